@@ -21,7 +21,6 @@ format_usage <- function(usage) {
   }
   paste0(
     format_places(usage$pages),
-    if (usage$hot_columns > 0) paste0("; ", counted(usage$hot_columns, "column"), " on the device"),
     if (sum(usage$pages > 0) > 1L || usage$moved_bytes > 0 || usage$row_state == "mmap") {
       paste0("; state of the rows (", usage$row_state, ")")
     }

@@ -31,7 +31,7 @@ Rcpp::List usage_to_r(const ell::Trained& trained, const ell::Budget& budget) {
   return Rcpp::List::create(
       Rcpp::Named("pages") = glue::placed_bytes_to_r(trained.page_bytes),
       Rcpp::Named("row_state") = glue::name_of(trained.traffic.row_state),
-      Rcpp::Named("hot_columns") = number(trained.traffic.hot_columns),
+      Rcpp::Named("hold_rows") = number(trained.traffic.hold_rows),
       Rcpp::Named("moved_bytes") = number(trained.traffic.moved_bytes),
       Rcpp::Named("peak_host_bytes") = number(budget.peak(ell::Side::kHost)),
       Rcpp::Named("peak_device_bytes") = number(budget.peak(ell::Side::kDevice)));

@@ -11,15 +11,15 @@ namespace {
 constexpr int kDeepestForNarrowPlaces = 15;
 constexpr Index kLeastSectionRows = 1024;
 constexpr Index kSectionsAhead = 3;  // that the disk is asked for
+constexpr Index kListedBytes = sizeof(ListedRow);
 
-Index symbols_a_row(const PageShape& shape) {
-  return greater(shape.row_stride(), shape.labels_a_row() * 8);
-}
-
-Place place_for_state(const TrainingJob& job, Index bytes, const Budget& budget) {
-  const PageShape& shape = job.pages.front().shape;
+Place place_for_state(const PageShape& shape, Index bytes, const Budget& budget) {
   if (state_fits(bytes, Side::kDevice, shape, budget)) return Place::kDevice;
   return state_fits(bytes, Side::kHost, shape, budget) ? Place::kPinned : Place::kMapped;
+}
+
+Index section_rows(Index most) {
+  return greater(most / kRowAlignment * kRowAlignment, kLeastSectionRows);
 }
 
 }  // namespace
@@ -27,118 +27,129 @@ Place place_for_state(const TrainingJob& job, Index bytes, const Budget& budget)
 Feeder::Feeder(const TrainingJob& job, Context& context)
     : job_(job),
       context_(context),
+      shape_(job.pages.front().shape),
       place_bytes_(job.settings.max_depth > kDeepestForNarrowPlaces ? 4 : 2),
-      state_place_(place_for_state(job, job.rows * (place_bytes_ + Index{16} * job.loss.outputs),
-                                   context.budget())),
+      state_bytes_(state_bytes_a_row(job.loss.outputs, place_bytes_)),
+      state_place_(place_for_state(shape_, job.rows * state_bytes_, context.budget())),
       margins_(context.budget(), state_place_, job.rows * job.loss.outputs),
       gradients_(context.budget(), state_place_, job.rows * job.loss.outputs),
       places_(context.budget(), state_place_, job.rows * place_bytes_) {
-  const bool streaming = !on_card(state_place_) ||
-                         std::any_of(job.pages.begin(), job.pages.end(), [](const Page& page) {
-                           return !std::all_of(page.places.begin(), page.places.end(), on_card);
-                         });
-  const Index room = context.budget().room(Side::kDevice);
-  Index rows = room / 2 / static_cast<Index>(sizeof(ListedRow));
-  if (streaming) {
-    const Index symbols = symbols_a_row(job.pages.front().shape);
-    const Index state = on_card(state_place_) ? 0 : place_bytes_ + Index{16} * job.loss.outputs;
-    rows = lesser(kStreamedBytes / symbols, room / 8 / (symbols + state + 21));
-    reach_ = gpu::reach();
-    staging_.emplace(context.budget());
+  bool streaming = !on_card(state_place_);
+  for (const Page& page : job.pages) {
+    streaming = streaming || !on_card(page.places[kByRow]) || !on_card(page.places[kLabels]);
+    off_card_rows_ += on_card(page.places[kByRow]) ? 0 : page.rows;
   }
-  cut_sections(greater(rows / kRowAlignment * kRowAlignment, kLeastSectionRows));
-  add_bay(streaming);
-  if (streaming) add_bay(streaming);
+  const Index room = context.budget().room(Side::kDevice);
+  if (!streaming) {
+    cut_sections(section_rows(room / 2 / kListedBytes), 0);
+    add_bay(false);
+    return;
+  }
+  const Index fetched = greater(shape_.row_stride(), shape_.labels_a_row() * 8);
+  const Index bytes = fetched + kListedBytes + 5 + (on_card(state_place_) ? 0 : state_bytes_);
+  const Index rows = section_rows(lesser(kStreamedBytes / fetched, room / 8 / bytes));
+  // Rows on the card need only their list, or in turn their labels, so a bay takes more of them.
+  cut_sections(on_card(state_place_) ? section_rows(rows * (fetched / kListedBytes + 1)) : rows,
+               section_rows(lesser(rows, off_card_rows_ / 4)));
+  reach_ = gpu::reach();
+  staging_.emplace(context.budget());
+  column_ranks_.reserve(context.budget(), Place::kDevice, shape_.features);
+  add_bay(true);
+  add_bay(true);
 }
 
-void Feeder::cut_sections(Index rows) {
+void Feeder::cut_sections(Index rows_on_card, Index rows_off_card) {
+  const Index fetched = greater(shape_.row_stride(), shape_.labels_a_row() * 8);
   Index first = 0;
   for (const Page& page : job_.pages) {
-    const Index even = round_up(divide_up(page.rows, divide_up(page.rows, rows)), kRowAlignment);
+    const bool is_on_card = on_card(page.places[kByRow]);
+    const Index parts = divide_up(page.rows, is_on_card ? rows_on_card : rows_off_card);
+    const Index even = round_up(divide_up(page.rows, parts), kRowAlignment);
     for (Index top = 0; top < page.rows; top += even) {
       const auto count = static_cast<int>(lesser(even, page.rows - top));
-      sections_.push_back(
-          {page.view().narrowed(static_cast<int>(top), count), page.places, first, cached_rows_});
+      all_.push_back({page.view().narrowed(static_cast<int>(top), count), page.places, first,
+                      static_cast<Index>(all_.size()), false});
+      (is_on_card ? on_card_ : off_card_).push_back(all_.back());
       first += count;
-      cached_rows_ += on_card(page.places[kByColumn]) ? 0 : count;
     }
-    section_rows_ = greater(section_rows_, even);
+    if (!is_on_card || !on_card(state_place_)) bay_rows_ = greater(bay_rows_, even);
+    bay_bytes_ = greater(bay_bytes_, even * (kListedBytes + (is_on_card ? 0 : fetched)));
   }
+  counted_sections_ =
+      static_cast<Index>(all_.size()) + divide_up(off_card_rows_, bay_bytes_ / kListedBytes);
 }
 
 void Feeder::add_bay(bool streaming) {
   const Budget& budget = context_.budget();
   Bay& bay = bays_.emplace_back();
-  bay.list.reserve(budget, Place::kDevice, section_rows_);
+  bay.room.reserve(budget, Place::kDevice, bay_bytes_);
   if (!streaming) return;
-  const Index words = divide_up(section_rows_, 32);
-  bay.symbols.reserve(budget, Place::kDevice,
-                      section_rows_ * symbols_a_row(job_.pages.front().shape));
-  bay.listed_bits.reserve(budget, Place::kDevice, words);
-  bay.listed_bits_on_host.reserve(budget, Place::kPinned, words);
-  bay.ranks.reserve(budget, Place::kDevice, words + 1);
-  bay.packed_rows.reserve(budget, Place::kDevice, section_rows_);
-  if (on_card(state_place_)) return;
-  bay.state.reserve(budget, Place::kDevice,
-                    section_rows_ * (place_bytes_ + Index{16} * job_.loss.outputs));
+  const Index words = divide_up(bay_rows_, 32) + 1;
+  bay.marks.reserve(budget, Place::kDevice, words);
+  bay.marks_on_host.reserve(budget, Place::kPinned, words);
+  bay.ranks.reserve(budget, Place::kDevice, words);
+  bay.packed_rows.reserve(budget, Place::kDevice, bay_rows_);
+  if (!on_card(state_place_)) bay.state.reserve(budget, Place::kDevice, bay_rows_ * state_bytes_);
 }
 
-void Feeder::open_column_cache() {
-  if (cached_rows_ == 0) return;
-  const Budget& budget = context_.budget();
-  const Index features = job_.pages.front().shape.features;
-  column_places_.reserve(budget, Place::kDevice, features);
-  // A little is left for the rounding of this allocation, and for a deep tree's nodes.
-  const Index room = greater<Index>(budget.room(Side::kDevice) / 16 * 15 - (Index{2} << 20), 0);
-  cache_.emplace(features, lesser(hot_columns(features), room / cached_rows_));
-  cached_columns_.reserve(budget, Place::kDevice, cache_->slots() * cached_rows_);
+Index Feeder::bytes_a_counted_node() const {
+  return job_.settings.max_depth * counted_sections_ * static_cast<Index>(sizeof(NodeRows));
 }
 
-void Feeder::sweep(Pass pass, int output, NodeRows* node_rows, const Step& step) {
+void Feeder::count_frontiers(int nodes) {
+  counted_nodes_ = nodes;
+  node_rows_.reserve(context_.budget(), Place::kDevice,
+                     job_.settings.max_depth * counted_sections_ * nodes);
+}
+
+void Feeder::sweep(const Sections& sections, Pass pass, int output, const Step& step) {
   pipeline(
-      pass, output, node_rows, [&](const Section&, Bay& bay) { step(bay.queue, bay.open); },
+      sections, pass, output, [&](const Section&, Bay& bay) { step(bay.queue, bay.open); },
       nullptr);
 }
 
-void Feeder::expand(const NodeBatch& batch, Span<const Node> nodes, int output, NodeRows* node_rows,
-                    const TreeState& tree) {
-  if (cache_) {
-    columns_ = cache_->plan(nodes);
-    queue().stream.copy(column_places_.data(), columns_.places.data(), column_places_.bytes());
+bool Feeder::expand(const NodeBatch& batch, Span<const Node> nodes, int output,
+                    const TreeState& tree, bool keep) {
+  Sections beside_hold;
+  if (is_in_hold_) {
+    beside_hold = on_card_;
+    beside_hold.insert(beside_hold.end(), in_hold_.begin(), in_hold_.end());
+  } else if (!off_card_.empty()) {
+    choose_columns(nodes);
   }
-  const auto packing = [](const Bay& bay) {
-    return Packing{bay.ranks.data(), bay.packed_rows.data()};
-  };
   const auto route_rows = [&](const Section& section, Bay& bay) {
-    const bool packed = !batch.last && !on_card(section.places[kByRow]);
-    if (packed) bay.open.listed_bits = bay.listed_bits.data();
+    const bool packed = !batch.last && !section.rows_on_card();
+    if (packed) bay.open.marks = bay.marks.data();
     route(bay.queue, bay.open, tree, batch);
     if (!packed) return;
-    if (!gathered_by_card(section)) {
-      bay.queue.stream.copy(bay.listed_bits_on_host.data(), bay.listed_bits.data(),
-                            divide_up(section.page.rows, 32) * 4);
-    }
-    renumber_listed(bay.queue, bay.open, tree, batch, packing(bay));
+    rank_marked(bay.queue, bay.open, bay.packing());
+    report_marks(section, bay);
+    renumber_listed(bay.queue, bay.open, tree, batch, bay.packing());
   };
   const auto add_listed_rows = [&](const Section& section, Bay& bay) {
-    const PageView& page = section.page;
-    if (!on_card(section.places[kByRow])) {
-      bay.open.page.by_row = bay.symbols.data();
-      if (gathered_by_card(section)) {
-        gather_listed(bay.queue, page, tree, packing(bay), bay.symbols.data());
-      } else {
-        bay.queue.stream.wait();
-        staging_->upload({page.by_row, page.row_stride, page.rows, page.row_stride,
-                          bay.listed_bits_on_host.data()},
-                         section.places[kByRow], bay.symbols.data(), bay.queue.stream,
-                         context_.team());
-      }
-    }
+    if (!section.rows_on_card()) keep = fetch_marked(section, bay, tree, keep);
     build_histograms(bay.queue, bay.open, tree, batch);
   };
   const unsigned reads = kSplitColumns | (batch.depth > 0 ? kPlaces : 0U) |
                          (batch.last ? 0U : kGradients | kListedRows);
-  pipeline({reads, kPlaces}, output, node_rows, route_rows, batch.last ? Stage() : add_listed_rows);
+  pipeline(is_in_hold_ ? beside_hold : all_, {reads, kPlaces}, output, route_rows,
+           batch.last ? Stage() : add_listed_rows);
+  if (hold_ && !keep && !is_in_hold_) hold_->clear();
+  return keep;
+}
+
+void Feeder::choose_columns(Span<const Node> nodes) {
+  std::vector<int> ranks(shape_.features);
+  for (const Node& node : nodes) {
+    if (node.is_split()) ranks[node.feature] = 1;
+  }
+  split_columns_.assign(divide_up(shape_.features, 32), 0);
+  for (int j = 0, rank = 0; j < shape_.features; ++j) {
+    if (ranks[j] == 0) continue;
+    split_columns_[j / 32] |= 1U << j % 32;
+    ranks[j] = rank++;
+  }
+  queue().stream.copy(column_ranks_.data(), ranks.data(), column_ranks_.bytes());
 }
 
 // Scattered rows of pinned memory reach a kernel at the full rate of the link.
@@ -147,47 +158,86 @@ bool Feeder::gathered_by_card(const Section& section) const {
   return (place == Place::kPinned && reach_.pinned) || (place == Place::kMapped && reach_.mapped);
 }
 
+// Tells the host what it must know of the marked rows to fetch them.
+void Feeder::report_marks(const Section& section, Bay& bay) const {
+  const Index words = divide_up(section.page.rows, 32);
+  if (!gathered_by_card(section)) {
+    bay.queue.stream.copy(bay.marks_on_host.data(), bay.marks.data(), words * 4);
+  }
+  if (hold_) bay.queue.stream.copy(&bay.marks_on_host[words], &bay.ranks[words], 4);
+}
+
+// Fetches to the hold if asked to `keep` and there is room, and returns whether it did.
+bool Feeder::fetch_marked(const Section& section, Bay& bay, const TreeState& tree, bool keep) {
+  const PageView& page = section.page;
+  if (keep || !gathered_by_card(section)) bay.queue.stream.wait();
+  const auto marked = [&] { return static_cast<int>(bay.marks_on_host[divide_up(page.rows, 32)]); };
+  const std::optional<Guests> guests = keep ? hold_->admit(section.number, marked()) : std::nullopt;
+  if (guests) embark(bay.queue, bay.open, bay.packing(), *guests);
+  Symbol* to = guests ? guests->symbols : reinterpret_cast<Symbol*>(bay.room.data());
+  if (gathered_by_card(section)) {
+    gather_marked(bay.queue, page, tree, bay.packing(), to);
+  } else {
+    staging_->upload(
+        {page.by_row, page.row_stride, page.rows, page.row_stride, bay.marks_on_host.data()},
+        section.places[kByRow], to, bay.queue.stream, context_.team());
+  }
+  bay.open.page.by_row = to;
+  return guests.has_value();
+}
+
 // A section's second stage may wait for its first, so the next section's first is queued before it.
-void Feeder::pipeline(Pass pass, int output, NodeRows* node_rows, const Stage& first,
+void Feeder::pipeline(const Sections& sections, Pass pass, int output, const Stage& first,
                       const Stage& second) {
   const auto bays = static_cast<Index>(bays_.size());
+  const auto count = static_cast<Index>(sections.size());
   if (!resident()) bays_.back().queue.stream.follow(queue().stream);
-  for (Index i = -kSectionsAhead; i < sections() + bays - 1; ++i) {
-    if (i + kSectionsAhead < sections()) prefetch(sections_[i + kSectionsAhead], pass);
-    if (i >= 0 && i < sections()) {
-      const Section& section = sections_[i];
+  for (Index i = -kSectionsAhead; i < count + bays - 1; ++i) {
+    if (i + kSectionsAhead < count) prefetch(sections[i + kSectionsAhead], pass);
+    if (i >= 0 && i < count) {
+      const Section& section = sections[i];
       Bay& bay = bays_[i % bays];
       bay.open = state_of(section, bay, output);
-      bay.open.node_rows = node_rows + i;
       move_state(section, bay, pass.reads, output, true);
       fetch(section, bay, pass);
       first(section, bay);
       move_state(section, bay, pass.writes, output, false);
     }
     const Index behind = i - (bays - 1);
-    if (second && behind >= 0) second(sections_[behind], bays_[behind % bays]);
+    if (second && behind >= 0) second(sections[behind], bays_[behind % bays]);
     if (!resident()) context_.poll();
   }
   if (!resident()) queue().stream.follow(bays_.back().queue.stream);
 }
 
-PageState Feeder::state_of(const Section& section, Bay& bay, int output) const {
+PageState Feeder::state_of(const Section& section, const Bay& bay, int output) const {
   PageState state{};
   state.page = section.page;
+  state.row_step = 1;
   state.wide_places = place_bytes_ == 4;
-  state.node_stride = sections();
-  state.list = bay.list.data();
-  if (on_card(state_place_)) {
+  state.node_rows = &node_rows_[section.number];
+  state.node_stride = counted_sections_;
+  state.counted_nodes = counted_nodes_;
+  state.list = reinterpret_cast<ListedRow*>(&bay.room[bay_bytes_]) - section.page.rows;
+  if (section.rows_on_card() && !on_card(section.places[kByColumn])) {
+    state.page.by_column = section.page.by_row;
+    state.page.column_stride = 1;
+    state.row_step = static_cast<unsigned>(section.page.row_stride);
+  }
+  if (section.in_hold) {
+    const Guests guests = hold_->guests(section.first, section.page.rows);
+    state.gradients = guests.gradients;
+    state.places = guests.places;
+  } else if (on_card(state_place_)) {
     state.output_stride = job_.rows;
     state.margins = &margins_[output * job_.rows + section.first];
     state.gradients = &gradients_[output * job_.rows + section.first];
     state.places = &places_[section.first * place_bytes_];
   } else {
-    state.output_stride = section_rows_;
+    state.output_stride = bay_rows_;
     state.margins = reinterpret_cast<double*>(bay.state.data());
-    state.gradients =
-        reinterpret_cast<Gradient*>(state.margins + section_rows_ * job_.loss.outputs);
-    state.places = state.gradients + section_rows_ * job_.loss.outputs;
+    state.gradients = reinterpret_cast<Gradient*>(state.margins + bay_rows_ * job_.loss.outputs);
+    state.places = state.gradients + bay_rows_ * job_.loss.outputs;
   }
   return state;
 }
@@ -204,8 +254,8 @@ void Feeder::move_state(const Section& section, Bay& bay, unsigned uses, int out
   };
   for (int k = 0; k < ((uses & kEveryOutput) != 0 ? job_.loss.outputs : 1); ++k) {
     const Index at = (output + k) * job_.rows + section.first;
-    if ((uses & kMargins) != 0) move(&margins_[at], bay.open.margins + k * section_rows_, 8);
-    if ((uses & kGradients) != 0) move(&gradients_[at], bay.open.gradients + k * section_rows_, 8);
+    if ((uses & kMargins) != 0) move(&margins_[at], bay.open.margins + k * bay_rows_, 8);
+    if ((uses & kGradients) != 0) move(&gradients_[at], bay.open.gradients + k * bay_rows_, 8);
   }
   if ((uses & kPlaces) != 0)
     move(&places_[section.first * place_bytes_], bay.open.places, place_bytes_);
@@ -213,40 +263,26 @@ void Feeder::move_state(const Section& section, Bay& bay, unsigned uses, int out
 
 void Feeder::fetch(const Section& section, Bay& bay, Pass pass) {
   PageView& page = bay.open.page;
-  Symbol* room = bay.symbols.data();
-  const auto bring = [&](auto*& values, Index bytes, PagePart part) {
+  char* room = bay.room.data();
+  const auto bring = [&](auto*& values, const Layout& from, PagePart part) {
     if (values == nullptr || on_card(section.places[part])) return;
-    staging_->upload({values, bytes}, section.places[part], room, bay.queue.stream,
-                     context_.team());
     values = reinterpret_cast<std::remove_reference_t<decltype(values)>>(room);
-    room += bytes;
+    room += staging_->upload(from, section.places[part], room, bay.queue.stream, context_.team());
   };
+  const Index label_bytes = page.rows * Index{8};
   if ((pass.reads & kLabelValues) != 0) {
     for (double** labels : {&page.outcome, &page.weights})
-      bring(*labels, page.rows * Index{8}, kLabels);
+      bring(*labels, {*labels, label_bytes}, kLabels);
   }
-  if ((pass.reads & kOffsets) != 0) bring(page.offset, page.rows * Index{8}, kLabels);
-  if ((pass.reads & kAllRows) != 0) bring(page.by_row, page.rows * page.row_stride, kByRow);
-  if ((pass.reads & kSplitColumns) != 0 && !on_card(section.places[kByColumn]))
-    fetch_columns(section, bay);
-}
-
-void Feeder::fetch_columns(const Section& section, Bay& bay) {
-  const PageView& page = section.page;
-  const auto upload = [&](const Layout& from, Symbol* to) {
-    staging_->upload(from, section.places[kByColumn], to, bay.queue.stream, context_.team());
-  };
-  Symbol* cached = cached_columns_.data() + section.first_cached;
-  for (const int feature : columns_.entering) {
-    upload({page.by_column + feature * page.column_stride, page.rows},
-           cached + columns_.places[feature] * cached_rows_);
-  }
-  upload({page.by_column, page.rows, column_places_.size(), page.column_stride,
-          columns_.passing.data()},
-         bay.symbols.data());
-  bay.open.page.by_column = bay.symbols.data();
-  bay.open.page.column_stride = page.rows;
-  bay.open.cache = {column_places_.data(), cached, cached_rows_};
+  if ((pass.reads & kOffsets) != 0) bring(page.offset, {page.offset, label_bytes}, kLabels);
+  if ((pass.reads & kAllRows) != 0)
+    bring(page.by_row, {page.by_row, page.rows * page.row_stride}, kByRow);
+  if ((pass.reads & kSplitColumns) == 0 || section.rows_on_card()) return;
+  bring(page.by_column,
+        {page.by_column, page.rows, shape_.features, page.column_stride, split_columns_.data()},
+        kByColumn);
+  page.column_stride = page.rows;
+  bay.open.column_ranks = column_ranks_.data();
 }
 
 void Feeder::prefetch(const Section& section, Pass pass) const {
@@ -261,13 +297,10 @@ void Feeder::prefetch(const Section& section, Pass pass) const {
       if (labels != nullptr) prefetch_mapped(labels, page.rows * Index{8});
     }
   }
-  if (!wanted(kSplitColumns, kByColumn)) return;
-  const auto column = [&](Index feature) {
-    prefetch_mapped(page.by_column + feature * page.column_stride, page.rows);
-  };
-  std::for_each(columns_.entering.begin(), columns_.entering.end(), column);
-  for (Index feature = 0; feature < column_places_.size(); ++feature) {
-    if (columns_.places[feature] < 0) column(feature);
+  if (!wanted(kSplitColumns, kByColumn) || section.rows_on_card()) return;
+  for (Index j = 0; j < shape_.features; ++j) {
+    if ((split_columns_[j / 32] >> j % 32 & 1) != 0)
+      prefetch_mapped(page.by_column + j * page.column_stride, page.rows);
   }
 }
 
@@ -278,7 +311,7 @@ void Feeder::read_margins(double* margins) const {
 }
 
 Traffic Feeder::traffic() const {
-  return {state_place_, cache_ ? cache_->slots() : 0, staging_ ? staging_->moved_bytes() : 0};
+  return {state_place_, hold_ ? hold_->capacity() : 0, staging_ ? staging_->moved_bytes() : 0};
 }
 
 }  // namespace ell::cuda

@@ -1,5 +1,5 @@
-// For a page that is not on the card: only the listed rows are fetched, side by side and in the
-// order of their addresses, and the list is renumbered to match.
+// For a page that is not on the card: only the marked rows are fetched, side by side and in the
+// order of their addresses, into a bay or the hold.
 #include <cub/block/block_scan.cuh>
 
 #include "cuda/kernels.h"
@@ -31,17 +31,59 @@ __global__ void rank_kernel(const std::uint32_t* bits, int words, int* ranks) {
   if (threadIdx.x == 0) ranks[words] = total;
 }
 
+// A warp takes a word of marks.
+__global__ void mark_kernel(PageState state, unsigned node) {
+  const int row = thread_in_grid();
+  const unsigned word =
+      __ballot_sync(kWholeWarp, row < state.page.rows && state.place_of(row) == node);
+  if (row % kWarp == 0 && row < state.page.rows) state.marks[row / kWarp] = word;
+}
+
+__device__ int rank_of(int row, const std::uint32_t* marks, Packing packing) {
+  return packing.ranks[row / kWarp] + __popc(marks[row / kWarp] & ((1U << row % kWarp) - 1));
+}
+
 __global__ void renumber_kernel(PageState state, TreeState tree, NodeBatch batch, Packing packing) {
-  const NodeRows node = state.rows_of(tree.nodes_of(batch).first + blockIdx.y);
+  const NodeRows node =
+      state.rows_of({batch.depth, tree.nodes_of(batch).first + static_cast<int>(blockIdx.y)});
   for (int i = thread_in_grid(); i < node.listed; i += gridDim.x * kThreads) {
     int& row = state.list[node.begin + i].row;
-    const int word = row / kWarp;
-    const int rank =
-        packing.ranks[word] + __popc(state.listed_bits[word] & ((1U << row % kWarp) - 1));
+    const int rank = rank_of(row, state.marks, packing);
     packing.rows[rank] = row;
     row = rank;
   }
 }
+
+__global__ void embark_kernel(PageState state, Packing packing, Guests guests) {
+  const int row = thread_in_grid();
+  if (row >= state.page.rows || (state.marks[row / kWarp] >> row % kWarp & 1) == 0) return;
+  const int rank = rank_of(row, state.marks, packing);
+  packing.rows[rank] = guests.home_rows[rank] = row;
+  guests.gradients[rank] = state.gradients[row];
+}
+
+__global__ void disembark_kernel(PageState home, Guests guests, const Node* nodes, Loss loss,
+                                 bool looks_ahead) {
+  const int i = thread_in_grid();
+  if (i >= guests.rows) return;
+  PageState hold = home;
+  hold.places = guests.places;
+  const int row = guests.home_rows[i];
+  home.set_place(row, hold.place_of(i));
+  if (!looks_ahead) return;
+  const double margin = home.margins[row] + nodes[hold.place_of(i)].value;
+  const double* weights = home.page.weights;
+  loss.gradients<1>(&margin, 0, home.page.outcome + row,
+                    weights != nullptr ? weights + row : nullptr, guests.gradients + i);
+}
+
+__global__ void put_in_node_kernel(PageState state, NodeAt node) {
+  const int row = thread_in_grid();
+  if (row == 0) state.rows_of(node) = {state.page.rows, 0, 0};
+  if (row < state.page.rows) state.set_place(row, node.id);
+}
+
+Grid thread_a_row(int rows) { return {blocks_for(rows, kThreads), kThreads}; }
 
 // Neighbouring threads read neighbouring pieces of a row, so that it crosses the link as one.
 template <class Piece>
@@ -67,16 +109,37 @@ __global__ void gather_kernel(PageView page, Packing packing, Piece* to, TreeHea
 
 }  // namespace
 
+void mark_node(const Queue& queue, const PageState& state, int node) {
+  launch(mark_kernel, thread_a_row(state.page.rows), queue.stream, state, node);
+}
+
+void rank_marked(const Queue& queue, const PageState& state, Packing packing) {
+  launch(rank_kernel, {1, kRankThreads}, queue.stream, state.marks,
+         static_cast<int>(divide_up(state.page.rows, kWarp)), packing.ranks);
+}
+
+void embark(const Queue& queue, const PageState& state, Packing packing, const Guests& guests) {
+  launch(embark_kernel, thread_a_row(state.page.rows), queue.stream, state, packing, guests);
+}
+
+void disembark(const Queue& queue, const PageState& home, const Guests& guests,
+               const TreeState& tree, const Loss* loss) {
+  launch(disembark_kernel, thread_a_row(guests.rows), queue.stream, home, guests, tree.nodes,
+         loss != nullptr ? *loss : Loss{}, loss != nullptr);
+}
+
+void put_in_node(const Queue& queue, const PageState& state, NodeAt node) {
+  launch(put_in_node_kernel, thread_a_row(state.page.rows), queue.stream, state, node);
+}
+
 void renumber_listed(const Queue& queue, const PageState& state, const TreeState& tree,
                      const NodeBatch& batch, Packing packing) {
-  launch(rank_kernel, {1, kRankThreads}, queue.stream, state.listed_bits,
-         static_cast<int>(divide_up(state.page.rows, kWarp)), packing.ranks);
   const unsigned blocks = blocks_for(state.page.rows, Index{kThreads} * 4 * batch.width);
   launch(renumber_kernel, {{blocks, static_cast<unsigned>(batch.width)}, kThreads}, queue.stream,
          state, tree, batch, packing);
 }
 
-void gather_listed(const Queue& queue, const PageView& page, const TreeState& tree, Packing packing,
+void gather_marked(const Queue& queue, const PageView& page, const TreeState& tree, Packing packing,
                    Symbol* to) {
   const Grid grid{kGatherBlocks, kThreads};
   if (page.row_stride % sizeof(uint4) == 0) {

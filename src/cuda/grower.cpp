@@ -1,5 +1,9 @@
 // Grows trees on the GPU. When the pages are resident and each level is one batch, the host need
 // not look at a tree until the round is over. Otherwise it reads each new frontier.
+//
+// Rows that are not on the card are fetched for each level only while their node is too large for
+// the hold. A row that has reached its leaf there has its next gradient, so it is added to the next
+// tree's root at once, at this tree's scale. If the scale stays, that tree needs no pass for it.
 #include "base/error.h"
 #include "cuda/backend.h"
 #include "cuda/feeder.h"
@@ -23,13 +27,14 @@ Index first_nodes(const TreeSettings& settings) {
   return lesser(most_nodes(settings), Index{4} * kWidestBatch);
 }
 
-Schedule schedule_for(const TreeSettings& settings, const HistogramLayout& layout, Index sections,
-                      const Budget& budget) {
-  const auto node_bytes = static_cast<Index>(sizeof(Node) + sections * sizeof(NodeRows));
+Schedule schedule_for(const TreeSettings& settings, const HistogramLayout& layout,
+                      const Feeder& feeder, const Budget& budget) {
   const Index room =
-      budget.room(Side::kDevice) - charge_for(Place::kDevice, first_nodes(settings) * node_bytes);
+      budget.room(Side::kDevice) - first_nodes(settings) * static_cast<Index>(sizeof(Node));
+  int widest = kWidestBatch;
+  while (widest > 1 && 2 * widest * feeder.bytes_a_counted_node() > room / 8) widest /= 2;
   const auto slot_bytes = layout.cells * static_cast<Index>(sizeof(GradientSum));
-  return {settings.max_depth, lesser(kHistogramBudget, room / 2) / slot_bytes, kWidestBatch};
+  return {settings.max_depth, lesser(kHistogramBudget, room / 2) / slot_bytes, widest};
 }
 
 Tree read_nodes(const gpu::Stream& stream, const Node* first, Index count) {
@@ -56,7 +61,7 @@ class GpuGrower final : public Grower {
         driver_claim_(budget_.claim(Side::kDevice, kDriverBytes)),
         layout_(job.features),
         feeder_(job, context),
-        schedule_(schedule_for(job.settings, layout_, feeder_.sections(), budget_)),
+        schedule_(schedule_for(job.settings, layout_, feeder_, budget_)),
         unattended_(feeder_.resident() && schedule_.one_batch_a_level()),
         histograms_(budget_, Place::kDevice, schedule_.slots() * layout_.cells),
         candidates_(budget_, Place::kDevice,
@@ -66,15 +71,16 @@ class GpuGrower final : public Grower {
     stream().copy(bands_.data(), layout_.bands.data(), bands_.bytes());
     stream().zero(header_.data(), header_.bytes());
     reserve_nodes(unattended_ ? most_nodes(job_.settings) : first_nodes(job.settings));
-    feeder_.open_column_cache();
+    feeder_.count_frontiers(schedule_.widest_frontier());
     for (int output = 0; output < job.loss.outputs; ++output) {
       sweep({kOffsets, kMargins}, output, [&](const Queue& queue, const PageState& state) {
         start_margins(queue, state, job.intercept[output]);
       });
     }
+    if (!feeder_.off_the_card().empty()) open_hold();
     if (!unattended_) return;
     grown_.reserve(budget_, Place::kDevice, kRoundsInFlight * nodes_.size() * job.loss.outputs);
-    if (feeder_.sections() * job.loss.outputs <= kMostSectionTreesAGraph) {
+    if (static_cast<Index>(feeder_.all().size()) * job.loss.outputs <= kMostSectionTreesAGraph) {
       round_.emplace(stream(), [&] { enqueue_round(); });
     }
   }
@@ -84,7 +90,7 @@ class GpuGrower final : public Grower {
 
   // The card goes on to the next round while the host takes this one's trees.
   std::vector<Tree> grow_round(bool more) override {
-    if (!unattended_) return grow_attended();
+    if (!unattended_) return grow_attended(more);
     for (const Index end = finished_ + (more ? kRoundsInFlight : 1); started_ < end; ++started_) {
       if (round_) {
         round_->replay(stream());
@@ -128,25 +134,32 @@ class GpuGrower final : public Grower {
   }
 
   void sweep(Pass pass, int output, const Feeder::Step& step) {
-    feeder_.sweep(pass, output, node_rows_.data(), step);
+    feeder_.sweep(feeder_.all(), pass, output, step);
   }
 
-  template <class T>
-  void enlarge(Array<T>& array, Index size) {
-    const Array<T> larger(budget_, Place::kDevice, size);
-    if (array.size() > 0) stream().copy(larger.data(), array.data(), array.bytes());
-    stream().wait();
-    array = larger;
+  // What is left goes to the hold, but for a deep tree's nodes and the rounding of allocations.
+  void open_hold() {
+    const Index room = budget_.room(Side::kDevice);
+    const Index growth = (most_nodes(job_.settings) - nodes_.size()) * 2 * Index{sizeof(Node)};
+    const Index root = charge_for(Place::kDevice, layout_.cells * Index{sizeof(GradientSum)});
+    feeder_.open_hold(room - lesser(growth, room / 8) - root - (Index{2} << 20));
+    if (feeder_.has_labels()) next_root_.reserve(budget_, Place::kDevice, layout_.cells);
   }
 
+  // Kernels can reach nodes that outgrow the card's budget in pinned memory, if slowly.
   void reserve_nodes(Index count) {
     if (count <= nodes_.size()) return;
     if (count > Index{1} << 29) {
       fail(Fault::kInput, "A tree has too many nodes: lower `max_depth`.");
     }
     count = lesser(greater(count, 2 * nodes_.size()), most_nodes(job_.settings));
-    enlarge(nodes_, count);
-    enlarge(node_rows_, count * feeder_.sections());
+    const bool fits =
+        charge_for(Place::kDevice, count * Index{sizeof(Node)}) <= budget_.room(Side::kDevice);
+    const Array<Node> larger(budget_,
+                             fits || !gpu::reach().pinned ? Place::kDevice : Place::kPinned, count);
+    if (nodes_.size() > 0) stream().copy(larger.data(), nodes_.data(), nodes_.bytes());
+    stream().wait();
+    nodes_ = larger;
   }
 
   void clear_slots(const gpu::Stream& by, int first, int count) {
@@ -181,7 +194,8 @@ class GpuGrower final : public Grower {
     }
   }
 
-  std::vector<Tree> grow_attended() {
+  std::vector<Tree> grow_attended(bool more) {
+    wants_next_root_ = more && feeder_.has_labels();
     enqueue_gradients();
     std::vector<Tree> trees(job_.loss.outputs);
     for (int output = 0; output < job_.loss.outputs; ++output) {
@@ -204,22 +218,98 @@ class GpuGrower final : public Grower {
     }
     clear_slots(stream(), 0, unattended_ && !aside ? schedule_.slots() : 1);
     plant(feeder_.queue(), tree(), job_.settings, job_.loss.units());
-    sweep({kAllRows | kGradients, 0}, output, [&](const Queue& queue, const PageState& state) {
-      build_histograms(queue, state, tree(), kRootBatch);
-    });
+    build_root(output);
     split_children(feeder_.queue(), tree(), kRootBatch, schedule_.max_depth());
     if (aside) stream().follow(cleaner_);
-    schedule_.run([&](const NodeBatch& batch) {
-      return unattended_ ? expand(batch, {}, output) : expand_attended(batch, output);
-    });
+    if (feeder_.has_hold()) {
+      grow_through_hold(schedule_.batch(0, 0, 1, 1), 0, output);
+    } else {
+      grow_below(schedule_.batch(0, 0, 1, 1), output);
+    }
     if (!one_output()) enqueue_leaves(output);
   }
 
-  // Returns a bound on the size of the new frontier.
-  int expand(const NodeBatch& batch, Span<const Node> nodes, int output) {
-    feeder_.expand(batch, nodes, output, node_rows_.data(), tree());
+  void build_root(int output) {
+    bool is_begun = false;
+    if (feeder_.has_labels()) {
+      const Quantiser scale = read_header().rule.quantiser();
+      is_begun = next_scale_ && next_scale_->g_factor == scale.g_factor &&
+                 next_scale_->h_factor == scale.h_factor;
+      if (is_begun) stream().copy(histograms_.data(), next_root_.data(), next_root_.bytes());
+      stream().zero(next_root_.data(), next_root_.bytes());
+      next_scale_ = wants_next_root_ ? std::optional(scale) : std::nullopt;
+    }
+    if (is_begun) {
+      feeder_.sweep(feeder_.off_the_card(), {}, output,
+                    [](const Queue& queue, const PageState& state) {
+                      put_in_node(queue, state, {0, 0});
+                    });
+    }
+    feeder_.sweep(is_begun ? feeder_.on_the_card() : feeder_.all(), {kAllRows | kGradients, 0},
+                  output, [&](const Queue& queue, const PageState& state) {
+                    build_histograms(queue, state, tree(), kRootBatch);
+                  });
+  }
+
+  void grow_below(const NodeBatch& top, int output) {
+    schedule_.run(
+        [&](const NodeBatch& batch) {
+          if (!unattended_) return expand_attended(batch, output);
+          expand(batch, {}, output, false);
+          return 2 * batch.width;
+        },
+        top);
+  }
+
+  // `batch` is the one node `id`.
+  void grow_through_hold(const NodeBatch& batch, int id, int output) {
+    const NodeAt at{batch.depth, id};
+    const Node node = read_nodes(stream(), &nodes_[id], 1).front();
+    const int levels_left = node.is_split() ? schedule_.max_depth() - 1 - batch.depth : 0;
+    // A level fetches less than half of a node's rows, and a load fetches them all.
+    const bool load_pays = next_scale_ || levels_left >= 3;
+    if (!load_pays || (batch.depth == 0 && levels_left == 0)) {
+      next_scale_.reset();
+      return grow_below(batch, output);
+    }
+    const std::vector<Sections> loads = feeder_.loads_of(at);
+    if (loads.size() == 1 || levels_left == 0) {
+      for (const Sections& load : loads) {
+        feeder_.fill_hold(load, at, output, tree());
+        grow_in_hold(batch, id, output);
+      }
+      return;
+    }
+    prepare_children(batch, read_header().nodes, 2);
+    const bool kept = expand(batch, {&node, 1}, output, true);
+    const int built = lighter_side(node, read_nodes(stream(), &nodes_[node.left], 1).front());
+    for (const int side : {built, 1 - built}) {
+      const NodeBatch child = schedule_.batch(batch.depth + 1, side, 1, batch.first_slot + 1);
+      if (side == built && kept) {
+        grow_in_hold(child, node.left + side, output);
+      } else {
+        grow_through_hold(child, node.left + side, output);
+      }
+    }
+  }
+
+  void grow_in_hold(const NodeBatch& batch, int id, int output) {
+    feeder_.enter_hold({batch.depth, id});
+    grow_below(batch, output);
+    TreeState next = tree();
+    next.histograms = next_root_.data();
+    feeder_.empty_hold(output, tree(), next_scale_ ? std::optional(next) : std::nullopt);
+  }
+
+  bool expand(const NodeBatch& batch, Span<const Node> nodes, int output, bool keep) {
+    const bool kept = feeder_.expand(batch, nodes, output, tree(), keep);
     if (!batch.last) split_children(feeder_.queue(), tree(), batch, schedule_.max_depth());
-    return 2 * batch.width;
+    return kept;
+  }
+
+  void prepare_children(const NodeBatch& batch, Index nodes, Index children) {
+    reserve_nodes(lesser(nodes + 2 * children, most_nodes(job_.settings)));
+    clear_slots(stream(), batch.first_slot, batch.width);
   }
 
   int expand_attended(const NodeBatch& batch, int output) {
@@ -231,11 +321,8 @@ class GpuGrower final : public Grower {
     context_.poll();
     // The root is routed even if it is a leaf, because that puts the rows in it.
     if (children == 0 && batch.depth > 0) return 0;
-    if (!batch.last) {
-      reserve_nodes(lesser(Index{header.nodes} + 2 * Index{children}, most_nodes(job_.settings)));
-      clear_slots(stream(), batch.first_slot, batch.width);
-    }
-    expand(batch, nodes, output);
+    if (!batch.last) prepare_children(batch, header.nodes, children);
+    expand(batch, nodes, output, false);
     return children;
   }
 
@@ -259,9 +346,11 @@ class GpuGrower final : public Grower {
   Array<Band> bands_;
   Array<TreeHeader> header_;
   Array<Node> nodes_;
-  Array<NodeRows> node_rows_;  // [node][section]
-  Array<Node> grown_;          // [round in flight][output][node]
-  gpu::Stream cleaner_;        // clears large histograms while the root's is built
+  Array<GradientSum> next_root_;
+  std::optional<Quantiser> next_scale_;  // of `next_root_`, if that has every row off the card
+  bool wants_next_root_ = false;
+  Array<Node> grown_;    // [round in flight][output][node]
+  gpu::Stream cleaner_;  // clears large histograms while the root's is built
   std::array<gpu::Stream, kRoundsInFlight> round_ends_;
   Index started_ = 0;
   Index finished_ = 0;

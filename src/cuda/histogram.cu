@@ -194,19 +194,20 @@ __device__ int share_of(int total, unsigned block) {
 __global__ __launch_bounds__(kMostThreads, 1) void root_histogram(PageState state, TreeState tree) {
   await_previous();
   const int rows = state.page.rows;
-  if (thread_in_grid() == 0 && blockIdx.y == 0) state.rows_of(0) = {rows, 0, 0};
+  if (thread_in_grid() == 0 && blockIdx.y == 0) state.rows_of({0, 0}) = {rows, 0, 0};
   add_rows<true>(state, tree, 0, share_of(rows, blockIdx.y), share_of(rows, blockIdx.y + 1));
 }
 
 // Divides each parent's stretch of the list between its children, for the next level.
-__device__ void count_children(const PageState& state, const TreeState& tree, NodeRange parents) {
+__device__ void count_children(const PageState& state, const TreeState& tree, int depth,
+                               NodeRange parents) {
   for (int k = threadIdx.x; k < parents.count; k += blockDim.x) {
     const Node& parent = tree.nodes[parents.first + k];
     if (!parent.is_split()) continue;
-    const NodeRows all = state.rows_of(parents.first + k);
+    const NodeRows all = state.rows_of({depth, parents.first + k});
     const int left = tree.built_side(parent) == 0 ? all.listed : all.rows - all.listed;
-    state.rows_of(parent.left) = {left, all.begin, 0};
-    state.rows_of(parent.left + 1) = {all.rows - left, all.begin + left, 0};
+    state.rows_of({depth + 1, parent.left}) = {left, all.begin, 0};
+    state.rows_of({depth + 1, parent.left + 1}) = {all.rows - left, all.begin + left, 0};
   }
 }
 
@@ -214,11 +215,11 @@ __global__ __launch_bounds__(kMostThreads, 1) void child_histograms(PageState st
                                                                     NodeBatch batch) {
   await_previous();
   const NodeRange parents = tree.nodes_of(batch);
-  if (blockIdx.x == 0 && blockIdx.y == 0) count_children(state, tree, parents);
+  if (blockIdx.x == 0 && blockIdx.y == 0) count_children(state, tree, batch.depth, parents);
   // Every warp finds the block's share for itself: the counters leave no shared memory.
   int total = 0;
   for (int k = threadIdx.x % kWarp; k < parents.count; k += kWarp) {
-    total += state.rows_of(parents.first + k).listed;
+    total += state.rows_of({batch.depth, parents.first + k}).listed;
   }
   for (int lanes = kWarp / 2; lanes > 0; lanes /= 2)
     total += __shfl_xor_sync(kWholeWarp, total, lanes);
@@ -226,7 +227,7 @@ __global__ __launch_bounds__(kMostThreads, 1) void child_histograms(PageState st
   int from = share_of(total, blockIdx.y);
   int to = share_of(total, blockIdx.y + 1);
   for (int k = 0; k < parents.count && to > 0; ++k) {
-    const NodeRows node = state.rows_of(parents.first + k);
+    const NodeRows node = state.rows_of({batch.depth, parents.first + k});
     const int begin = greater(from, 0);
     const int end = lesser(to, node.listed);
     if (begin < end) {

@@ -24,6 +24,11 @@ struct TreeHeader {
   unsigned long long gathered_bytes;  // in the whole fit
 };
 
+// Histograms hold no counts, so the child with less Hessian is taken to have fewer rows.
+ELL_SHARED int lighter_side(const Node& parent, const Node& left) {
+  return left_is_heavier(left.sum, parent.sum) ? 1 : 0;
+}
+
 struct TreeState {
   TreeHeader* header;
   Node* nodes;
@@ -38,9 +43,8 @@ struct TreeState {
     return {frontier.first + batch.offset, lesser(batch.width, frontier.count - batch.offset)};
   }
 
-  // Histograms hold no counts, so the child with less Hessian is taken to have fewer rows.
   ELL_SHARED int built_side(const Node& parent) const {
-    return left_is_heavier(nodes[parent.left].sum, parent.sum) ? 1 : 0;
+    return lighter_side(parent, nodes[parent.left]);
   }
 };
 
@@ -57,11 +61,9 @@ struct alignas(16) ListedRow {
   int row;
 };
 
-// Where the split columns of a page that is not on the card are: see ColumnPlan::places.
-struct CachedColumns {
-  const int* places;  // null if the page has all its columns
-  const Symbol* symbols;
-  Index stride;
+struct NodeAt {
+  int depth;
+  int id;
 };
 
 // One page, and its rows' state for one output.
@@ -74,15 +76,15 @@ struct PageState {
   bool wide_places;     // 32 bits each, not 16
   NodeRows* node_rows;
   Index node_stride;
+  int counted_nodes;  // at each depth: a power of two that no frontier exceeds
   ListedRow* list;
-  std::uint32_t* listed_bits;  // if not null, routing sets a bit here for each listed row
-  CachedColumns cache;
+  std::uint32_t* marks;     // if not null, routing sets a bit here for each listed row
+  const int* column_ranks;  // if not null, only the split columns are here
+  unsigned row_step;        // along a column: more than 1 if that is read from the rows
 
   ELL_SHARED const Symbol* column(int feature) const {
-    if (cache.places == nullptr) return page.by_column + feature * page.column_stride;
-    const int place = cache.places[feature];
-    return place >= 0 ? cache.symbols + place * cache.stride
-                      : page.by_column + ~place * page.column_stride;
+    return page.by_column +
+           (column_ranks != nullptr ? column_ranks[feature] : feature) * page.column_stride;
   }
 
   ELL_SHARED unsigned place_of(int row) const {
@@ -90,7 +92,18 @@ struct PageState {
                        : static_cast<const std::uint16_t*>(places)[row];
   }
 
-  ELL_SHARED NodeRows& rows_of(int node) const { return node_rows[node * node_stride]; }
+  ELL_SHARED void set_place(int row, unsigned node) const {
+    if (wide_places) {
+      static_cast<std::uint32_t*>(places)[row] = node;
+    } else {
+      static_cast<std::uint16_t*>(places)[row] = static_cast<std::uint16_t>(node);
+    }
+  }
+
+  // A frontier's nodes are consecutive, so their last bits tell them apart.
+  ELL_SHARED NodeRows& rows_of(NodeAt node) const {
+    return node_rows[(node.depth * counted_nodes + (node.id & (counted_nodes - 1))) * node_stride];
+  }
 };
 
 void start_margins(const Queue& queue, const PageState& state, double intercept);
@@ -108,17 +121,38 @@ void route(const Queue& queue, const PageState& state, const TreeState& tree,
            const NodeBatch& batch);
 
 struct Packing {
-  int* ranks;  // the listed rows before each word of their bits, and then the total
-  int* rows;   // the listed rows, in order
+  int* ranks;  // the marked rows before each word of their bits, and then the total
+  int* rows;   // the marked rows, in order
 };
+
+void mark_node(const Queue& queue, const PageState& state, int node);
+void rank_marked(const Queue& queue, const PageState& state, Packing packing);
 
 // Renumbers the listed rows as they will lie once they are packed. The batch's width must be exact.
 void renumber_listed(const Queue& queue, const PageState& state, const TreeState& tree,
                      const NodeBatch& batch, Packing packing);
 
-// Packs the listed rows from host memory that the card can read.
-void gather_listed(const Queue& queue, const PageView& page, const TreeState& tree, Packing packing,
+// Packs the marked rows from host memory that the card can read.
+void gather_marked(const Queue& queue, const PageView& page, const TreeState& tree, Packing packing,
                    Symbol* to);
+
+// Rows in the hold.
+struct Guests {
+  Symbol* symbols;
+  Gradient* gradients;
+  int* home_rows;  // within the sections that they came from
+  void* places;
+  int rows;
+};
+
+// Copies the marked rows' gradients and numbers.
+void embark(const Queue& queue, const PageState& state, Packing packing, const Guests& guests);
+
+// Writes the guests' leaves home. With a `loss`, it leaves them their gradients for the next tree.
+void disembark(const Queue& queue, const PageState& home, const Guests& guests,
+               const TreeState& tree, const Loss* loss);
+
+void put_in_node(const Queue& queue, const PageState& state, NodeAt node);
 
 // Adds the listed rows, or all for the root, to histograms that started at zero.
 void build_histograms(const Queue& queue, const PageState& state, const TreeState& tree,

@@ -1,8 +1,10 @@
 // Prediction on the GPU: chunks of the used columns stream through, with one thread a row.
-#include <deque>
+#include <algorithm>
+#include <array>
 
 #include "cuda/backend.h"
 #include "cuda/launch.cuh"
+#include "data/column_packer.h"
 #include "memory/staging.h"
 
 namespace ell::cuda {
@@ -51,11 +53,13 @@ class ForestOnCard {
   gpu::Stream stream_;
 };
 
-// A chunk's results, on their way back to its lane's buffer.
-struct Returning {
-  const Staging::Lane* lane;
-  Index first;
-  Index rows;
+// Where a chunk of rows arrives, and its results wait.
+struct Dock {
+  Array<double> on_card;
+  Array<double> results;
+  Index first = 0;
+  Index rows = 0;
+  gpu::Stream stream;
 };
 
 }  // namespace
@@ -63,42 +67,40 @@ struct Returning {
 void predict(const Predictor& predictor, const Batch& batch, double* out, Context& context) {
   const ForestOnCard forest(predictor);
   const Index columns = predictor.columns();
-  const Index inputs = columns + (batch.offset != nullptr ? 1 : 0);
-  const Index row_bytes = greater<Index>(inputs, predictor.outputs()) * sizeof(double);
-  const Index step = greater<Index>(Staging::lane_bytes(context.budget()) / row_bytes, kThreads);
-  Staging staging(context.budget());
-  std::deque<Returning> returning;
-  const auto collect_oldest = [&] {
-    const auto [lane, first, rows] = returning.front();
-    returning.pop_front();
-    lane->stream.wait();
-    const auto* results = reinterpret_cast<const double*>(lane->buffer.data());
-    for (int output = 0; output < predictor.outputs(); ++output) {
-      std::copy_n(results + output * rows, rows, out + output * batch.rows + first);
+  const Index outputs = predictor.outputs();
+  std::vector<Column> inputs;
+  for (const int feature : predictor.used_features) inputs.push_back(batch.features[feature]);
+  if (batch.offset != nullptr) inputs.push_back(Column::of_doubles(batch.offset));
+  const auto width = static_cast<Index>(inputs.size());
+  const Budget& budget = context.budget();
+  const Index step =
+      greater<Index>(Staging::lane_bytes(budget) / (greater(width, outputs) * 8), kThreads);
+  Staging staging(budget);
+  std::array<Dock, 3> docks;
+  const auto collect = [&](const Dock& dock) {
+    dock.stream.wait();
+    for (Index output = 0; output < outputs; ++output) {
+      std::copy_n(dock.results.data() + output * dock.rows, dock.rows,
+                  out + output * batch.rows + dock.first);
     }
-    context.advance(rows);
+    context.advance(dock.rows);
   };
   for (Index first = 0; first < batch.rows; first += step) {
-    if (returning.size() == Staging::kLanes) collect_oldest();
-    const Index rows = lesser(step, batch.rows - first);
-    Staging::Lane& lane = staging.next(rows * row_bytes);
-    auto* staged = reinterpret_cast<double*>(lane.buffer.data());
-    context.team().run(inputs, inputs * rows * 4, [&](Index j, int) {
-      const Column& column = j < columns ? batch.features[predictor.used_features[j]]
-                                         : Column::of_doubles(batch.offset);
-      column.copy(first, rows, staged + j * rows);
-    });
-    const Index result_bytes = predictor.outputs() * rows * sizeof(double);
-    auto* sent =
-        reinterpret_cast<double*>(staging.send(lane, inputs * rows * sizeof(double), result_bytes));
-    double* results = sent + inputs * rows;
-    launch(predict_kernel, {blocks_for(rows, kThreads), kThreads}, lane.stream, forest.view(),
-           predictor.link, sent, inputs > columns ? sent + columns * rows : nullptr,
+    Dock& dock = docks[first / step % docks.size()];
+    collect(dock);
+    const Index rows = dock.rows = lesser(step, batch.rows - first);
+    dock.first = first;
+    dock.on_card.reserve(budget, Place::kDevice, (width + outputs) * rows);
+    dock.results.reserve(budget, Place::kPinned, outputs * rows);
+    double* sent = dock.on_card.data();
+    double* results = sent + width * rows;
+    staging.upload(pack_columns(inputs, first, rows), sent, dock.stream, context.team());
+    launch(predict_kernel, {blocks_for(rows, kThreads), kThreads}, dock.stream, forest.view(),
+           predictor.link, sent, width > columns ? sent + columns * rows : nullptr,
            static_cast<int>(rows), results);
-    lane.stream.copy(staged, results, result_bytes);
-    returning.push_back({&lane, first, rows});
+    dock.stream.copy(dock.results.data(), results, outputs * rows * 8);
   }
-  while (!returning.empty()) collect_oldest();
+  std::for_each(docks.begin(), docks.end(), collect);
 }
 
 }  // namespace ell::cuda

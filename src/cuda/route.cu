@@ -41,7 +41,8 @@ __device__ void move_rows(const PageState& state, Fork* forks, NodeRange range, 
     const bool in_batch = static_cast<unsigned>(moved[i]) < static_cast<unsigned>(range.count);
     const Symbol* column = in_batch ? forks[moved[i]].column : nullptr;
     if (column != nullptr) {
-      symbols[i] = __ldg(column + (tile + threadIdx.x) + i * kThreads);
+      symbols[i] =
+          __ldg(column + std::uint64_t{state.row_step} * (tile + threadIdx.x + i * kThreads));
     } else {
       if (at_root && moved[i] == 0) places[i * kThreads] = 0;
       moved[i] = -1;
@@ -64,14 +65,14 @@ __device__ void mark_rows(const PageState& state, int tile, const int (&moved)[k
   for (int i = 0; i < kRowsAThread; ++i) {
     const int row = tile + i * kThreads + threadIdx.x;
     const unsigned word = __ballot_sync(kWholeWarp, moved[i] >= 0);
-    if (row % kWarp == 0 && row < state.page.rows) state.listed_bits[row / kWarp] = word;
+    if (row % kWarp == 0 && row < state.page.rows) state.marks[row / kWarp] = word;
   }
 }
 
 // Groups a tile's listed rows by node in shared memory, so that they are written side by side.
 // Thread k looks after node k.
 template <int kRowsAThread>
-__device__ void list_rows(const PageState& state, Fork* forks, NodeRange range, int tile,
+__device__ void list_rows(const PageState& state, Fork* forks, NodeRange range, int depth, int tile,
                           const int (&moved)[kRowsAThread]) {
   static_assert(kWidestBatch <= kThreads);
   __shared__ int grouped[kThreads * kRowsAThread];
@@ -84,7 +85,7 @@ __device__ void list_rows(const PageState& state, Fork* forks, NodeRange range, 
   const int count = k < range.count ? forks[k].listed : 0;
   int list_start = 0;
   if (count > 0) {
-    NodeRows& node = state.rows_of(range.first + k);
+    NodeRows& node = state.rows_of({depth, range.first + k});
     list_start = node.begin + atomicAdd(&node.listed, count);
     forks[k].listed = 0;
   }
@@ -128,8 +129,8 @@ __global__ __launch_bounds__(kThreads, kBlocksAMultiprocessor) void route_kernel
   for (int tile = blockIdx.x * kTileRows; tile < state.page.rows; tile += gridDim.x * kTileRows) {
     int moved[kRowsAThread];
     move_rows<Place, kList>(state, forks, range, tile, moved);
-    if (kList && state.listed_bits != nullptr) mark_rows(state, tile, moved);
-    if (kList) list_rows(state, forks, range, tile, moved);
+    if (kList && state.marks != nullptr) mark_rows(state, tile, moved);
+    if (kList) list_rows(state, forks, range, batch.depth, tile, moved);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "cuda/backend.h"
 #include "cuda/launch.cuh"
+#include "data/column_packer.h"
 #include "memory/staging.h"
 
 namespace ell::cuda {
@@ -223,6 +224,12 @@ struct Summaries {
   }
 };
 
+// Where some columns of a block arrive and are sorted.
+struct Dock {
+  Array<char> room;
+  gpu::Stream stream;
+};
+
 Index columns_at_once(const Budget& budget) {
   return divide_up(Staging::lane_bytes(budget), kBlockRows * sizeof(double));
 }
@@ -264,30 +271,28 @@ class GpuSummariser final : public Summariser {
   }
 
  private:
-  // The copy and the sort overlap other lanes' work; whatever touches the stack goes in order.
+  // The copy and the sort overlap other docks' work; whatever touches the stack goes in order.
   template <bool kWeighted>
   void summarise(const Block& block, Index first, const Summaries& out, Team& team) {
     const Index count = lesser(at_once_, columns_ - first);
     const Index vectors = count + (kWeighted ? 1 : 0);
     const Index bytes = vectors * block.rows * sizeof(double);
-    Staging::Lane& lane = staging_.next(bytes);
-    auto* staged = reinterpret_cast<double*>(lane.buffer.data());
-    team.run(vectors, bytes / 2, [&](Index j, int) {
-      if (j == count) {
-        std::copy_n(block.weights, block.rows, staged + j * block.rows);
-      } else {
-        block.columns[first + j].copy(block.first, block.rows, staged + j * block.rows);
-      }
-    });
-    const auto* sent = reinterpret_cast<const double*>(
-        staging_.send(lane, bytes, count * sizeof(SortScratch<kWeighted>)));
-    auto* scratch = reinterpret_cast<SortScratch<kWeighted>*>(lane.mirror.data() + bytes);
+    Dock& dock = docks_[turn_++ % docks_.size()];
+    dock.room.reserve(budget_, Place::kDevice, bytes + count * sizeof(SortScratch<kWeighted>));
+    auto* sent = reinterpret_cast<double*>(dock.room.data());
+    double* weights = sent + count * block.rows;
+    staging_.upload(pack_columns({&block.columns[first], count}, block.first, block.rows), sent,
+                    dock.stream, team);
+    if (kWeighted) {
+      staging_.upload({block.weights, block.rows * Index{8}}, Place::kHeap, weights, dock.stream,
+                      team);
+    }
+    auto* scratch = reinterpret_cast<SortScratch<kWeighted>*>(dock.room.data() + bytes);
     const Grid grid{blocks_for(count, 1), kThreads};
-    launch(sort_block<kWeighted>, grid, lane.stream, sent, sent + count * block.rows, block.rows,
-           scratch);
-    if (stream_ != nullptr) lane.stream.follow(*stream_);
-    stream_ = &lane.stream;
-    launch(prune_block<kWeighted>, grid, lane.stream, scratch, out.from(first));
+    launch(sort_block<kWeighted>, grid, dock.stream, sent, weights, block.rows, scratch);
+    if (stream_ != nullptr) dock.stream.follow(*stream_);
+    stream_ = &dock.stream;
+    launch(prune_block<kWeighted>, grid, dock.stream, scratch, out.from(first));
   }
 
   void merge_top(const std::vector<int>& sizes) {
@@ -313,13 +318,15 @@ class GpuSummariser final : public Summariser {
   Summaries spare_;
   Array<SummaryEntry> merging_;
   Staging staging_;
-  const gpu::Stream* stream_ = nullptr;  // the lane that has the latest kernels
+  std::array<Dock, 3> docks_;
+  size_t turn_ = 0;
+  const gpu::Stream* stream_ = nullptr;  // the dock that has the latest kernels
 };
 
 }  // namespace
 
 bool can_summarise(Index columns, const Budget& budget) {
-  // Bounds on a stack for 2^33 rows, on the lanes' and the merge's scratch, and on rounding.
+  // Bounds on a stack for 2^33 rows, on the docks' and the merge's scratch, and on rounding.
   constexpr Index kMebibyte = Index{1} << 20;
   const Index bytes = (3 * columns + 3 * lesser(columns, columns_at_once(budget)) + 56) * kMebibyte;
   return bytes <= budget.room(Side::kDevice);

@@ -1,5 +1,7 @@
 #include "data/page_builder.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "data/encoder.h"
 
@@ -32,9 +34,12 @@ PageBuilder::PageBuilder(BinnedData& data, PageShape shape, StoragePlan plan, Co
                              *plan_.total_rows * shape_.bytes_a_row());
   }
   const Place resident = context.on_gpu() ? Place::kDevice : Place::kHeap;
-  const bool large = placement_.all_resident() && plan_.place.value_or(resident) == resident;
-  page_rows_ = plan_.page_rows.value_or(large ? divide_up(kResidentPageBytes, shape_.bytes_a_row())
-                                              : placement_.page_rows());
+  if (placement_.all_resident() && plan_.place.value_or(resident) == resident) {
+    page_rows_ = divide_up(kResidentPageBytes, shape_.bytes_a_row());
+  } else if (plan_.place) {
+    page_rows_ = placement_.page_rows();
+  }
+  if (plan_.page_rows) page_rows_ = plan_.page_rows;
   for (const Feature& feature : data_.features) finders_.emplace_back(feature.cuts);
   if (context.on_gpu()) staging_.emplace(context.budget());
 }
@@ -46,11 +51,18 @@ void PageBuilder::open_page(const Context& context) {
                           : plan_.page_rows ? kMostPageRows
                                             : greater(data_.totals.rows, kFirstPageRows);
   if (rows_left <= 0) fail(Fault::kInput, "The data has more rows than on the first pass.");
-  const PageShape shape =
-      shape_.with_capacity(lesser<Index>(lesser(page_rows_, rows_left), kMostPageRows));
-  const ByPart<Place> places = plan_.place ? ByPart<Place>{*plan_.place, *plan_.place, *plan_.place}
-                                           : placement_.place(shape);
-  data_.pages.push_back(allocate_page(shape, places, context.budget()));
+  const Index rows = lesser(page_rows_.value_or(placement_.page_rows()), rows_left);
+  const PageShape shape = shape_.with_capacity(lesser<Index>(rows, kMostPageRows));
+  ByPart<Place> places = plan_.place ? ByPart<Place>{*plan_.place, *plan_.place, *plan_.place}
+                                     : placement_.place(shape);
+  try {
+    data_.pages.push_back(allocate_page(shape, places, context.budget()));
+  } catch (const Error&) {
+    // Some systems pin only a share of what is free.
+    if (std::find(places.begin(), places.end(), Place::kPinned) == places.end()) throw;
+    std::replace(places.begin(), places.end(), Place::kPinned, Place::kHeap);
+    data_.pages.push_back(allocate_page(shape, places, context.budget()));
+  }
 }
 
 void PageBuilder::append(const Batch& batch, Context& context) {

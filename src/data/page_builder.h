@@ -37,7 +37,7 @@ class PageBuilder {
   std::shared_ptr<void> finders_claim_;
   std::vector<SymbolFinder> finders_;
   Placement placement_;
-  Index page_rows_;
+  std::optional<Index> page_rows_;  // if not as Placement chooses
   std::optional<Staging> staging_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "data/cuts.h"
+#include "memory/free_memory.h"
 
 namespace ell {
 namespace {
@@ -21,7 +22,19 @@ Index beside_buffers(Index room, Side side, const PageShape& shape) {
   return room - lesser(room / 2, histograms + (side == Side::kDevice ? 3 : 1) * kStreamedBytes);
 }
 
+// The bytes of symbols by row that a card keeps. The rest of its room is for the labels, and for a
+// third of the other rows with their state: trees then move about the fewest bytes.
+Index kept_on_card(Index room, Index rows, const PageShape& shape) {
+  const Index stride = shape.row_stride();
+  if (rows * stride <= room || !stays_cached(rows * stride - room)) return room;
+  const Index taken_in = divide_up(stride + 14, 3);
+  const Index spare = room - rows * (taken_in + (shape.weighted ? 16 : 8));
+  return spare > 0 ? spare / (stride - taken_in) * stride : 0;
+}
+
 }  // namespace
+
+bool stays_cached(Index mapped_bytes) { return mapped_bytes <= free_host_bytes(); }
 
 // Twice the least, because pages may take half of what there is.
 void note_working_space(const Budget& budget, Index features, int max_depth) {
@@ -41,12 +54,16 @@ bool state_fits(Index bytes, Side side, const PageShape& shape, const Budget& bu
 
 Placement::Placement(const PageShape& shape, std::optional<Index> total_rows, int outputs,
                      Context& context)
-    : on_gpu_(context.on_gpu()) {
+    : on_gpu_(context.on_gpu()), row_stride_(shape.row_stride()) {
   const Budget& budget = context.budget();
   host_room_ = beside_buffers(budget.room(Side::kHost), Side::kHost, shape);
-  if (on_gpu_)
-    card_room_ = beside_buffers(greater<Index>(budget.room(Side::kDevice) - 2 * kDriverBytes, 0),
-                                Side::kDevice, shape);
+  if (on_gpu_) {
+    const Index free = greater<Index>(budget.room(Side::kDevice) - 2 * kDriverBytes, 0);
+    host_room_ = lesser(host_room_, free / 8 * kPinnedACardByte);
+    const Index pinned = total_rows ? *total_rows * shape.bytes_a_row() : host_room_;
+    card_room_ =
+        beside_buffers(free - lesser(pinned, host_room_) / kPinnedACardByte, Side::kDevice, shape);
+  }
   Index& room = on_gpu_ ? card_room_ : host_room_;
   // A process may have only some 65,000 mappings.
   const Index page_bytes = greater(std::clamp(room / 8, kMebibyte, 2 * kStreamedBytes),
@@ -64,8 +81,14 @@ Placement::Placement(const PageShape& shape, std::optional<Index> total_rows, in
   const Index extra = on_gpu_ ? lesser<Index>(rows, kMostPageRows) * 16 : 0;
   all_resident_ = rows * shape.bytes_a_row() / 15 * 16 + extra <= room;
   if (all_resident_ || !on_gpu_) return;
-  card_room_ = greater<Index>(card_room_ - rows * hot_columns(shape.features), 0);
+  card_room_ = kept_on_card(card_room_, rows, shape);
   host_room_for_rest_ = host_room_ - greater<Index>(rows * shape.row_stride() - card_room_, 0);
+}
+
+// Pages on the card cost launches for every batch of nodes, so they are fewer.
+Index Placement::page_rows() const {
+  if (state_to_come_a_row_ > 0) return page_rows_;
+  return std::clamp((card_room_ - 2 * kMebibyte) / row_stride_, page_rows_, 8 * page_rows_);
 }
 
 ByPart<Place> Placement::place(const PageShape& page) {

@@ -1,8 +1,8 @@
 // Which memory each page goes to when the user has not said: the card, then the host, then a file.
 //
 // Room is first set aside for training. If a card cannot hold every page, it takes only pages'
-// symbols by row, which are most of what a tree reads, and leaves room for the most used columns.
-// The host likewise takes symbols by row before the rest.
+// symbols by row, which are most of what a tree reads, and leaves room to take in a third of the
+// other rows at once. The host likewise takes symbols by row before the rest.
 #pragma once
 
 #include <optional>
@@ -13,12 +13,13 @@
 namespace ell {
 
 // Each row's margins, gradients and node.
-constexpr Index state_bytes_a_row(int outputs) { return 2 + Index{16} * outputs; }
-
-// How many columns a card keeps when it cannot keep them all.
-constexpr Index hot_columns(Index features) {
-  return lesser(features, greater<Index>(32, features / 4));
+constexpr Index state_bytes_a_row(int outputs, Index place_bytes = 2) {
+  return place_bytes + Index{16} * outputs;
 }
+
+// Whether the file cache can hold this much. If not, each pass over a file costs the same, however
+// few of its rows are wanted.
+bool stays_cached(Index mapped_bytes);
 
 // Tells the budget what binning and training can do with, beside pages that must stay in memory.
 void note_working_space(const Budget& budget, Index features, int max_depth);
@@ -40,8 +41,8 @@ class Placement {
   // Whether every page goes whole to the memory of the device that trains.
   bool all_resident() const { return all_resident_; }
 
-  // A page size that is small beside the room it is to fill.
-  Index page_rows() const { return page_rows_; }
+  // A size for the next page that is small beside the room it is to fill.
+  Index page_rows() const;
 
   ByPart<Place> place(const PageShape& page);
 
@@ -49,6 +50,7 @@ class Placement {
   ByPart<Place> place_off_card(const PageShape& page, ByPart<Place> places);
 
   bool on_gpu_;
+  Index row_stride_;
   bool all_resident_ = false;
   Index page_rows_;
   Index state_to_come_a_row_ = 0;  // not yet set aside, because the rows are not yet counted

@@ -72,9 +72,10 @@ std::shared_ptr<void> Budget::claim(Side side, Index bytes) const {
 std::shared_ptr<void> Budget::allocate(Place place, Index bytes) const {
   if (place == Place::kMapped) return ell::allocate(place, bytes, ledger_->folder);
   auto claimed = claim(on_card(place) ? Side::kDevice : Side::kHost, charge_for(place, bytes));
-  const auto both = std::make_shared<std::array<std::shared_ptr<void>, 2>>(
-      std::array{std::move(claimed), ell::allocate(place, bytes)});
-  return {both, both->back().get()};
+  auto tables = place == Place::kPinned ? claim(Side::kDevice, bytes / kPinnedACardByte) : nullptr;
+  const auto all = std::make_shared<std::array<std::shared_ptr<void>, 3>>(
+      std::array{std::move(claimed), std::move(tables), ell::allocate(place, bytes)});
+  return {all, all->back().get()};
 }
 
 // A share of what is free is left for the caller, and on the host for the file cache.

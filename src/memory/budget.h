@@ -13,6 +13,9 @@ enum class Side { kHost, kDevice };
 
 constexpr Index kUnlimited = std::numeric_limits<Index>::max() / 2;
 
+// The card's page tables take eight bytes for each 4 KB of pinned memory.
+constexpr Index kPinnedACardByte = 512;
+
 struct Limits {
   Index host_bytes = kUnlimited;
   Index device_bytes = kUnlimited;

@@ -36,7 +36,7 @@ class StreamLink final : public Link {
 }  // namespace
 
 Index Staging::lane_bytes(const Budget& budget) {
-  return std::clamp<Index>(budget.limit(Side::kHost) / 16, Index{64} << 10, Index{16} << 20);
+  return std::clamp<Index>(budget.limit(Side::kHost) / 1024 * 64, Index{64} << 10, Index{16} << 20);
 }
 
 Staging::Lane& Staging::next(Index bytes) {
@@ -46,16 +46,18 @@ Staging::Lane& Staging::next(Index bytes) {
   return lane;
 }
 
-char* Staging::send(Lane& lane, Index bytes, Index room) const {
-  lane.mirror.reserve(budget_, Place::kDevice, bytes + room);
-  lane.stream.copy(lane.mirror.data(), lane.buffer.data(), bytes);
-  return lane.mirror.data();
+Index Staging::upload(const Layout& from, Place place, void* to, const gpu::Stream& stream,
+                      Team& team) {
+  StreamLink link(*this, lane_bytes(budget_), stream);
+  const Index bytes = transfer(from, place == Place::kPinned, to, link, team);
+  moved_bytes_ += bytes;
+  return bytes;
 }
 
-void Staging::upload(const Layout& from, Place place, void* to, const gpu::Stream& stream,
-                     Team& team) {
+Index Staging::upload(const Packer& from, void* to, const gpu::Stream& stream, Team& team) {
   StreamLink link(*this, lane_bytes(budget_), stream);
-  moved_bytes_ += transfer(from, place == Place::kPinned, to, link, team);
+  moved_bytes_ += from.bytes;
+  return transfer(from, to, link, team);
 }
 
 void Staging::download(const void* from, Index bytes, void* to, Place place,

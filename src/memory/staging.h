@@ -15,8 +15,7 @@ class Staging {
 
   struct Lane {
     Array<char> buffer;
-    Array<char> mirror;
-    gpu::Stream stream;  // queue here whatever uses the two
+    gpu::Stream stream;  // queue here whatever uses the buffer
   };
 
   explicit Staging(const Budget& budget) : budget_(budget) {}
@@ -27,11 +26,10 @@ class Staging {
   // A lane whose earlier work is over, with a buffer of at least `bytes`.
   Lane& next(Index bytes);
 
-  // Queues a copy of the buffer's first bytes to the card, with room after them for results.
-  char* send(Lane& lane, Index bytes, Index room) const;
-
-  // These two take their turn in `stream`, and work on host memory in any place.
-  void upload(const Layout& from, Place place, void* to, const gpu::Stream& stream, Team& team);
+  // These take their turn in `stream`, and work on host memory in any place. An upload returns its
+  // bytes.
+  Index upload(const Layout& from, Place place, void* to, const gpu::Stream& stream, Team& team);
+  Index upload(const Packer& from, void* to, const gpu::Stream& stream, Team& team);
   void download(const void* from, Index bytes, void* to, Place place, const gpu::Stream& stream);
 
   Index moved_bytes() const { return moved_bytes_; }

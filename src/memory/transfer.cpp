@@ -36,6 +36,19 @@ Index pack(Span<Segment> list, char* buffer, Index offset) {
 
 }  // namespace
 
+Index transfer(const Packer& from, void* to, Link& link, Team& team) {
+  for (Index done = 0; done < from.bytes;) {
+    const Span<char> buffer = link.borrow(from.bytes - done);
+    team.run(divide_up(buffer.size(), kBytesATask), buffer.size(), [&](Index task, int) {
+      const Index first = task * kBytesATask;
+      from.pack(done + first, done + lesser(first + kBytesATask, buffer.size()), &buffer[first]);
+    });
+    link.send_borrowed(static_cast<char*>(to) + done, buffer);
+    done += buffer.size();
+  }
+  return from.bytes;
+}
+
 Index transfer(const Layout& from, bool pinned, void* to, Link& link, Team& team) {
   const Segments segments(from);
   const Index total = segments.bytes();
@@ -50,19 +63,12 @@ Index transfer(const Layout& from, bool pinned, void* to, Link& link, Team& team
     });
     return total;
   }
-  for (Index done = 0; done < total;) {
-    const Span<char> buffer = link.borrow(total - done);
-    team.run(divide_up(buffer.size(), kBytesATask), buffer.size(), [&](Index task, int) {
-      const Index end = lesser((task + 1) * kBytesATask, buffer.size());
-      for_each_list(segments, done + task * kBytesATask, done + end,
-                    [&](Span<Segment> list, Index offset) {
-                      return done + pack(list, buffer.data(), offset - done);
-                    });
+  const auto pack_segments = [&](Index first, Index end, char* buffer) {
+    for_each_list(segments, first, end, [&](Span<Segment> list, Index offset) {
+      return first + pack(list, buffer, offset - first);
     });
-    link.send_borrowed(target + done, buffer);
-    done += buffer.size();
-  }
-  return total;
+  };
+  return transfer(Packer{total, pack_segments}, to, link, team);
 }
 
 }  // namespace ell

@@ -25,7 +25,15 @@ class Link {
   virtual void send_borrowed(char* to, Span<char> buffer) = 0;
 };
 
-// Returns the bytes moved.
+// Bytes that are not stored as the card wants them. `pack` writes those from `offset` to `end`,
+// which cut no double in two if the buffers do not.
+struct Packer {
+  Index bytes;
+  std::function<void(Index offset, Index end, char* to)> pack;
+};
+
+// Each returns the bytes moved.
+Index transfer(const Packer& from, void* to, Link& link, Team& team);
 Index transfer(const Layout& from, bool pinned, void* to, Link& link, Team& team);
 
 }  // namespace ell

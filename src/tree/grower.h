@@ -22,7 +22,7 @@ struct TrainingJob {
 
 struct Traffic {
   Place row_state;
-  Index hot_columns;  // kept on the card, of pages that are not
+  Index hold_rows;    // that the card can take at once, of pages that are not on it
   Index moved_bytes;  // between the host and the card, while growing trees
 };
 

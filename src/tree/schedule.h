@@ -45,15 +45,28 @@ class Schedule {
   // The last frontier needs no slots, so it may be twice as wide as a batch.
   bool one_batch_a_level() const { return max_depth_ <= 30 && 1 << (max_depth_ - 1) <= 2 * width_; }
 
-  // `expand(batch)` returns the size of the new frontier, or a bound on it.
+  // A power of two.
+  int widest_frontier() const { return lesser(2 * width_, 1 << lesser(max_depth_ - 1, 30)); }
+
+  NodeBatch batch(int depth, int offset, int width, int first_slot) const {
+    return {depth, offset, width, first_slot, depth + 1 == max_depth_};
+  }
+
+  // Expands a batch, by default the root, and all that is below it. `expand(batch)` returns the
+  // size of the new frontier, or a bound on it.
   template <class Expand>
-  void run(Expand expand, int depth = 0, int frontier = 1, int first_slot = 1) const {
-    const bool last = depth + 1 == max_depth_;
-    const int step = last ? frontier : width_;
+  void run(Expand expand) const {
+    run(expand, batch(0, 0, 1, 1));
+  }
+
+  template <class Expand>
+  void run(Expand expand, const NodeBatch& top) const {
+    const int frontier = expand(top);
+    if (top.last) return;
+    const int step = top.depth + 2 == max_depth_ ? frontier : width_;
     for (int offset = 0; offset < frontier; offset += step) {
-      const NodeBatch batch{depth, offset, lesser(step, frontier - offset), first_slot, last};
-      const int children = expand(batch);
-      if (!last) run(expand, depth + 1, children, first_slot + batch.width);
+      run(expand, batch(top.depth + 1, offset, lesser(step, frontier - offset),
+                        top.first_slot + top.width));
     }
   }
 

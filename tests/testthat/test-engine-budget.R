@@ -153,11 +153,67 @@ test_that("weights, offsets and classes give the same model with its state off t
 test_that("a level of a tree fetches only the smaller children's rows", {
   skip_without_gpu()
   for (where in c("host", "mmap")) {
-    fit <- ellboost(data$source, rounds = 2, device = "cuda", storage = ell_storage(where))
+    storage <- ell_storage(where, device_bytes = 12e6)
+    fit <- ellboost(data$source, rounds = 2, device = "cuda", storage = storage)
     expect_same_fit(fit, expected)
-    # Of each row: 16 bytes of labels and 16 of symbols a tree, at most half the rows at five more
-    # levels, and each of 16 columns once.
-    expect_lt(fit$usage$moved_bytes / fit$rows, 2 * (16 + 16 + 5 * 8) + 16)
-    expect_gt(fit$usage$moved_bytes / fit$rows, 2 * (16 + 16 + 8))
+    expect_identical(fit$usage$hold_rows, 0)
+    # Of each row, for a tree: 16 bytes of labels and 16 of symbols, at most half the rows at five
+    # more levels, and at most 1, 2, 4, 8, 16 and 16 columns. Its state takes 26 bytes between
+    # trees, 8 for the root, 10 + 4 * 12 for those levels and 4 for the last; and 8 at the start.
+    symbols <- fit$usage$moved_bytes / fit$rows - 8 - 2 * (26 + 8 + 58 + 4)
+    expect_lt(symbols, 2 * (16 + 16 + 5 * 8 + 47))
+    expect_gt(symbols, 2 * (16 + 16 + 8))
   }
+})
+
+test_that("a card with room for half the rows fetches each about once a tree", {
+  skip_without_gpu()
+  withr::local_seed(3)
+  x <- matrix(runif(20000 * 128), ncol = 128)
+  y <- x[, 1] + x[, 2] + x[, 3] + runif(20000) > 2.2
+  for (where in c("host", "mmap")) {
+    fit <- ellboost(x, y, rounds = 5, device = "cuda", storage = ell_storage(where))
+    expect_same_fit(fit, ellboost(x, y, rounds = 5, device = "cpu"))
+    # The first root takes a pass of its own. Level by level, each tree would take three.
+    expect_lt(fit$usage$moved_bytes / length(x), 7)
+    expect_gt(fit$usage$moved_bytes / length(x), 6)
+  }
+})
+
+test_that("the hold gives the same model for lopsided trees and shifting scales", {
+  skip_without_gpu()
+  withr::local_seed(4)
+  x <- cbind(sort(runif(20000)), matrix(runif(20000 * 6), ncol = 6))
+  y <- exp(12 * x[, 1]) * (x[, 2] > 0.5) + rnorm(20000)
+  cases <- list(
+    list(max_depth = 2), list(max_depth = 7, learning_rate = 0.6), list(min_gain = 1e10),
+    list(min_gain = 1e30), list(weights = rexp(20000), offset = rnorm(20000))
+  )
+  for (case in cases) {
+    fit <- function(...) do.call(ellboost, c(list(x, y, rounds = 4, ...), case))
+    paged <- fit(device = "cuda", storage = ell_storage("host", page_rows = 3000))
+    expect_gt(paged$usage$hold_rows, 0)
+    expect_same_fit(paged, fit(device = "cpu"))
+  }
+})
+
+test_that("a tree whose nodes outgrow `device_bytes` is still grown within it", {
+  skip_without_gpu()
+  withr::local_seed(5)
+  x <- matrix(runif(1e5), ncol = 2)
+  fit <- function(...) ellboost(x, sin(1e5 * x[, 1]), rounds = 1, max_depth = 60, lambda = 0, ...)
+  within <- fit(device = "cuda", storage = ell_storage(device_bytes = 14e6))
+  expect_gt(length(within$forest$value) * 96, 5e6)
+  expect_lte(within$usage$peak_device_bytes, 14e6)
+  expect_same_fit(within, fit(device = "cpu"))
+})
+
+test_that("rows binned with `ref` share its cuts, and go to the GPU while it has room", {
+  skip_without_gpu()
+  bin <- function(...) ell_data(data$source, ref = expected, device = "cuda", ...)
+  roomy <- bin()
+  expect_identical(roomy$cuts, expected$cuts)
+  expect_identical(unique(roomy$page_where), "device")
+  crowded <- bin(storage = ell_storage(device_bytes = 6e7))
+  expect_identical(unique(crowded$page_where), c("device", "host"))
 })
