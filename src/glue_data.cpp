@@ -68,17 +68,12 @@ Rcpp::List describe(const BinnedData& data) {
     places.push_back(name_of(page.places[kByRow]));
   }
   const LabelTotals& totals = data.totals;
-  std::vector<double> class_weights(totals.class_weights.size());
-  std::transform(totals.class_weights.begin(), totals.class_weights.end(), class_weights.begin(),
-                 [](const ExactSum& weight) { return weight.value(); });
   const auto non_binary = static_cast<double>(totals.first_non_binary_row.value_or(-1) + 1);
   return Rcpp::List::create(
       Rcpp::Named("rows") = static_cast<double>(totals.rows), Rcpp::Named("page_rows") = rows,
       Rcpp::Named("page_where") = places,
       Rcpp::Named("page_bytes") = placed_bytes_to_r(placed_bytes(data.pages)),
-      Rcpp::Named("first_non_binary_row") = non_binary > 0 ? non_binary : NA_REAL,
-      Rcpp::Named("class_weights") = class_weights,
-      Rcpp::Named("total_weight") = totals.weight.value());
+      Rcpp::Named("first_non_binary_row") = non_binary > 0 ? non_binary : NA_REAL);
 }
 
 }  // namespace ell::glue
