@@ -21,6 +21,14 @@ engine_tally <- function(x, weights) {
     .Call(`_ellboost_engine_tally`, x, weights)
 }
 
+engine_survey_integer64 <- function(x, column, rows, weights, anchor, far) {
+    .Call(`_ellboost_engine_survey_integer64`, x, column, rows, weights, anchor, far)
+}
+
+engine_unstretch <- function(cuts, anchors) {
+    .Call(`_ellboost_engine_unstretch`, cuts, anchors)
+}
+
 engine_scratch_new <- function() {
     .Call(`_ellboost_engine_scratch_new`)
 }

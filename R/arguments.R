@@ -70,5 +70,6 @@ check_model_or_binned <- function(x, name) {
     return(validate_model(x))
   }
   if (!inherits(x, "ell_data")) abort_argument(name, "a model or the result of `ell_data()`", x)
+  x$schema <- upgrade_schema(x$schema) # `readRDS()` can give binned data of any age
   x
 }

@@ -49,7 +49,7 @@ survey_stream <- function(stream, max_bin, storage, run) {
       censuses <<- vector("list", length(features$name))
       sketch <<- engine_sketch_new(length(features$name), max_bin, storage_for_engine(storage))
     }
-    schema <<- update_schema(schema, features, batch$place)
+    schema <<- update_schema(schema, features, batch$weights, batch$place)
     censuses <<- count_levels(censuses, features)
     outcome <<- update_outcome(outcome, batch$y, batch$place)
     engine_sketch_push(
@@ -101,6 +101,7 @@ encode_stream <- function(stream, layout, storage, run) {
       batch$features, layout$schema, find_levels, place,
       any_labels = layout$is_borrowed
     )
+    if (!layout$is_borrowed) check_no_large_doubles(layout$schema, batch$features, place)
     engine_data_push(
       pointer, view$columns, view_outcome(batch$y, layout$outcome, place), batch$weights,
       batch$offset, reporting(run, progress, place$rows_before)

@@ -2,7 +2,7 @@ bin_once <- function(x, y = NULL, ..., weights = NULL, offset = NULL, ref = NULL
                      device = "auto", threads = NULL, storage = ell_storage()) {
   check_no_dots(...length(), ...names())
   if (!is.null(ref)) {
-    check_model_or_binned(ref, "ref")
+    ref <- check_model_or_binned(ref, "ref")
     if (!missing(max_bin)) abort_input("Unused argument: `max_bin`. The bins are those of `ref`.")
   }
   bin_input(as_input(x, y, weights, offset), ref, max_bin, storage, check_hardware(device, threads))

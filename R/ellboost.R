@@ -39,6 +39,10 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' * `NA` and `NaN` are missing. Each split learns which way missing values go; no row is dropped.
 #' * Factors and text are split into two groups of levels. Beyond 255 levels, all but the 254
 #'   commonest are pooled. An ordered factor is split in its order.
+#' * `integer64` values are told apart exactly up to 4e18 in size, and within 2^53 of the size of
+#'   the first that is larger. Other values are read in steps of 16, and it is an error if two share
+#'   a step (they are compared in runs of 4,096 distinct values). Beyond 2^53, a cut across a wide
+#'   gap lies toward the value of greater size, not halfway.
 #' * The model remembers the columns' names, types, levels and units, and checks new data by them.
 #'
 #' @section Formulas:

@@ -9,6 +9,7 @@
 #'     a leaf.
 #'   * `threshold`: numbers below it go left. Dates are in days and date-times in seconds since
 #'     1970, and durations in their training units. `-Inf` parts missing values from all others.
+#'     For `integer64` beyond 2^53 it is rounded up to a double, so close thresholds can look alike.
 #'   * `levels`: for a factor, ordered or not, the labels that go left.
 #'   * `missing`: `"left"` or `"right"`, the way that missing values go.
 #'   * `left`, `right`: the children's `node`.
@@ -36,7 +37,7 @@ ell_trees <- function(model) {
     node = sequence(sizes),
     depth = node_depths(forest$tree_start, left + forest$tree_start[tree]),
     feature = model$schema$name[feature],
-    threshold = replace(forest$threshold + model$schema$origin[feature], is_label, NA),
+    threshold = replace(as_column_values(forest$threshold, model$schema, feature), is_label, NA),
     levels = left_levels(forest, model$schema, which(is_label)),
     missing = in_splits(c("right", "left")[forest$missing_left + 1L]),
     left = left,
@@ -93,7 +94,8 @@ left_levels <- function(forest, schema, nodes) {
 #' ell_cuts(ell_data(mpg ~ cyl + wt, data = mtcars, max_bin = 5, threads = 2))
 #' @export
 ell_cuts <- function(x) {
-  schema <- check_model_or_binned(x, "x")$schema
+  x <- check_model_or_binned(x, "x")
+  schema <- x$schema
   cuts <- x$cuts
   cuts[schema$type == "factor"] <- list(double())
   levels <- lapply(lengths(cuts), rep_len, x = NA_character_)
@@ -104,7 +106,7 @@ ell_cuts <- function(x) {
   feature <- rep(seq_along(cuts), lengths(cuts))
   data.table::data.table(
     feature = schema$name[feature],
-    cut = unlist(cuts) + schema$origin[feature],
+    cut = as_column_values(unlist(cuts), schema, feature),
     level = unlist(levels)
   )
 }

@@ -1,6 +1,6 @@
 # A model is a list of plain vectors. Only its `usage` depends on where or how it was computed.
 
-model_format <- 1L
+model_format <- 2L
 
 # The vectors of a forest that have an entry for each node, and their types.
 node_fields <- c(
@@ -10,7 +10,7 @@ node_fields <- c(
 
 schema_fields <- c(
   name = "character", type = "character", units = "character", origin = "double", levels = "list",
-  codes = "list"
+  codes = "list", anchor = "double"
 )
 
 new_model <- function(binned, trained, family, classes, settings, seed) {
@@ -35,13 +35,17 @@ new_model <- function(binned, trained, family, classes, settings, seed) {
 
 count_trees <- function(forest) length(forest$tree_start) - 1L
 
-# Checks what R code relies on. The engine checks the links between nodes as it predicts.
+# Gives the model in the current format, and checks what R code relies on. The engine checks the
+# links between nodes as it predicts.
 validate_model <- function(model) {
   version <- if (is.list(model)) model[["format_version"]]
-  if (!identical(version, model_format)) {
+  if (identical(version, 1L)) {
+    model$schema <- upgrade_schema(model$schema)
+    model$format_version <- model_format
+  } else if (!identical(version, model_format)) {
     ell_abort("model", paste0(
-      "The model's format version is ", described(version), ", but this ellboost reads version ",
-      model_format, "."
+      "The model's format version is ", described(version), ", but this ellboost reads versions ",
+      "1 to ", model_format, "."
     ))
   }
   checks <- list(

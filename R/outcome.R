@@ -91,7 +91,7 @@ view_outcome <- function(y, outcome, place) {
   }
   list(
     rows = as.double(length(y$values)), vectors = list(y$values), vector = 1L, column = 1L,
-    scale = 1, origin = 0, codes = list(codes), keys = list(y$tally$keys)
+    scale = 1, origin = 0, anchor = NA_real_, codes = list(codes), keys = list(y$tally$keys)
   )
 }
 

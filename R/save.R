@@ -43,6 +43,7 @@ ell_load <- function(path, ..., storage = ell_storage(), threads = NULL) {
   saved <- NULL
   read_description <- function(bytes) {
     saved <<- unserialize(bytes)
+    saved$schema <<- upgrade_schema(saved$schema)
     list(
       cuts = saved$cuts, categorical = saved$schema$type == "factor",
       classes = length(saved$outcome$classes)

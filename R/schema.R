@@ -1,47 +1,75 @@
-# A schema says how each feature is read. It has one entry for each feature in `name`, `type`,
-# `units` (of a duration), `origin` (taken from every number), `levels` and their `codes`.
+# A schema says how each feature is read. It has one entry for each feature in:
+#   name, type
+#   units          of a duration
+#   levels, codes  of a factor or text
+#   anchor         NA, unless training met an integer64 beyond 2^53: see `Stretch` in column.h
+#   origin         taken from every number. Only schemas from format 1 have one that is not zero
 
 new_schema <- function(names) {
   if (anyDuplicated(names) > 0L) {
     abort_input("Two features are named ", ticked(names[anyDuplicated(names)]), ".")
   }
   nothing <- vector("list", length(names))
-  origin <- rep(NA_real_, length(names)) # open until the first value
-  c(unknown_types(names), list(origin = origin, levels = nothing, codes = nothing))
+  c(unknown_types(names), list(
+    origin = double(length(names)), levels = nothing, codes = nothing,
+    anchor = rep(NA_real_, length(names))
+  ))
+}
+
+# A stored schema, with the fields that are newer than it.
+upgrade_schema <- function(schema) {
+  if (is.list(schema)) schema$anchor <- schema$anchor %||% rep(NA_real_, length(schema$name))
+  schema
 }
 
 # Takes in one more batch of the first pass.
-update_schema <- function(schema, features, place) {
+update_schema <- function(schema, features, weights, place) {
   check_feature_names(schema, features, place)
   schema <- merge_types(schema, features, place)
-  if (anyNA(schema$origin)) {
-    open <- which(is.na(schema$origin) & features$type != "empty")
-    schema$origin[open] <- 0
-    for (j in open[features$is_integer64[open]]) {
-      schema$origin[j] <- choose_origin(features$vectors[[features$vector[j]]], features$column[j])
-    }
+  for (j in which(features$is_integer64 & features$type == "number")) {
+    schema$far <- schema$far %||% rep(list(double()), length(schema$name)) # until the pass ends
+    survey <- engine_survey_integer64(
+      features$vectors[[features$vector[j]]], features$column[j], features$rows, weights,
+      schema$anchor[j], schema$far[[j]]
+    )
+    if (length(survey$merged) > 0L) abort_merged(schema$name[j], survey, place)
+    schema$anchor[j] <- survey$anchor
+    schema$far[[j]] <- survey$far
   }
   schema
 }
 
-# A double cannot tell neighbours apart beyond 2^53, but it can their distances from a nearby value.
-choose_origin <- function(x, column) {
-  rows <- as.double(NROW(x))
-  read <- function(i) {
-    as_plain_double(structure(.subset(x, (column - 1) * rows + i), class = "integer64"))
-  }
-  for (start in seq(1, rows, by = 1024)) {
-    values <- read(start:min(start + 1023, rows))
-    first <- values[!is.na(values)][1L]
-    if (!is.na(first)) {
-      return(if (abs(first) >= 2^53) first else 0)
+abort_merged <- function(name, survey, place) {
+  abort_input(
+    "Column ", ticked(name), " has ", survey$merged[2L], in_row(survey$row, place), ", which ",
+    "cannot be told from its ", survey$merged[1L], ": both are beyond 4e18, and far from the ",
+    "first such value. Use `as.character()` on the column if its values are labels, or ",
+    "`as.double()` if they may be rounded."
+  )
+}
+
+# Doubles that come before a column's first large integer64 are sketched without its stretch. Later
+# ones are refused too, so that the order of the batches does not matter.
+check_no_large_doubles <- function(schema, features, place) {
+  for (j in which(!is.na(schema$anchor) & !features$is_integer64)) {
+    x <- unclass(features$vectors[[features$vector[j]]])
+    if (is.matrix(x)) x <- x[, features$column[j]]
+    if (any(is.finite(x) & abs(x) > 2^53)) {
+      abort_input(
+        "Column ", ticked(schema$name[j]), " has doubles beyond 2^53", in_batch(place),
+        ", but is integer64 in other batches. Give it one type."
+      )
     }
   }
-  NA_real_
+}
+
+# Cuts or thresholds, each on the scale of its `feature`'s column.
+as_column_values <- function(cuts, schema, feature) {
+  engine_unstretch(cuts, schema$anchor[feature]) + schema$origin[feature]
 }
 
 finish_schema <- function(schema, censuses, max_bin) {
-  schema$origin[is.na(schema$origin)] <- 0
+  schema$far <- NULL
   for (j in which(is_label_type(schema$type))) {
     coded <- if (schema$type[j] == "ordered") {
       code_ordered(censuses[[j]], schema$name[j], max_bin - 1L)
@@ -79,7 +107,8 @@ view_numbers <- function(features, schema) {
     vector = replace(features$vector, !is_read, NA),
     column = features$column,
     scale = scale,
-    origin = replace(schema$origin, is.na(schema$origin), 0),
+    origin = schema$origin,
+    anchor = schema$anchor,
     codes = nothing,
     keys = nothing
   )

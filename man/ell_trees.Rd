@@ -19,6 +19,7 @@ multinomial model, and otherwise 1.
 a leaf.
 \item \code{threshold}: numbers below it go left. Dates are in days and date-times in seconds since
 1970, and durations in their training units. \code{-Inf} parts missing values from all others.
+For \code{integer64} beyond 2^53 it is rounded up to a double, so close thresholds can look alike.
 \item \code{levels}: for a factor, ordered or not, the labels that go left.
 \item \code{missing}: \code{"left"} or \code{"right"}, the way that missing values go.
 \item \code{left}, \code{right}: the children's \code{node}.

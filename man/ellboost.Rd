@@ -112,6 +112,10 @@ numbers, logicals, \code{integer64}, dates, date-times, durations, factors or te
 \item \code{NA} and \code{NaN} are missing. Each split learns which way missing values go; no row is dropped.
 \item Factors and text are split into two groups of levels. Beyond 255 levels, all but the 254
 commonest are pooled. An ordered factor is split in its order.
+\item \code{integer64} values are told apart exactly up to 4e18 in size, and within 2^53 of the size of
+the first that is larger. Other values are read in steps of 16, and it is an error if two share
+a step (they are compared in runs of 4,096 distinct values). Beyond 2^53, a cut across a wide
+gap lies toward the value of greater size, not halfway.
 \item The model remembers the columns' names, types, levels and units, and checks new data by them.
 }
 }

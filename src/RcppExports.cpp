@@ -59,6 +59,32 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_survey_integer64
+Rcpp::List engine_survey_integer64(SEXP x, int column, double rows, SEXP weights, double anchor, const std::vector<double>& far);
+RcppExport SEXP _ellboost_engine_survey_integer64(SEXP xSEXP, SEXP columnSEXP, SEXP rowsSEXP, SEXP weightsSEXP, SEXP anchorSEXP, SEXP farSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< int >::type column(columnSEXP);
+    Rcpp::traits::input_parameter< double >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< double >::type anchor(anchorSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type far(farSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_survey_integer64(x, column, rows, weights, anchor, far));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_unstretch
+std::vector<double> engine_unstretch(std::vector<double> cuts, const std::vector<double>& anchors);
+RcppExport SEXP _ellboost_engine_unstretch(SEXP cutsSEXP, SEXP anchorsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< std::vector<double> >::type cuts(cutsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type anchors(anchorsSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_unstretch(cuts, anchors));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_scratch_new
 Rcpp::List engine_scratch_new();
 RcppExport SEXP _ellboost_engine_scratch_new() {
@@ -310,6 +336,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_is_live", (DL_FUNC) &_ellboost_engine_is_live, 1},
     {"_ellboost_engine_free", (DL_FUNC) &_ellboost_engine_free, 1},
     {"_ellboost_engine_tally", (DL_FUNC) &_ellboost_engine_tally, 2},
+    {"_ellboost_engine_survey_integer64", (DL_FUNC) &_ellboost_engine_survey_integer64, 6},
+    {"_ellboost_engine_unstretch", (DL_FUNC) &_ellboost_engine_unstretch, 2},
     {"_ellboost_engine_scratch_new", (DL_FUNC) &_ellboost_engine_scratch_new, 0},
     {"_ellboost_engine_csv_open", (DL_FUNC) &_ellboost_engine_csv_open, 4},
     {"_ellboost_engine_csv_next", (DL_FUNC) &_ellboost_engine_csv_next, 5},

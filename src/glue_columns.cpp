@@ -1,6 +1,7 @@
 // R's vectors as the engine's columns.
 #include <unordered_map>
 
+#include "base/maths.h"
 #include "glue.h"
 
 namespace ell::glue {
@@ -68,10 +69,12 @@ Batch make_batch(const Rcpp::List& columns, SEXP weights, SEXP offset) {
   const Rcpp::IntegerVector within = columns["column"];
   const Rcpp::NumericVector scale = columns["scale"];
   const Rcpp::NumericVector origin = columns["origin"];
+  const Rcpp::NumericVector anchor = columns["anchor"];
   const Rcpp::List codes = columns["codes"];
   const Rcpp::List keys = columns["keys"];
   const Index width = vector.size();
-  for (const Index size : {within.size(), scale.size(), origin.size(), codes.size(), keys.size()}) {
+  for (const Index size :
+       {within.size(), scale.size(), origin.size(), anchor.size(), codes.size(), keys.size()}) {
     if (size != width) fail(Fault::kModel, "The description of the columns is damaged.");
   }
   Batch batch;
@@ -84,6 +87,7 @@ Batch make_batch(const Rcpp::List& columns, SEXP weights, SEXP offset) {
                          codes[j], keys[j]);
     column.scale = scale[j];
     column.origin = origin[j];
+    if (!is_missing(anchor[j])) column.stretch.emplace(anchor[j]);
   }
   batch.weights = doubles_or_null(weights, batch.rows);
   batch.offset = doubles_or_null(offset, batch.rows);
@@ -135,5 +139,52 @@ Rcpp::List engine_tally(SEXP x, SEXP weights) {
     }
     return Rcpp::List::create(Rcpp::Named("labels") = labels, Rcpp::Named("rows") = rows,
                               Rcpp::Named("weighted_rows") = weighted_rows);
+  });
+}
+
+// Carries on the survey of an integer64 feature, from its `anchor` and the bits of its `far`
+// values. Gives both anew, and stops at two values that are `merged`, with the `row` of the second.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List engine_survey_integer64(SEXP x, int column, double rows, SEXP weights, double anchor,
+                                   const std::vector<double>& far) {
+  return glue::guarded([&] {
+    const auto count = static_cast<Index>(rows);
+    const ell::Column view =
+        glue::make_column(x, (column - Index{1}) * count, count, R_NilValue, R_NilValue);
+    if (view.type != ell::Column::Type::kInteger64) {
+      ell::fail(ell::Fault::kInput, "An integer64 column is damaged.");
+    }
+    const auto* values = static_cast<const std::int64_t*>(view.data);
+    const double* weight = glue::doubles_or_null(weights, count);
+    ell::StretchSurvey survey;
+    if (!ell::is_missing(anchor)) survey.anchor = anchor;
+    for (const double bits : far) survey.add(ell::bit_cast<std::int64_t>(bits));
+
+    std::vector<std::string> merged;
+    Index row = 0;
+    for (; row < count && merged.empty(); ++row) {
+      if ((row + 1) % glue::kLabelsBetweenChecks == 0) glue::check_interrupt();
+      if (weight != nullptr && weight[row] == 0) continue;
+      if (const auto twin = survey.add(values[row])) {
+        merged = {std::to_string(*twin), std::to_string(values[row])};
+      }
+    }
+    std::vector<double> kept;
+    kept.reserve(survey.far_values.size());
+    for (const auto& entry : survey.far_values) kept.push_back(ell::bit_cast<double>(entry.second));
+    return Rcpp::List::create(Rcpp::Named("anchor") = survey.anchor.value_or(NA_REAL),
+                              Rcpp::Named("far") = kept, Rcpp::Named("merged") = merged,
+                              Rcpp::Named("row") = static_cast<double>(row));
+  });
+}
+
+// Each cut as a value of its column, given that column's anchor.
+// [[Rcpp::export(rng = false)]]
+std::vector<double> engine_unstretch(std::vector<double> cuts, const std::vector<double>& anchors) {
+  return glue::guarded([&] {
+    for (size_t i = 0; i < cuts.size(); ++i) {
+      if (!ell::is_missing(anchors.at(i))) cuts[i] = ell::Stretch(anchors[i]).invert(cuts[i]);
+    }
+    return cuts;
   });
 }

@@ -1,13 +1,59 @@
 // The caller's columns, read where they lie.
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
 #include "base/span.h"
 
 namespace ell {
+
+// An increasing map from 64-bit integers to doubles, which keeps neighbours apart where rounding
+// would not. By magnitude:
+//   up to kPlain  a number is itself
+//   up to kFar    successive integers take successive doubles
+//   beyond kFar   doubles run short, so kFarStep integers share one, except within kPlain of the
+//                 anchor
+// Stored cuts are images under this map, so it is part of the model's format.
+class Stretch {
+ public:
+  static constexpr std::uint64_t kPlain = std::uint64_t{1} << 53;
+  static constexpr std::uint64_t kFar = 4'000'000'000'000'000'000;
+  static constexpr std::uint64_t kFarStep = 16;
+
+  // `anchor` is a magnitude beyond kFar, or zero for none.
+  explicit Stretch(double anchor);
+
+  double operator()(std::int64_t x) const;
+  double operator()(double x) const;
+
+  // The least double whose image is not below `cut`.
+  double invert(double cut) const;
+
+ private:
+  double of_magnitude(std::uint64_t magnitude) const;
+
+  std::uint64_t exact_from_;
+  std::uint64_t exact_to_;
+};
+
+// Finds the stretch that a column of 64-bit integers needs, and values that it would merge.
+struct StretchSurvey {
+  // The limit on `far_values`. More values than this share bins in any case, and those that are
+  // common enough for a bin of their own still meet in the table.
+  static constexpr size_t kRemembered = 4096;
+
+  // None until a value is beyond kPlain, and then zero until one is beyond kFar.
+  std::optional<double> anchor;
+  // By their images.
+  std::unordered_map<double, std::int64_t> far_values;
+
+  // Returns an earlier value that has the same image as `x`, if it knows one.
+  std::optional<std::int64_t> add(std::int64_t x);
+};
 
 struct Column {
   enum class Type {
@@ -22,7 +68,8 @@ struct Column {
 
   Type type = Type::kAbsent;
   const void* data = nullptr;
-  // A number is read as (x - origin) * scale.
+  // A number is read through `stretch` if there is one, and else as (x - origin) * scale.
+  std::optional<Stretch> stretch;
   double origin = 0;
   double scale = 1;
   // Negative codes are missing.
@@ -36,7 +83,7 @@ struct Column {
     return column;
   }
 
-  bool is_plain() const { return type == Type::kDouble && origin == 0 && scale == 1; }
+  bool is_plain() const { return type == Type::kDouble && !stretch && origin == 0 && scale == 1; }
 
   // Writes rows [first, first + count) as doubles, with NaN for missing.
   void copy(Index first, Index count, double* out) const;

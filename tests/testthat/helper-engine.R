@@ -13,8 +13,8 @@ matrix_columns <- function(x) {
   width <- ncol(x)
   list(
     rows = nrow(x), vectors = list(x), vector = rep(1L, width), column = seq_len(width),
-    scale = rep(1, width), origin = rep(0, width), codes = vector("list", width),
-    keys = vector("list", width)
+    scale = rep(1, width), origin = rep(0, width), anchor = rep(NA_real_, width),
+    codes = vector("list", width), keys = vector("list", width)
   )
 }
 

@@ -1,0 +1,98 @@
+skip_if_not_installed("bit64")
+
+big <- function(...) bit64::as.integer64(c(...))
+
+# Each value has an outcome of its own.
+one_group_each <- function(x) {
+  data.frame(x = rep(x, each = 10), y = rep(10 * seq_along(x), each = 10))
+}
+
+test_that("neighbours stay distinct beside values of any size, in any order", {
+  columns <- list(
+    big("1700000000000000001", "1", "2"),
+    big("0", "1700000000000000001", "1700000000000000002"),
+    big("-1700000000000000002", "-1700000000000000001", "-1", "0", "3999999999999999999"),
+    big("9007199254740991", "9007199254740992", "9007199254740993", "9007199254740994"),
+    big("3999999999999999999", "4000000000000000000", "4000000000000000001", "4000000000000000002"),
+    big("9223372036854775807", "9223372036854775806", "1", "2", "-9223372036854775807"),
+    big("6000000000000000001", "6000000000000000002", NA, "5", "6")
+  )
+  for (x in columns) {
+    expect_means(one_group_each(x))
+    expect_means(one_group_each(rev(x)))
+  }
+})
+
+test_that("the model does not depend on the batches, or on the type of small values", {
+  table <- one_group_each(big(NA, "1", "2", "1700000000000000001", "7000000000000000001", "3"))
+  expected <- ellboost(y ~ x, table, rounds = 2)
+  batches <- cut_rows(table, 10)
+  batches[[1]]$x <- NA_integer_
+  batches[[2]]$x <- 1L
+  batches[[6]]$x <- 3
+  for (batches in list(batches, cut_rows(table, 1))) {
+    expect_same_fit(ellboost(y ~ x, source_of(batches), rounds = 2), expected)
+  }
+
+  small <- one_group_each(c(-2^53, -3, 0, 4, 2^53))
+  expected <- ellboost(y ~ x, small)
+  small$x <- big("-9007199254740992", "-3", "0", "4", "9007199254740992")[small$y / 10]
+  expect_same_fit(ellboost(y ~ x, small), expected)
+})
+
+test_that("a large value in a row of weight zero changes nothing", {
+  table <- cbind(one_group_each(big("9000000000000000000", "1", "2")), w = rep(0:1, c(10, 20)))
+  fits <- lapply(list(table, table[-(1:10), ]), function(data) ell_data(y ~ x, data, weights = w))
+  expect_identical(fits[[1]][c("schema", "cuts")], fits[[2]][c("schema", "cuts")])
+})
+
+test_that("values from the whole range keep their order, and cuts are on their scale", {
+  withr::local_seed(1)
+  x <- sort(c(runif(9000, -9.2e18, 9.2e18), round(runif(1000, -1e3, 1e3))))
+  table <- data.frame(x = big(x), y = sin(seq_along(x) / 500))[sample(length(x)), ]
+  binned <- ell_data(y ~ x, table)
+  fit <- ellboost(binned, rounds = 3)
+  expect_same_fit(ellboost(y ~ x, source_of(cut_rows(table, 999)), rounds = 3), fit)
+  expect_identical(predict(fit, table), training_margins(binned, fit, "cpu"))
+  expect_identical(predict(fit, data.frame(x = x)), predict(fit, data.frame(x = big(x))))
+
+  plain <- ell_data(y ~ x, transform(table, x = as_plain_double(x)))
+  # Both cut between the same two entries of the sketch, at different points of the gap.
+  expect_lte(max(abs(findInterval(x, ell_cuts(fit)$cut) - findInterval(x, ell_cuts(plain)$cut))), 1)
+  expect_true(all(stats::na.omit(ell_trees(fit)$threshold) %in% ell_cuts(fit)$cut))
+})
+
+test_that("doubles at prediction are compared with the thresholds that are shown", {
+  fit <- fit_means(ellboost, y ~ x, one_group_each(big("1", "2", "1700000000000000001")))
+  cuts <- ell_cuts(fit)$cut
+  expect_identical(cuts[1], 1.5)
+  x <- c(-Inf, -1e300, 1.4, 1.5, cuts[2] - 256, cuts[2], 1e300, Inf)
+  expect_close(predict(fit, data.frame(x = x)), c(10, 10, 10, 20, 20, 30, 30, 30))
+})
+
+test_that("large values survive terms, matrices, text files and `ell_save()`", {
+  table <- one_group_each(big("1", "2", "1700000000000000001", "1700000000000000002"))
+  expect_close(predict(fit_means(ellboost, y ~ I(x - 1), table), table), table$y)
+
+  path <- withr::local_tempfile()
+  data.table::fwrite(table, path)
+  fit <- fit_means(ellboost, y ~ x, ell_csv(path, batch_rows = 10))
+  expect_same_fit(fit, fit_means(ellboost, y ~ x, table))
+  expect_close(predict(fit, ell_csv(path, batch_rows = 10)), table$y)
+
+  saved <- withr::local_tempfile()
+  ell_save(ell_data(y ~ x, table, ref = fit), saved)
+  expect_same_fit(fit_means(ellboost, ell_load(saved)), fit)
+
+  x <- structure(c(big(rep(1, 40)), table$x), dim = c(40, 2))
+  expect_close(predict(fit_means(ellboost, x, table$y), x), table$y)
+})
+
+test_that("what cannot be told apart is an error", {
+  x <- big("5000000000000000000", "9000000000000000001", "7", "9000000000000000002")
+  expect_refusal_on_routes(one_group_each(x), "Column `x` has 9000000000000000002 in row 31")
+
+  batches <- list(one_group_each(c(1e18, 2e18)), one_group_each(big("1700000000000000001")))
+  expect_refusal(ellboost(y ~ x, source_of(batches)), "`x` has doubles beyond 2^53 in batch 1")
+  expect_refusal(ellboost(y ~ x, source_of(rev(batches))), "doubles beyond 2^53 in batch 2")
+})
