@@ -46,6 +46,10 @@ plan_formula <- function(parsed, env, weights, offset, table, offered, ref, plac
   scope <- new_scope(exprs, table, env, place, names(outside))
 
   dot <- dot_columns(parsed, extras, columns)
+  # A source's outcome can only name its columns, and `ref` has settled the features.
+  if (scope$in_memory && is.null(ref) && "." %in% parsed$labels) {
+    dot <- setdiff(dot, columns_read_by(parsed$outcome, table, scope))
+  }
   selected <- select_terms(parsed, dot, c(columns, offered), place)
   outcome_label <- term_label(parsed$outcome)
   if (outcome_label %in% selected$labels) {

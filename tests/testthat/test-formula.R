@@ -31,6 +31,50 @@ test_that("a dot leaves out the outcome, and bare weights and offsets", {
   expect_identical(features_of(y ~ . + a, abcy, weights = a), c("b", "c", "a"))
 })
 
+test_that("a dot leaves out the outcome however it is reached", {
+  d <- abcy
+  m <- as.matrix(d)
+  nameless <- unname(m)
+  held <- list(d = d, name = "y")
+  name <- "y"
+  copy <- d$y
+  one <- d["y"]
+  dt <- data.table::as.data.table(d)
+  formulas <- c(
+    d[["y"]] ~ ., d$y ~ ., d$"y" ~ ., d[, "y"] ~ ., d["y"] ~ ., d[[4]] ~ ., d[, 4] ~ .,
+    d[, ncol(d)] ~ ., d[, -(1:3)] ~ ., d[, names(d) == "y"] ~ ., d[[name]] ~ ., d[[held$name]] ~ .,
+    d[, "y", drop = TRUE] ~ ., d[4:1, "y"] ~ ., d[4:1, ][["y"]] ~ ., d[["y"]][4:1] ~ .,
+    log(d[["y"]]) ~ ., d[, 4] > 2 ~ ., factor(d[[name]]) ~ ., m[, "y"] ~ ., as.matrix(d)[, 4] ~ .,
+    nameless[, 4] ~ ., held$d[["y"]] ~ ., held[["d"]]$y ~ ., getElement(d, "y") ~ .,
+    with(d, log(y)) ~ ., copy ~ ., log(copy) ~ ., one ~ ., dt[["y"]] ~ ., dt[, y] ~ .,
+    dt[, "y"] ~ ., dt[, ..name] ~ ., y + seq_len(nrow(d)) ~ ., sapply(1:4, \(i) d[i, "y"]) ~ .
+  )
+  # As in a user's session: within a package, a data.table is indexed like a data frame.
+  session <- list2env(as.list(environment()), parent = globalenv())
+  for (formula in formulas) {
+    environment(formula) <- session
+    for (data in list(d, m, dt)) {
+      expect_identical(features_of(formula, data), c("a", "b", "c"), info = deparse1(formula))
+    }
+  }
+  expect_identical(features_of(rowSums(d[c("a", "y")]) ~ ., d), c("b", "c"))
+  expect_identical(features_of(d[["y"]] / d[["a"]] ~ . + a, d), c("b", "c", "a"))
+  expect_identical(features_of(d[["y"]] ~ ., d[1:3]), c("a", "b", "c"))
+  expect_identical(features_of(d[["y"]] ~ ., cbind(d, twin = d$y)), c("a", "b", "c", "twin"))
+  expect_identical(features_of(rev(copy + 1) ~ ., d[1:3]), c("a", "b", "c"))
+  expect_same_fit(ellboost(d[["y"]] ~ ., d), ellboost(y ~ ., d))
+  expect_refusal(ellboost(d[["y"]] ~ ., source_of(list(d))), "does not come from a column")
+})
+
+test_that("a dot is refused beside an outcome whose columns are unknown", {
+  d <- abcy
+  score <- function(table) log(table$y)
+  for (formula in c(score(d) ~ ., score(d[4:1, ]) ~ ., rowSums(d) ~ . - y)) {
+    expect_refusal(ellboost(formula, d), "Cannot tell which columns")
+  }
+  expect_identical(features_of(score(d) ~ a + b, d), c("a", "b"))
+})
+
 test_that("faulty formulas are refused", {
   refused <- function(formula, text) expect_refusal(ellboost(formula, abcy), text)
   refused(y ~ . - typo, "Cannot remove `typo`")
