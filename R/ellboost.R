@@ -62,7 +62,10 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' * for data in memory only: summaries such as `mean()`, `sd()` and `quantile()`, and `scale()`,
 #'   `poly()`, `splines::ns()` and `splines::bs()`. They are frozen at their values in training.
 #'
-#' Anything else is refused: compute the column first. For data in memory, the outcome and the
+#' A term that would have to round `integer64` values beyond 2^53 to give whole numbers or groups,
+#' such as `abs()`, `pmin()` or `%in%`, is an error; `as.double()` allows the rounding.
+#'
+#' Anything not listed is refused: compute the column first. For data in memory, the outcome and the
 #' weights can be any expression.
 #'
 #' @param x A data frame or a numeric matrix of features, an [ell_batches()] source of

@@ -6,6 +6,7 @@
 #   variables     the columns that all these need: first the plain terms, then other inputs
 #   inputs        the name, type and units (or time zone) of each column that an expression reads
 #   by_position   whether training had a matrix without names
+#   is_exact      whether expressions refuse to round integer64. Those from format 1 do not
 
 new_terms <- function(labels, calls = vector("list", length(labels)), offsets = list(),
                       by_position = FALSE) {
@@ -19,7 +20,8 @@ new_terms <- function(labels, calls = vector("list", length(labels)), offsets = 
     needs_offset = FALSE,
     variables = c(labels[is_plain], setdiff(inputs, labels[is_plain])),
     inputs = unknown_types(inputs),
-    by_position = by_position
+    by_position = by_position,
+    is_exact = TRUE
   )
 }
 
@@ -58,7 +60,8 @@ compute_terms <- function(table, at, terms, place) {
   columns <- list2env(Map(conform_column, columns, types, inputs$type, inputs$units))
 
   compute <- function(expr, label) {
-    blaming(paste0(ticked(label), in_batch(place)), evaluate_term(expr, columns, nrow(table)))
+    what <- paste0(ticked(label), in_batch(place))
+    blaming(what, evaluate_term(expr, columns, nrow(table), isTRUE(terms$is_exact)))
   }
   is_computed <- lengths(terms$calls) > 0L
   offsets <- Map(compute, terms$offsets, names(terms$offsets))

@@ -46,6 +46,12 @@ exact_integer64_functions <- c(
   "paste0", "substr", "substring", "nchar"
 )
 
+# These give whole numbers, labels or groups, so a rounded integer64 would give a wrong answer.
+discrete_functions <- c(
+  "*", "abs", "floor", "ceiling", "trunc", "round", "ifelse", "pmin", "pmax", "%in%", "cut",
+  "findInterval", "tolower", "toupper", "grepl", "sub", "gsub", "trimws"
+)
+
 home_package <- function(name) {
   switch(name,
     plogis = ,
@@ -62,7 +68,7 @@ home_package <- function(name) {
 standard_function <- function(name) getExportedValue(home_package(name), name)
 
 # `columns` is an environment. Only listed functions run, whatever a model file may ask for.
-evaluate_term <- function(expr, columns, rows) {
+evaluate_term <- function(expr, columns, rows, is_exact = TRUE) {
   if (is.symbol(expr)) {
     return(get(as.character(expr), columns))
   }
@@ -73,9 +79,9 @@ evaluate_term <- function(expr, columns, rows) {
   if (!name %in% elementwise_functions && !name %in% parameterised_functions) {
     abort_input(ticked(name), " is not a function that terms may call.")
   }
-  arguments <- lapply(as.list(expr)[-1L], function(argument) {
-    prepare_argument(evaluate_term(argument, columns, rows), name)
-  })
+  arguments <- lapply(as.list(expr)[-1L], evaluate_term, columns, rows, is_exact)
+  if (is_exact) arguments <- settle_integer64(arguments, name)
+  arguments <- lapply(arguments, prepare_argument, name)
   value <- with_plain_numbers(do.call(term_function(name), arguments))
   if (NROW(value) != rows) abort_input(ticked(name), " does not give one value for each row here.")
   value
@@ -87,6 +93,38 @@ with_plain_numbers <- function(code) {
   before <- options(scipen = 15L, OutDec = ".")
   on.exit(options(before))
   code
+}
+
+# Turns integer64 into doubles where bit64 would not give what R gives for the same numbers: it
+# truncates the other operand, and may round a negative quotient up.
+settle_integer64 <- function(arguments, name) {
+  is_wide <- vapply(arguments, is_integer64, NA)
+  if (!any(is_wide)) {
+    return(arguments)
+  }
+  load_bit64()
+  is_awkward <- function(x) {
+    if (!is.numeric(x)) {
+      return(FALSE)
+    }
+    is_truncated <- !is_integer64(x) && any(x != trunc(x) | abs(x) >= 2^63, na.rm = TRUE)
+    is_truncated || name %in% c("%%", "%/%") && any(x < 0L, na.rm = TRUE)
+  }
+  is_operator <- name %in% setdiff(exact_integer64_functions, text_functions)
+  if (name %in% discrete_functions || is_operator && any(vapply(arguments, is_awkward, NA))) {
+    arguments[is_wide] <- lapply(arguments[is_wide], as_exact_double, name)
+  }
+  arguments
+}
+
+as_exact_double <- function(x, name) {
+  if (any(abs(x) > 2^53, na.rm = TRUE)) {
+    abort_input(
+      ticked(name), " would round integer64 values beyond 2^53 here. Compute the column first, ",
+      "or wrap it in `as.double()` if they may be rounded."
+    )
+  }
+  as_plain_double(x)
 }
 
 # Evens out the differences between types that a schema takes to be the same.

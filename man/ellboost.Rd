@@ -139,7 +139,10 @@ a date-time is read in the time zone that its column had in training.
 \code{poly()}, \code{splines::ns()} and \code{splines::bs()}. They are frozen at their values in training.
 }
 
-Anything else is refused: compute the column first. For data in memory, the outcome and the
+A term that would have to round \code{integer64} values beyond 2^53 to give whole numbers or groups,
+such as \code{abs()}, \code{pmin()} or \code{\%in\%}, is an error; \code{as.double()} allows the rounding.
+
+Anything not listed is refused: compute the column first. For data in memory, the outcome and the
 weights can be any expression.
 }
 

@@ -96,3 +96,18 @@ test_that("what cannot be told apart is an error", {
   expect_refusal(ellboost(y ~ x, source_of(batches)), "`x` has doubles beyond 2^53 in batch 1")
   expect_refusal(ellboost(y ~ x, source_of(rev(batches))), "doubles beyond 2^53 in batch 2")
 })
+
+test_that("terms treat small values as doubles, and do not round large ones unasked", {
+  doubles <- one_group_each(c(-3, -1, 1, 2, 5))
+  small <- transform(doubles, x = big(x))
+  formulas <- c(y ~ I(x + 0.5), y ~ I(x >= 1.5), y ~ I(x %/% 2), y ~ I(x %% 2), y ~ I(x < Inf))
+  for (formula in c(formulas, y ~ abs(x), y ~ pmin(x, 1.5))) {
+    expect_same_fit(ellboost(formula, small, rounds = 2), ellboost(formula, doubles, rounds = 2))
+  }
+
+  large <- one_group_each(big("1700000000000000001", "1700000000000000002"))
+  formulas <- c(y ~ abs(x), y ~ ifelse(x > 0, x, 0), y ~ I(x * 1), y ~ I(x + 0.5), y ~ trimws(x))
+  for (formula in formulas) expect_refusal(ellboost(formula, large), "would round integer64")
+  expect_close(predict(fit_means(ellboost, y ~ I(x %% 2), large), large), large$y)
+  expect_silent(ellboost(y ~ abs(as.double(x)) + log(x), large))
+})

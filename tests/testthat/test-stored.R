@@ -32,3 +32,11 @@ test_that("binned data of format 1 keeps the origin of an integer64 column", {
   expect_true("stamp" %in% ell_trees(fit)$feature)
   expect_identical(predict(fit, table), training_margins(loaded, fit, "cpu"))
 })
+
+test_that("terms of format 1 go on rounding integer64", {
+  stored <- stored_models()
+  old <- stored$fits$binomial
+  old$model$terms$offsets[[1]] <- quote(hours / 9 + stamp * 0)
+  old$model$terms$inputs <- unknown_types(c("hours", "stamp"))
+  expect_identical(predict(old$model, stored$table, "link"), old$link)
+})
