@@ -26,19 +26,50 @@ ELL_SHARED void add_row(const Symbol* symbols, Cell gradient, Cell* band) {
   }
 }
 
-// Fetches the next run a few rows at a time, so that memory is busy during every band's pass.
+// A run's rows, side by side. Left scattered, each would miss the TLB again in every band's pass.
+struct PackedRun {
+  alignas(64) std::array<Symbol, size_t{RowRun::kRows} * RowRun::kMostSymbols> symbols;
+  alignas(64) std::array<GradientSum, RowRun::kRows> gradients;
+};
+
+// Two copies of a fixed size, which may overlap, take any width without reading past a row.
+template <int kCopy = RowRun::kMostSymbols / 2>
+ELL_SHARED void pack_symbols(const RowRun& run, Index width, Symbol* packed) {
+  if constexpr (kCopy > kBandFeatures / 2) {
+    if (width < kCopy) return pack_symbols<kCopy / 2>(run, width, packed);
+  }
+  for (const Symbol* row : Span<const Symbol* const>(run.symbols.data(), run.count)) {
+    std::memcpy(packed, row, kCopy);
+    std::memcpy(packed + width - kCopy, row + width - kCopy, kCopy);
+    packed += width;
+  }
+}
+
+ELL_SHARED void pack_gradients(const RowRun& run, Quantiser quantiser, GradientSum* packed) {
+  const int count = run.count;
+  alignas(64) std::array<Gradient, RowRun::kRows> raw;
+#pragma GCC unroll 4
+  for (int i = 0; i < count; ++i) raw[i] = *run.gradients[i];
+  for (int i = 0; i < count; ++i) {
+    const Gradient whole = quantiser(raw[i]);
+    packed[i] = {static_cast<std::int64_t>(whole.g), static_cast<std::int64_t>(whole.h)};
+  }
+}
+
+// Fetches the next run while this one is added, so that memory is busy during every band's pass.
+// A prefetch that misses the TLB stalls the core, so they go in bursts whose misses overlap.
 class Fetcher {
  public:
-  static constexpr int kStep = 8;
+  static constexpr int kBurst = 8;
 
-  Fetcher(const RowRun& run, Index bands)
-      : run_(run),
-        count_(run.count),
-        rows_a_step_(static_cast<int>(divide_up(kStep, bands))),
-        last_symbol_(bands * kBandFeatures - 1) {}
+  Fetcher(const RowRun& run, Index width, Index bands)
+      : run_(run), count_(run.count), last_symbol_(width - 1), steps_a_burst_(bands) {}
 
+  // Follows the adding of kBurst rows to one band.
   ELL_SHARED void step() {
-    for (const int end = lesser(done_ + rows_a_step_, count_); done_ < end; ++done_) {
+    if (--steps_left_ > 0) return;
+    steps_left_ = steps_a_burst_;
+    for (const int end = lesser(done_ + kBurst, count_); done_ < end; ++done_) {
       __builtin_prefetch(run_.symbols[done_], 0, 2);
       __builtin_prefetch(run_.symbols[done_] + last_symbol_, 0, 2);
       __builtin_prefetch(run_.gradients[done_], 0, 2);
@@ -48,46 +79,49 @@ class Fetcher {
  private:
   const RowRun& run_;
   int count_;
-  int rows_a_step_;
   Index last_symbol_;
+  Index steps_a_burst_;
+  Index steps_left_ = 0;
   int done_ = 0;
 };
 
 template <int kFeatures>
-ELL_SHARED void add_band(const RowRun& run, const Cell* gradients, Index first_feature, Cell* band,
-                         Fetcher& fetcher) {
-  const int count = run.count;
-  int row = 0;
-  for (; row + Fetcher::kStep <= count; row += Fetcher::kStep) {
-    fetcher.step();
+ELL_SHARED void add_band(const Symbol* symbols, Index stride, const Cell* gradients, Index rows,
+                         Cell* band, Fetcher& fetcher) {
+  Index row = 0;
+  for (; row + Fetcher::kBurst <= rows; fetcher.step()) {
 #pragma GCC unroll 8
-    for (int i = 0; i < Fetcher::kStep; ++i) {
-      add_row<kFeatures>(run.symbols[row + i] + first_feature, gradients[row + i], band);
+    for (int i = 0; i < Fetcher::kBurst; ++i, ++row, symbols += stride) {
+      add_row<kFeatures>(symbols, gradients[row], band);
     }
   }
-  for (; row < count; ++row)
-    add_row<kFeatures>(run.symbols[row] + first_feature, gradients[row], band);
+  for (; row < rows; ++row, symbols += stride) {
+    add_row<kFeatures>(symbols, gradients[row], band);
+  }
+}
+
+// A row may end in the middle of its last band, if the rest of that is padding.
+ELL_SHARED int symbols_to_read(const Band& band) {
+  constexpr int kHalf = kBandFeatures / 2;
+  return (band.numeric | band.categorical) >> kHalf == 0 ? kHalf : kBandFeatures;
 }
 
 inline void accumulate(const RowRun& run, const RowRun& next, Quantiser quantiser,
                        Span<const Band> bands, GradientSum* cells) {
-  const int count = run.count;
-  alignas(64) std::array<Gradient, RowRun::kRows> raw;
-  alignas(64) std::array<GradientSum, RowRun::kRows> rounded;
-#pragma GCC unroll 4
-  for (int i = 0; i < count; ++i) raw[i] = *run.gradients[i];
-  for (int i = 0; i < count; ++i) {
-    const Gradient whole = quantiser(raw[i]);
-    rounded[i] = {static_cast<std::int64_t>(whole.g), static_cast<std::int64_t>(whole.h)};
-  }
-  const auto* gradients = reinterpret_cast<const Cell*>(rounded.data());
-  Fetcher fetcher(next, bands.size());
+  const Index last = bands.size() - 1;
+  const Index width = last * kBandFeatures + symbols_to_read(bands[last]);
+  PackedRun packed;
+  pack_symbols(run, width, packed.symbols.data());
+  pack_gradients(run, quantiser, packed.gradients.data());
+  const auto* gradients = reinterpret_cast<const Cell*>(packed.gradients.data());
+  Fetcher fetcher(next, width, bands.size());
   for (Index b = 0; b < bands.size(); ++b) {
+    const Symbol* symbols = &packed.symbols[b * kBandFeatures];
     auto* band = reinterpret_cast<Cell*>(cells + (bands[b].start - bands[0].start));
-    if ((bands[b].numeric | bands[b].categorical) >> kBandFeatures / 2 == 0) {  // half is padding
-      add_band<kBandFeatures / 2>(run, gradients, b * kBandFeatures, band, fetcher);
+    if (symbols_to_read(bands[b]) == kBandFeatures) {
+      add_band<kBandFeatures>(symbols, width, gradients, run.count, band, fetcher);
     } else {
-      add_band<kBandFeatures>(run, gradients, b * kBandFeatures, band, fetcher);
+      add_band<kBandFeatures / 2>(symbols, width, gradients, run.count, band, fetcher);
     }
   }
 }

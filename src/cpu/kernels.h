@@ -16,9 +16,10 @@
 
 namespace ell::cpu {
 
-// Rows whose symbols stay in cache while one band after another is added up.
+// Rows that are copied into the cache together, and then added to one band after another.
 struct RowRun {
   static constexpr int kRows = 1024;
+  static constexpr int kMostSymbols = 64;  // of a row, at a time
   int count = 0;
   std::array<const Symbol*, kRows> symbols;
   std::array<const Gradient*, kRows> gradients;

@@ -6,7 +6,7 @@
 namespace ell::cpu {
 namespace {
 
-constexpr Index kBandsALine = 64 / kBandFeatures;
+constexpr Index kBandsALine = RowRun::kMostSymbols / kBandFeatures;
 constexpr Index kMostPieceCells = kBandsALine * kBandFeatures * kSymbols;
 constexpr Index kWindowBytes = Index{256} << 20;
 constexpr Index kTasksAThread = 6;
