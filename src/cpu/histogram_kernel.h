@@ -60,7 +60,7 @@ ELL_SHARED void pack_gradients(const RowRun& run, Quantiser quantiser, GradientS
 // A prefetch that misses the TLB stalls the core, so they go in bursts whose misses overlap.
 class Fetcher {
  public:
-  static constexpr int kBurst = 8;
+  static constexpr int kBurst = 4;
 
   Fetcher(const RowRun& run, Index width, Index bands)
       : run_(run), count_(run.count), last_symbol_(width - 1), steps_a_burst_(bands) {}
@@ -90,7 +90,7 @@ ELL_SHARED void add_band(const Symbol* symbols, Index stride, const Cell* gradie
                          Cell* band, Fetcher& fetcher) {
   Index row = 0;
   for (; row + Fetcher::kBurst <= rows; fetcher.step()) {
-#pragma GCC unroll 8
+#pragma GCC unroll 4
     for (int i = 0; i < Fetcher::kBurst; ++i, ++row, symbols += stride) {
       add_row<kFeatures>(symbols, gradients[row], band);
     }
