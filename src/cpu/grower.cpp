@@ -8,12 +8,15 @@ namespace {
 
 constexpr int kWidestBatch = 128;
 
-// In memory, histograms that stay in the last-level cache are worth more than wide batches. On
-// disk, each batch is a pass over the file.
+// Histograms that stay in the last-level cache are worth more than wide batches, until the rows are
+// so many that each batch's pass over them costs more. On disk, that is a pass over the file.
 Schedule schedule_for(const TrainingJob& job, const RowState& rows, const SplitFinder& finder,
                       const Budget& budget) {
+  constexpr Index kCacheBytes = Index{16} << 20;
+  constexpr Index kRowsWorthASlot = 16384;
   const Index room = budget.room(Side::kHost) / 4 * 3 - finder.partial_bytes();
-  const Index bytes = rows.on_disk() ? room : lesser(room, Index{16} << 20);
+  const Index wanted = greater(kCacheBytes, job.rows / kRowsWorthASlot * finder.histogram_bytes());
+  const Index bytes = rows.on_disk() ? room : lesser(room, wanted);
   return {job.settings.max_depth, bytes / finder.histogram_bytes(), kWidestBatch};
 }
 
