@@ -45,10 +45,6 @@ engine_csv_unescape <- function(fields) {
     .Call(`_ellboost_engine_csv_unescape`, fields)
 }
 
-engine_disk_room <- function(folder) {
-    .Call(`_ellboost_engine_disk_room`, folder)
-}
-
 engine_data_new <- function(cuts, categorical, rows, classes, weighted, offset, storage, run) {
     .Call(`_ellboost_engine_data_new`, cuts, categorical, rows, classes, weighted, offset, storage, run)
 }
@@ -107,5 +103,21 @@ engine_sketch_cuts <- function(sketch, run) {
 
 engine_sketch_summaries <- function(sketch, run) {
     .Call(`_ellboost_engine_sketch_summaries`, sketch, run)
+}
+
+engine_spool_new <- function(folder) {
+    .Call(`_ellboost_engine_spool_new`, folder)
+}
+
+engine_spool_write <- function(pointer, vectors) {
+    .Call(`_ellboost_engine_spool_write`, pointer, vectors)
+}
+
+engine_spool_read <- function(spool, from, to) {
+    .Call(`_ellboost_engine_spool_read`, spool, from, to)
+}
+
+engine_disk_room <- function(folder) {
+    .Call(`_ellboost_engine_disk_room`, folder)
 }
 

@@ -1,42 +1,19 @@
-# Keeps the batches of a source for the second pass. The file loses its name as soon as it is open,
-# so the system reclaims it however this process ends. `has_room(bytes)` is asked whether a file of
-# that size may stay.
-new_spool <- function(dir, has_room = function(bytes) TRUE) {
-  connection <- guarding_spool(dir, open_nameless_file(dir))
-  limit <- file_size_limit()
-  batches <- 0
+# Keeps the batches of a source for the second pass, in a file without a name. `add()` returns the
+# size of the file. A replayed batch is a view of the file, and lasts only while it is visited.
+new_spool <- function(dir) {
+  spool <- engine_spool_new(dir)
+  ends <- 0
+  replay_one <- function(i, visit) {
+    record <- engine_spool_read(spool, ends[i], ends[i + 1L])
+    on.exit(engine_free(record$pointer))
+    visit(unpack_batch(record$vectors))
+  }
   list(
-    add = function(batch) {
-      packed <- pack_batch(batch)
-      write_batch(packed, connection, limit, dir)
-      size <- seek(connection, rw = "write")
-      flush(connection)
-      if (!has_room(size)) abort_spool(dir, "the disk is nearly full")
-      batches <<- batches + 1
-    },
+    add = function(batch) ends[length(ends) + 1L] <<- engine_spool_write(spool, pack_batch(batch)),
     is_whole = function() TRUE,
-    replay = function(visit) {
-      seek(connection, 0, rw = "read")
-      for (i in seq_len(batches)) {
-        batch <- guarding_spool(dir, unserialize(connection))
-        visit(unpack_batch(batch))
-      }
-    },
-    # A failure to write has been reported already, or no longer matters.
-    close = function() suppressWarnings(close(connection))
+    replay = function(visit) for (i in seq_along(ends[-1L])) replay_one(i, visit),
+    close = function() engine_free(spool)
   )
-}
-
-# Only a limit on the file's size is worth the copy that tells the batch's size beforehand.
-write_batch <- function(batch, connection, limit, dir) {
-  if (is.infinite(limit)) {
-    return(guarding_spool(dir, serialize(batch, connection, xdr = FALSE)))
-  }
-  bytes <- serialize(batch, NULL, xdr = FALSE)
-  if (seek(connection, rw = "write") + length(bytes) > limit) {
-    abort_spool(dir, "the file would exceed this process's file size limit")
-  }
-  guarding_spool(dir, writeBin(bytes, connection))
 }
 
 # For a source that can be read again: at the first lack of room, this gives up its file. It leaves
@@ -48,74 +25,48 @@ new_optional_spool <- function(dir) {
     spool <<- NULL
   }
   trying <- function(code) tryCatch(code, ellboost_error_storage = function(e) close())
-  spool <- trying(new_spool(dir, function(bytes) engine_disk_room(dir) > 2 * bytes))
+  add <- function(batch) {
+    bytes <- spool$add(batch)
+    if (engine_disk_room(dir) <= 2 * bytes) close()
+  }
+  spool <- trying(new_spool(dir))
   list(
-    add = function(batch) if (!is.null(spool)) trying(spool$add(batch)),
+    add = function(batch) if (!is.null(spool)) trying(add(batch)),
     is_whole = function() !is.null(spool),
     replay = function(visit) spool$replay(visit),
     close = close
   )
 }
 
-# Text is stored as positions among its labels: R writes and reads strings one by one.
+# A shorter vector is quicker to serialise than to write on its own.
+least_spooled_length <- 2048L
+
+# The long vectors of numbers among the features, after a raw vector that holds all the rest.
 pack_batch <- function(batch) {
-  features <- drop_unread_columns(batch$features)
-  for (j in text_features(features)) {
+  batch$features <- number_labels(drop_unread_columns(batch$features))
+  vectors <- batch$features$vectors
+  is_number <- vapply(vectors, typeof, "") %in% c("double", "integer")
+  at <- which(is_number & lengths(vectors) >= least_spooled_length)
+  batch$features$vectors[at] <- lapply(vectors[at], attributes)
+  c(list(serialize(list(batch = batch, at = at), NULL, xdr = FALSE)), vectors[at])
+}
+
+unpack_batch <- function(packed) {
+  rest <- unserialize(packed[[1L]])
+  batch <- rest$batch
+  batch$features$vectors[rest$at] <- Map(
+    `attributes<-`, packed[-1L], batch$features$vectors[rest$at]
+  )
+  batch
+}
+
+# Text becomes positions among its labels, as a factor is: R writes and reads strings one by one.
+number_labels <- function(features) {
+  for (j in which(vapply(features$tallies, function(tally) !is.null(tally$keys), NA))) {
     at <- features$vector[j]
     keys <- features$tallies[[j]]$keys
     features$vectors[[at]] <- data.table::chmatch(features$vectors[[at]], keys)
+    features$tallies[[j]]$keys <- NULL
   }
-  batch$features <- features
-  batch
-}
-
-unpack_batch <- function(batch) {
-  features <- batch$features
-  for (j in text_features(features)) {
-    at <- features$vector[j]
-    features$vectors[[at]] <- features$tallies[[j]]$keys[features$vectors[[at]]]
-  }
-  batch$features <- features
-  batch
-}
-
-text_features <- function(features) {
-  which(vapply(features$tallies, function(tally) !is.null(tally$keys), NA))
-}
-
-open_nameless_file <- function(dir) {
-  path <- tempfile("ellboost-", tmpdir = dir)
-  mask <- Sys.umask("077")
-  on.exit({
-    unlink(path, expand = FALSE)
-    Sys.umask(mask)
-  })
-  file(path, "w+b")
-}
-
-# A write past this limit ends the process with a signal, which R code cannot catch.
-file_size_limit <- function() {
-  limits <- "/proc/self/limits"
-  line <- if (file.exists(limits)) grep("^Max file size +[0-9]", readLines(limits), value = TRUE)
-  if (length(line) == 1L) as.double(sub("^[^0-9]+([0-9]+).*", "\\1", line)) else Inf
-}
-
-# R reports a full disk or a refused folder as a warning. That is held back until `code` has ended,
-# to let R release a connection that it could not open.
-guarding_spool <- function(dir, code) {
-  problem <- NULL
-  note <- function(condition) {
-    problem <<- problem %||% conditionMessage(condition)
-    tryInvokeRestart("muffleWarning")
-  }
-  value <- tryCatch(withCallingHandlers(code, warning = note), error = note)
-  if (!is.null(problem)) abort_spool(dir, problem)
-  value
-}
-
-abort_spool <- function(dir, problem) {
-  ell_abort("storage", paste0(
-    "Cannot keep a copy of the source in ", quoted(dir), ": ", problem, ". ",
-    "Give `ell_batches()` a `reset` function, or `ell_storage()` a `dir` with room."
-  ))
+  features
 }

@@ -131,16 +131,6 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// engine_disk_room
-double engine_disk_room(const std::string& folder);
-RcppExport SEXP _ellboost_engine_disk_room(SEXP folderSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const std::string& >::type folder(folderSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_disk_room(folder));
-    return rcpp_result_gen;
-END_RCPP
-}
 // engine_data_new
 SEXP engine_data_new(const Rcpp::List& cuts, const Rcpp::LogicalVector& categorical, double rows, int classes, bool weighted, bool offset, const Rcpp::List& storage, const Rcpp::List& run);
 RcppExport SEXP _ellboost_engine_data_new(SEXP cutsSEXP, SEXP categoricalSEXP, SEXP rowsSEXP, SEXP classesSEXP, SEXP weightedSEXP, SEXP offsetSEXP, SEXP storageSEXP, SEXP runSEXP) {
@@ -329,6 +319,49 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_spool_new
+SEXP engine_spool_new(SEXP folder);
+RcppExport SEXP _ellboost_engine_spool_new(SEXP folderSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type folder(folderSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_spool_new(folder));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_spool_write
+double engine_spool_write(SEXP pointer, const Rcpp::List& vectors);
+RcppExport SEXP _ellboost_engine_spool_write(SEXP pointerSEXP, SEXP vectorsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type vectors(vectorsSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_spool_write(pointer, vectors));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_spool_read
+Rcpp::List engine_spool_read(SEXP spool, double from, double to);
+RcppExport SEXP _ellboost_engine_spool_read(SEXP spoolSEXP, SEXP fromSEXP, SEXP toSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type spool(spoolSEXP);
+    Rcpp::traits::input_parameter< double >::type from(fromSEXP);
+    Rcpp::traits::input_parameter< double >::type to(toSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_spool_read(spool, from, to));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_disk_room
+double engine_disk_room(const std::string& folder);
+RcppExport SEXP _ellboost_engine_disk_room(SEXP folderSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type folder(folderSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_disk_room(folder));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_host", (DL_FUNC) &_ellboost_engine_host, 0},
@@ -342,7 +375,6 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_csv_open", (DL_FUNC) &_ellboost_engine_csv_open, 4},
     {"_ellboost_engine_csv_next", (DL_FUNC) &_ellboost_engine_csv_next, 5},
     {"_ellboost_engine_csv_unescape", (DL_FUNC) &_ellboost_engine_csv_unescape, 1},
-    {"_ellboost_engine_disk_room", (DL_FUNC) &_ellboost_engine_disk_room, 1},
     {"_ellboost_engine_data_new", (DL_FUNC) &_ellboost_engine_data_new, 8},
     {"_ellboost_engine_data_push", (DL_FUNC) &_ellboost_engine_data_push, 6},
     {"_ellboost_engine_data_finish", (DL_FUNC) &_ellboost_engine_data_finish, 1},
@@ -358,10 +390,16 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_sketch_push", (DL_FUNC) &_ellboost_engine_sketch_push, 5},
     {"_ellboost_engine_sketch_cuts", (DL_FUNC) &_ellboost_engine_sketch_cuts, 2},
     {"_ellboost_engine_sketch_summaries", (DL_FUNC) &_ellboost_engine_sketch_summaries, 2},
+    {"_ellboost_engine_spool_new", (DL_FUNC) &_ellboost_engine_spool_new, 1},
+    {"_ellboost_engine_spool_write", (DL_FUNC) &_ellboost_engine_spool_write, 2},
+    {"_ellboost_engine_spool_read", (DL_FUNC) &_ellboost_engine_spool_read, 3},
+    {"_ellboost_engine_disk_room", (DL_FUNC) &_ellboost_engine_disk_room, 1},
     {NULL, NULL, 0}
 };
 
+void register_spool_views(DllInfo* dll);
 RcppExport void R_init_ellboost(DllInfo *dll) {
     R_registerRoutines(dll, NULL, CallEntries, NULL, NULL);
     R_useDynamicSymbols(dll, FALSE);
+    register_spool_views(dll);
 }

@@ -61,6 +61,3 @@ Rcpp::CharacterVector engine_csv_unescape(const Rcpp::CharacterVector& fields) {
   }
   return texts;
 }
-
-// [[Rcpp::export(rng = false)]]
-double engine_disk_room(const std::string& folder) { return ell::disk_room(folder); }

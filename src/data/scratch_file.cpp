@@ -1,10 +1,10 @@
 #include "data/scratch_file.h"
 
-#include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 
 #include "base/error.h"
@@ -18,36 +18,39 @@
 namespace ell {
 namespace {
 
-std::FILE* open_nameless() {
+int open_in_memory() {
 #ifdef SYS_memfd_create
   constexpr unsigned kCloseOnExec = 1;
-  const auto descriptor = static_cast<int>(syscall(SYS_memfd_create, "csv-batch", kCloseOnExec));
-  return descriptor < 0 ? nullptr : fdopen(descriptor, "w+");
+  return static_cast<int>(syscall(SYS_memfd_create, "csv-batch", kCloseOnExec));
 #else
-  return std::tmpfile();
+  return open_scratch(P_tmpdir);
 #endif
-}
-
-[[noreturn]] void refuse(const char* problem) {
-  fail(Fault::kStorage, "Cannot hold a batch of text: ", problem, ". Try a lower `batch_rows`.");
 }
 
 }  // namespace
 
-ScratchFile::ScratchFile() : file_(open_nameless(), std::fclose) {
-  if (!file_) refuse(std::strerror(errno));
+ScratchFile::ScratchFile()
+    : purpose_("hold a batch of text"),
+      advice_("Try a lower `batch_rows`."),
+      file_(open_in_memory()) {
+  if (file_ < 0) refuse(std::strerror(errno));
 }
 
-std::string ScratchFile::path() const { return "/dev/fd/" + std::to_string(descriptor()); }
+ScratchFile::ScratchFile(const std::string& folder)
+    : purpose_("keep a copy of the source in \"" + folder + '"'),
+      advice_("Give `ell_batches()` a `reset` function, or `ell_storage()` a `dir` with room."),
+      file_(open_scratch(folder)) {
+  if (file_ < 0) refuse(std::strerror(errno));
+}
+
+std::string ScratchFile::path() const { return "/dev/fd/" + std::to_string(file_); }
 
 void ScratchFile::append(std::string_view bytes) {
-  // A write past the limit would end the process with a signal.
-  rlimit limit{};
-  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size_ + bytes.size() > limit.rlim_cur) {
+  if (exceeds_size_limit(size_ + static_cast<Index>(bytes.size()))) {
     refuse("it would exceed this process's file size limit");
   }
   while (!bytes.empty()) {
-    const ssize_t written = pwrite(descriptor(), bytes.data(), bytes.size(), size_);
+    const ssize_t written = pwrite(file_, bytes.data(), bytes.size(), size_);
     if (written < 0 && errno == EINTR) continue;
     if (written < 0) refuse(std::strerror(errno));
     bytes.remove_prefix(written);
@@ -56,7 +59,17 @@ void ScratchFile::append(std::string_view bytes) {
 }
 
 void ScratchFile::finish() {
-  if (ftruncate(descriptor(), size_) != 0) refuse(std::strerror(errno));
+  if (ftruncate(file_, size_) != 0) refuse(std::strerror(errno));
+}
+
+std::shared_ptr<void> ScratchFile::map(Index first, Index bytes) const {
+  std::shared_ptr<void> mapping = map_copy(file_, first, bytes);
+  if (!mapping) refuse(std::strerror(errno));
+  return mapping;
+}
+
+void ScratchFile::refuse(const char* problem) const {
+  fail(Fault::kStorage, "Cannot ", purpose_, ": ", problem, ". ", advice_);
 }
 
 double disk_room(const std::string& folder) {

@@ -1,19 +1,20 @@
-// A file without a name, for handing text to a parser that takes only a path. It lies in memory
-// where the system allows, and is gone however the process ends.
+// A file without a name, which grows as it is written and is gone however the process ends.
 #pragma once
 
-#include <cstdio>
 #include <memory>
 #include <string>
 #include <string_view>
 
-#include "base/portable.h"
+#include "memory/file.h"
 
 namespace ell {
 
 class ScratchFile {
  public:
+  // For handing text to a parser that takes only a path. It lies in memory where the system allows.
   ScratchFile();
+  // For the copy of a source.
+  explicit ScratchFile(const std::string& folder);
 
   // Opens the file within this process.
   std::string path() const;
@@ -24,10 +25,14 @@ class ScratchFile {
   void append(std::string_view bytes);
   void finish();
 
- private:
-  int descriptor() const { return fileno(file_.get()); }
+  std::shared_ptr<void> map(Index first, Index bytes) const;
 
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+ private:
+  [[noreturn]] void refuse(const char* problem) const;
+
+  std::string purpose_;
+  const char* advice_;
+  Descriptor file_;
   Index size_ = 0;
 };
 

@@ -19,12 +19,14 @@ namespace {
   fail(Fault::kStorage, "Could not ", action, " \"", path, "\": ", std::strerror(problem), ".");
 }
 
+Index page_bytes() {
+  static const Index bytes = sysconf(_SC_PAGESIZE);
+  return bytes;
+}
+
 // Returns an errno. Blocks are claimed now, because a full disk would later be a signal.
 int claim_blocks(int file, Index bytes) {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && static_cast<rlim_t>(bytes) > limit.rlim_cur) {
-    return EFBIG;
-  }
+  if (exceeds_size_limit(bytes)) return EFBIG;
 #ifdef __APPLE__
   fstore_t blocks{F_ALLOCATEALL, F_PEOFPOSMODE, 0, bytes, 0};
   return fcntl(file, F_PREALLOCATE, &blocks) == 0 && ftruncate(file, bytes) == 0 ? 0 : errno;
@@ -34,17 +36,19 @@ int claim_blocks(int file, Index bytes) {
 }
 
 // Null if it fails.
-std::shared_ptr<void> map(int file, Index bytes, int protection) {
-  void* start = mmap(nullptr, bytes, protection, MAP_SHARED, file, 0);
+std::shared_ptr<void> map(int file, Index first, Index bytes, int protection,
+                          int sharing = MAP_SHARED) {
+  const Index lead = first % page_bytes();
+  void* start = mmap(nullptr, lead + bytes, protection, sharing, file, first - lead);
   if (start == MAP_FAILED) return nullptr;
-  return {start, [bytes](void* mapping) { munmap(mapping, bytes); }};
+  return {static_cast<char*>(start) + lead, [=](void*) { munmap(start, lead + bytes); }};
 }
 
 std::shared_ptr<void> map_for_writing(int file, Index bytes, const char* action,
                                       const std::string& path) {
   if (file < 0) fail_to(action, path);
   if (const int problem = claim_blocks(file, bytes)) fail_to(action, path, problem);
-  std::shared_ptr<void> mapping = map(file, bytes, PROT_READ | PROT_WRITE);
+  std::shared_ptr<void> mapping = map(file, 0, bytes, PROT_READ | PROT_WRITE);
   if (!mapping) fail_to(action, path);
   return mapping;
 }
@@ -56,15 +60,6 @@ int open_nameless([[maybe_unused]] const std::string& folder, [[maybe_unused]] m
 #else
   return -1;
 #endif
-}
-
-int open_scratch(const std::string& folder) {
-  int file = open_nameless(folder, 0600);
-  if (file >= 0) return file;
-  std::string path = folder + "/ellboost-XXXXXX";
-  file = mkstemp(path.data());
-  if (file >= 0) unlink(path.c_str());
-  return file;
 }
 
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1) + '.'; }
@@ -90,6 +85,24 @@ int open_draft(const std::string& path, std::string& draft) {
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
+}
+
+bool exceeds_size_limit(Index bytes) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) == 0 && static_cast<rlim_t>(bytes) > limit.rlim_cur;
+}
+
+int open_scratch(const std::string& folder) {
+  int file = open_nameless(folder, 0600);
+  if (file >= 0) return file;
+  std::string path = folder + "/ellboost-XXXXXX";
+  file = mkstemp(path.data());
+  if (file >= 0) unlink(path.c_str());
+  return file;
+}
+
+std::shared_ptr<void> map_copy(int file, Index first, Index bytes) {
+  return map(file, first, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE);
 }
 
 std::shared_ptr<void> map_scratch(const std::string& folder, Index bytes) {
@@ -140,17 +153,16 @@ MappedFile map_for_reading(const std::string& path) {
   if (file < 0 || fstat(file, &status) != 0) fail_to("read", path);
   if (S_ISDIR(status.st_mode)) fail_to("read", path, EISDIR);
   if (status.st_size == 0) return {nullptr, 0};
-  MappedFile mapped{map(file, status.st_size, PROT_READ), status.st_size};
+  MappedFile mapped{map(file, 0, status.st_size, PROT_READ), status.st_size};
   if (!mapped.mapping) fail_to("read", path);
   return mapped;
 }
 
 void prefetch_mapped(const void* start, Index bytes) {
   constexpr Index kRequestBytes = Index{128} << 10;  // the least that the system may cut one to
-  static const Index page_bytes = sysconf(_SC_PAGESIZE);
   const auto page_at = [&](Index offset) {
     char* address = const_cast<char*>(static_cast<const char*>(start)) + offset;
-    return address - reinterpret_cast<std::uintptr_t>(address) % page_bytes;
+    return address - reinterpret_cast<std::uintptr_t>(address) % page_bytes();
   };
   const auto cached = [&](Index offset) {
 #ifdef __APPLE__

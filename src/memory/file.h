@@ -22,6 +22,15 @@ class Descriptor {
   int number_;
 };
 
+// Whether a file may not grow to this size. A write that tries ends the process with a signal.
+bool exceeds_size_limit(Index bytes);
+
+// The descriptor of a new file without a name, or -1 with the reason in errno.
+int open_scratch(const std::string& folder);
+
+// Some bytes of a file, which writes through the mapping do not change. Null if it fails.
+std::shared_ptr<void> map_copy(int file, Index first, Index bytes);
+
 // Zeros on a disk, which has set their blocks aside.
 std::shared_ptr<void> map_scratch(const std::string& folder, Index bytes);
 

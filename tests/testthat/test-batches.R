@@ -1,4 +1,7 @@
-open_files <- function() basename(Sys.readlink(dir("/proc/self/fd", full.names = TRUE)))
+files_open_in <- function(folder) {
+  files <- dir("/proc/self/fd", full.names = TRUE)
+  files[dirname(Sys.readlink(files)) %in% normalizePath(folder)]
+}
 
 test_that("every route and batch size gives the same model", {
   table <- cbind(mixed_table(), w = c(0, 0.5, 2))
@@ -101,30 +104,32 @@ test_that("the copy of a source has no name and is closed however the call ends"
       if ((done <<- done + 1) == 1) {
         return(two_groups())
       }
-      during <<- list(open = open_files(), named = dir(storage$dir, all.files = TRUE, no.. = TRUE))
+      named <- dir(storage$dir, all.files = TRUE, no.. = TRUE)
+      during <<- list(open = files_open_in(storage$dir), named = named)
       ending()
     })
     tryCatch(ellboost(y ~ x, source, storage = storage), error = identity, interrupt = identity)
-    expect_match(during$open, "^ellboost-", all = FALSE)
+    expect_length(during$open, 1)
     expect_identical(during$named, character())
-    expect_match(setdiff(during$open, open_files()), "^ellboost-", all = FALSE)
+    expect_length(files_open_in(storage$dir), 0)
   }
 })
 
 test_that("only the columns that are needed are copied", {
   skip_if_not(dir.exists("/proc/self/fd"))
   wide <- cbind(as.matrix(two_groups()), matrix(0, 100, 1000, dimnames = list(NULL, 1:1000)))
+  storage <- ell_storage(dir = withr::local_tempdir())
   for (batch in list(wide, as.data.frame(wide))) {
     done <- bytes <- 0
     source <- ell_batches(function() {
       if ((done <<- done + 1) <= 10) {
         return(batch)
       }
-      files <- dir("/proc/self/fd", full.names = TRUE)
-      bytes <<- max(file.size(files[grepl("/ellboost-[^/]*$", Sys.readlink(files))]))
+      bytes <<- max(file.size(files_open_in(storage$dir)))
       NULL
     })
-    expect_close(predict(fit_means(ellboost, y ~ x, source), batch), two_groups()$y)
+    fit <- fit_means(ellboost, y ~ x, source, storage = storage)
+    expect_close(predict(fit, batch), two_groups()$y)
     expect_gt(bytes, 0)
     expect_lt(bytes, 8 * length(wide))
   }
@@ -167,4 +172,34 @@ test_that("batches of the wrong form are refused", {
   expect_refusal(ellboost(source_of(list(parts)), weights = 1), "Unused argument: `weights`")
   expect_refusal(ell_batches(table), "`read` must be a function")
   expect_refusal(ell_batches(identity, TRUE), "`reset` must be a function")
+})
+
+test_that("long columns of every type come back from the copy as they were", {
+  skip_if_not_installed("bit64")
+  table <- mixed_table(3 * least_spooled_length + 10)
+  table$big <- bit64::as.integer64(2)^60 + table$count
+  table$time <- .POSIXct(1e9 + table$y, "UTC")
+  table$pair <- cbind(a = table$count, b = rev(table$count))
+  table$w <- c(0, 1)
+  batches <- cut_rows(table, least_spooled_length + 1) # integers then need padding
+  expect_same_fit(
+    ellboost(y ~ ., source_of(batches, rewinds = FALSE), weights = w, rounds = 5),
+    ellboost(y ~ ., table, weights = w, rounds = 5)
+  )
+})
+
+test_that("a replayed batch cannot change the copy, or be read after its visit", {
+  values <- sin(seq_len(least_spooled_length))
+  spool <- new_spool(tempdir())
+  withr::defer(spool$close())
+  spool$add(list(features = list(vector = 1L, vectors = list(values))))
+  kept <- NULL
+  for (pass in 1:2) {
+    spool$replay(function(batch) {
+      expect_true(identical(batch$features$vectors[[1L]], values))
+      batch$features$vectors[[1L]][1L] <- 0
+    })
+  }
+  spool$replay(function(batch) kept <<- batch$features$vectors[[1L]])
+  expect_error(sum(kept), "no longer in memory")
 })
