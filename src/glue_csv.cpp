@@ -46,7 +46,7 @@ Rcpp::List engine_csv_next(SEXP pointer, SEXP scratch, double most_records, doub
     auto& csv = glue::handle_of<CsvHandle>(pointer);
     const ell::CsvChunk chunk =
         csv.next(static_cast<ell::Index>(most_records), static_cast<ell::Index>(most_bytes),
-                 glue::handle_of<ScratchHandle>(scratch), [&] { context.poll(); });
+                 glue::handle_of<ScratchHandle>(scratch), context.team());
     return Rcpp::List::create(Rcpp::Named("records") = static_cast<double>(chunk.records),
                               Rcpp::Named("is_plain") = chunk.is_plain);
   });

@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
@@ -20,19 +21,49 @@ constexpr char kStops[] = {'"', '\n', '\r', kEscape, kFieldMark, '\0'};
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::string_view kSeparators = "\t;,|";
 
-// Turns separators into marks and counts them. One-byte counts fill a vector register best.
-Index mark_fields(char* text, size_t size, char separator) {
-  constexpr size_t kRun = 240;
-  Index total = 0;
-  for (size_t start = 0; start < size; start += kRun) {
-    uint8_t count = 0;
-    for (size_t i = start, end = std::min(start + kRun, size); i < end; ++i) {
-      const bool is_separator = text[i] == separator;
-      count += is_separator;
-      text[i] = is_separator ? kFieldMark : text[i];
+using Bytes = char __attribute__((vector_size(16)));
+
+constexpr Bytes kLanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+// The first lane that is set, or the number of lanes.
+int first_of(Bytes flags) {
+  const auto halves = bit_cast<std::array<uint64_t, 2>>(flags);
+  if ((halves[0] | halves[1]) == 0) return sizeof flags;
+  const int half = halves[0] == 0 ? 1 : 0;
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+  return 8 * half + __builtin_ctzll(halves[half]) / 8;
+#else
+  return 8 * half + __builtin_clzll(halves[half]) / 8;
+#endif
+}
+
+// Appends bytes from `at` on, up to one of kStops, with separators as marks, and counts those.
+// It ends early on a long stretch, and may look at a vector's worth of bytes after the stop.
+Index append_marked(const char*& at, char separator, std::string& text) {
+  constexpr size_t kMostBytes = 127 * sizeof(Bytes);  // what one-byte counts allow
+  char marked[kMostBytes];
+  const char* from = at;
+  size_t size = 0;
+  Bytes counts{};
+  for (; size < kMostBytes; size += sizeof(Bytes)) {
+    Bytes bytes;
+    std::memcpy(&bytes, from + size, sizeof bytes);
+    Bytes stops{};
+    for (const char stop : kStops) stops |= Bytes(bytes == stop);
+    const auto is_separator = Bytes(bytes == separator);
+    bytes = (is_separator & kFieldMark) | (~is_separator & bytes);
+    std::memcpy(marked + size, &bytes, sizeof bytes);
+    if (const size_t length = first_of(stops); length < sizeof stops) {
+      counts -= is_separator & Bytes(kLanes < static_cast<char>(length));
+      size += length;
+      break;
     }
-    total += count;
+    counts -= is_separator;
   }
+  text.append(marked, size);
+  at += size;
+  Index total = 0;
+  for (const uint8_t count : bit_cast<std::array<uint8_t, sizeof counts>>(counts)) total += count;
   return total;
 }
 
@@ -63,7 +94,7 @@ std::string unescape(std::string_view field) {
 CsvReader::CsvReader(const std::string& path, char separator, Index skip, bool keep_empty)
     : path_(path),
       file_(gzopen(path.c_str(), "rbe"), gzclose),
-      input_(kBlockBytes + 1),
+      input_(kBlockBytes + sizeof(Bytes)),
       keep_empty_(keep_empty) {
   if (!file_) fail(Fault::kInput, "Cannot open \"", path, "\": ", std::strerror(errno), ".");
   gzbuffer(file_.get(), kBlockBytes / 2);  // zlib makes no copy for reads of twice its buffer
@@ -74,25 +105,33 @@ CsvReader::CsvReader(const std::string& path, char separator, Index skip, bool k
   while (header_.empty() && has_input()) read_header(separator);
 }
 
-CsvChunk CsvReader::next(Index most_records, Index most_bytes, ScratchFile& out,
-                         const std::function<void()>& poll) {
+CsvChunk CsvReader::next(Index most_records, Index most_bytes, ScratchFile& out, Team& team) {
   CsvChunk chunk;
   if (!has_input()) return chunk;
-  const auto flush = [&] {
-    chunk.is_plain = chunk.is_plain && is_plain(text_);
-    out.append(text_);
-    text_.clear();
-    poll();
-  };
   out.restart();
   text_ = "V0";
   for (size_t j = 1; j <= header_.size(); ++j) (text_ += kFieldMark) += "V" + std::to_string(j);
   text_ += '\n';
-  while (chunk.records < most_records && out.size() < most_bytes && has_input()) {
-    chunk.records += append_record();
-    if (text_.size() >= kBlockBytes) flush();
-  }
-  flush();
+  finished_.clear();
+  Index bytes = 0;
+  const auto scan = [&] {
+    while (text_.size() < kBlockBytes && chunk.records < most_records && bytes < most_bytes &&
+           has_input()) {
+      chunk.records += append_record();
+    }
+    bytes += static_cast<Index>(text_.size());
+  };
+  const auto write = [&] {
+    chunk.is_plain = chunk.is_plain && is_plain(finished_);
+    out.append(finished_);
+  };
+  // One thread writes a block while another makes the next.
+  do {
+    const auto steps = static_cast<Index>(finished_.size());
+    team.run(2, steps, [&](Index task, int) { task == 0 ? scan() : write(); });
+    finished_.swap(text_);
+    text_.clear();
+  } while (!finished_.empty());
   out.finish();
   return chunk;
 }
@@ -172,11 +211,9 @@ Index CsvReader::append_fields() {
   record_line_ = line_;
   Index fields = 1;
   while (has_input()) {
-    const size_t size = std::strcspn(at_, kStops);
-    text_.append(at_, size);
-    fields += mark_fields(text_.data() + text_.size() - size, size, separator_);
+    fields += append_marked(at_, separator_, text_);
     check_length();
-    if ((at_ += size) == end_) continue;
+    if (at_ == end_ || std::memchr(kStops, *at_, sizeof kStops) == nullptr) continue;
     const char byte = *at_++;
     if (byte == '\n' || byte == '\r') {
       end_line(byte);

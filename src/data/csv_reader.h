@@ -5,13 +5,12 @@
 // and the byte plus kEscapeShift.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "base/portable.h"
+#include "base/threads.h"
 #include "data/scratch_file.h"
 
 struct gzFile_s;
@@ -40,8 +39,7 @@ class CsvReader {
 
   // Replaces the contents of `out` with a line of names and the next records, up to either limit.
   // Each line starts with one field more, so that none is blank or has a single field.
-  CsvChunk next(Index most_records, Index most_bytes, ScratchFile& out,
-                const std::function<void()>& poll);
+  CsvChunk next(Index most_records, Index most_bytes, ScratchFile& out, Team& team);
 
  private:
   bool has_input() { return at_ < end_ || refill(); }
@@ -67,7 +65,8 @@ class CsvReader {
   char separator_ = ',';
   bool keep_empty_;
   std::vector<std::string> header_;
-  std::string text_;  // output not yet written
+  std::string text_;      // output in the making
+  std::string finished_;  // output that is written meanwhile
   size_t record_start_ = 0;
   Index records_ = 0;
   Index line_ = 1;
