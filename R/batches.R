@@ -79,6 +79,10 @@ prepare_source <- function(data, request) {
   if (is_source(data) && !is.null(data$prepare)) call_reader(data, "select", data$prepare(request))
 }
 
+# Left to itself, R collects in the middle of a batch, which then counts as old and takes a full
+# collection to free. Between batches, outside any call that will hold one, a quick one does.
+cells_worth_collecting <- 2^20
+
 # One pass over `data`, which is its own single batch unless it is a source. `visit(batch, place)`
 # returns the number of rows that it found.
 each_batch <- function(data, visit) {
@@ -95,7 +99,9 @@ each_batch <- function(data, visit) {
     }
     if (!is.null(data$origin)) place$origin <- data$origin()
     place <- new_place(place$batch + 1, place$rows_before + visit(batch, place))
+    is_large <- isTRUE(data$is_dear) && prod(dim(batch)) >= cells_worth_collecting
     batch <- NULL # so that two batches are never alive together
+    if (is_large) gc(verbose = FALSE, full = FALSE)
   }
 }
 

@@ -179,3 +179,31 @@ test_that("arguments are checked", {
   expect_refusal(ell_csv(file, header = TRUE), "`header`")
   expect_refusal(ellboost(ell_csv(local_csv(two_groups()))), "needs a formula")
 })
+
+test_that("records of any length keep their fields", {
+  labels <- strrep("a", c(1:40, 2020:2050, 2e5))
+  table <- data.frame(x = labels, y = seq_along(labels), z = rev(labels))
+  fit <- fit_small(table)
+  kept <- predict(fit, ell_csv(local_csv(table)), keep = c("x", "z"))
+  expect_identical(list(kept$x, kept$z), list(table$x, table$z))
+  file <- local_text_file(c("x,y", paste0("1", strrep(",", 5000))))
+  expect_refusal(fit_small(ell_csv(file)), "has 5001 fields")
+})
+
+test_that("batches that are large enough to be collected one by one give the same model", {
+  table <- as.data.frame(matrix(seq_len(2 * cells_worth_collecting) %% 1009L, ncol = 16))
+  source <- ell_csv(local_csv(table), nrow(table) / 2)
+  expect_same_fit(fit_small(source, V1 ~ .), fit_small(table, V1 ~ .))
+})
+
+test_that("a file of many blocks reads alike on any number of threads, faults included", {
+  table <- file_table(30000)
+  table$text[29000] <- "a\nb"
+  expected <- fit_small(table)
+  file <- local_csv(table)
+  for (threads in 1:2) expect_same_fit(fit_small(ell_csv(file), threads = threads), expected)
+  cat("1,2\n", file = file, append = TRUE)
+  for (threads in 1:2) {
+    expect_refusal(fit_small(ell_csv(file), threads = threads), "Record 30001 of")
+  }
+})
