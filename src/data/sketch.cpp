@@ -104,7 +104,10 @@ Index Sketch::hold(Span<const Column> columns, const Batch& batch, Index first, 
   context.team().run(columns.size(), columns.size() * seen, [&](Index column, int) {
     std::vector<double> buffer(seen);
     const double* values = columns[column].read(first, seen, buffer.data());
-    for (const int row : taken) held_[column].push_back(values[row]);
+    std::vector<double>& held = held_[column];
+    held.resize(held_rows_);
+    std::transform(taken.begin(), taken.end(), held.end() - taken.size(),
+                   [=](int row) { return values[row]; });
   });
   return seen;
 }
