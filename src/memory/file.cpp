@@ -4,11 +4,14 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <list>
+#include <mutex>
 
 #include "base/error.h"
 
@@ -80,6 +83,70 @@ int open_draft(const std::string& path, std::string& draft) {
   if (named >= 0) draft = draft_name(path);
   return named;
 }
+
+char* page_of(const char* address) {
+  return const_cast<char*>(address) - reinterpret_cast<std::uintptr_t>(address) % page_bytes();
+}
+
+bool is_said_to_be_cached(const char* address) {
+#ifdef __APPLE__
+  char state = 0;
+#else
+  unsigned char state = 0;
+#endif
+  return mincore(page_of(address), 1, &state) == 0 && (state & 1) != 0;
+}
+
+// Linux's mincore() calls every page cached if the user neither owns the file nor may write it.
+// It then says so even of a page far beyond the end.
+bool hides_cache(int file, Index bytes) {
+  const std::shared_ptr<void> beyond = map(file, bytes + (Index{1} << 30), 1, PROT_READ);
+  return beyond && is_said_to_be_cached(static_cast<const char*>(beyond.get()));
+}
+
+// The mappings of such files, which stay open so that a read that may not wait can ask instead.
+class HiddenCaches {
+ public:
+  // Gives the same mapping, which is listed here for as long as it lives.
+  static std::shared_ptr<void> add(const MappedFile& mapped, int file) {
+    const auto copy = std::make_shared<Descriptor>(fcntl(file, F_DUPFD_CLOEXEC, 0));
+    const auto* start = static_cast<const char*>(mapped.mapping.get());
+    std::unique_lock lock(mutex_);
+    const auto entry = entries_.insert(entries_.end(), {start, mapped.bytes, *copy});
+    lock.unlock();
+    return {mapped.mapping.get(), [entry, copy, mapping = mapped.mapping](void*) {
+              const std::lock_guard erasing(mutex_);
+              entries_.erase(entry);
+            }};
+  }
+
+  // Where the system has no such read, pages count as absent: a needless request costs little.
+  static bool is_absent(const char* address) {
+    std::unique_lock lock(mutex_);
+    for (const Entry& entry : entries_) {
+      if (address < entry.start || address >= entry.start + entry.bytes) continue;
+      lock.unlock();
+#ifdef RWF_NOWAIT
+      char byte = 0;
+      const iovec into{&byte, 1};
+      return preadv2(entry.file, &into, 1, address - entry.start, RWF_NOWAIT) != 1;
+#else
+      return true;
+#endif
+    }
+    return false;
+  }
+
+ private:
+  struct Entry {
+    const char* start;
+    Index bytes;
+    int file;
+  };
+
+  static inline std::mutex mutex_;
+  static inline std::list<Entry> entries_;
+};
 
 }  // namespace
 
@@ -155,26 +222,19 @@ MappedFile map_for_reading(const std::string& path) {
   if (status.st_size == 0) return {nullptr, 0};
   MappedFile mapped{map(file, 0, status.st_size, PROT_READ), status.st_size};
   if (!mapped.mapping) fail_to("read", path);
+  if (hides_cache(file, mapped.bytes)) mapped.mapping = HiddenCaches::add(mapped, file);
   return mapped;
 }
 
 void prefetch_mapped(const void* start, Index bytes) {
   constexpr Index kRequestBytes = Index{128} << 10;  // the least that the system may cut one to
-  const auto page_at = [&](Index offset) {
-    char* address = const_cast<char*>(static_cast<const char*>(start)) + offset;
-    return address - reinterpret_cast<std::uintptr_t>(address) % page_bytes();
-  };
+  const auto* first = static_cast<const char*>(start);
   const auto cached = [&](Index offset) {
-#ifdef __APPLE__
-    char state = 0;
-#else
-    unsigned char state = 0;
-#endif
-    return mincore(page_at(offset), 1, &state) == 0 && (state & 1) != 0;
+    return is_said_to_be_cached(first + offset) && !HiddenCaches::is_absent(first + offset);
   };
   if (cached(bytes / 3) && cached(bytes - 1)) return;
   for (Index done = 0; done < bytes; done += kRequestBytes) {
-    madvise(page_at(done), lesser(kRequestBytes, bytes - done), MADV_WILLNEED);
+    madvise(page_of(first + done), lesser(kRequestBytes, bytes - done), MADV_WILLNEED);
   }
 }
 
