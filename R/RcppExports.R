@@ -117,6 +117,10 @@ engine_spool_read <- function(spool, from, to) {
     .Call(`_ellboost_engine_spool_read`, spool, from, to)
 }
 
+engine_spool_positions <- function(strings, keys) {
+    .Call(`_ellboost_engine_spool_positions`, strings, keys)
+}
+
 engine_disk_room <- function(folder) {
     .Call(`_ellboost_engine_disk_room`, folder)
 }

@@ -65,7 +65,7 @@ number_labels <- function(features) {
   for (j in which(vapply(features$tallies, function(tally) !is.null(tally$keys), NA))) {
     at <- features$vector[j]
     keys <- features$tallies[[j]]$keys
-    features$vectors[[at]] <- data.table::chmatch(features$vectors[[at]], keys)
+    features$vectors[[at]] <- engine_spool_positions(features$vectors[[at]], keys)
     features$tallies[[j]]$keys <- NULL
   }
   features

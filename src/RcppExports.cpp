@@ -352,6 +352,17 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_spool_positions
+Rcpp::IntegerVector engine_spool_positions(const Rcpp::CharacterVector& strings, const Rcpp::CharacterVector& keys);
+RcppExport SEXP _ellboost_engine_spool_positions(SEXP stringsSEXP, SEXP keysSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::CharacterVector& >::type strings(stringsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::CharacterVector& >::type keys(keysSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_spool_positions(strings, keys));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_disk_room
 double engine_disk_room(const std::string& folder);
 RcppExport SEXP _ellboost_engine_disk_room(SEXP folderSEXP) {
@@ -393,6 +404,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_spool_new", (DL_FUNC) &_ellboost_engine_spool_new, 1},
     {"_ellboost_engine_spool_write", (DL_FUNC) &_ellboost_engine_spool_write, 2},
     {"_ellboost_engine_spool_read", (DL_FUNC) &_ellboost_engine_spool_read, 3},
+    {"_ellboost_engine_spool_positions", (DL_FUNC) &_ellboost_engine_spool_positions, 2},
     {"_ellboost_engine_disk_room", (DL_FUNC) &_ellboost_engine_disk_room, 1},
     {NULL, NULL, 0}
 };

@@ -1,5 +1,8 @@
 // The copy of a source. A record is a description, which R serialises, and some long vectors. Those
 // come back as views of the mapped file: new vectors would cost more than binning them does.
+#include <array>
+#include <unordered_map>
+
 #include "data/scratch_file.h"
 #include "glue.h"
 // This needs R's types first.
@@ -111,6 +114,37 @@ Rcpp::List engine_spool_read(SEXP spool, double from, double to) {
     }
     return Rcpp::List::create(Rcpp::Named("pointer") = pointer,
                               Rcpp::Named("vectors") = Rcpp::List(vectors.begin(), vectors.end()));
+  });
+}
+
+// Each string's position among `keys`, or NA. Equal strings share an address, and a small table of
+// recent ones spares most look-ups.
+// [[Rcpp::export(rng = false)]]
+Rcpp::IntegerVector engine_spool_positions(const Rcpp::CharacterVector& strings,
+                                           const Rcpp::CharacterVector& keys) {
+  return glue::guarded([&] {
+    constexpr Index kStringsBetweenChecks = 1 << 18;
+    constexpr size_t kRecent = 1021;
+    std::unordered_map<SEXP, int> known(keys.size());
+    for (int k = 0; k < keys.size(); ++k) {
+      if ((k + 1) % kStringsBetweenChecks == 0) glue::check_interrupt();
+      known.emplace(STRING_ELT(keys, k), k + 1);
+    }
+    std::array<std::pair<SEXP, int>, kRecent> recent{};
+    const Index count = strings.size();
+    const SEXP* from = STRING_PTR_RO(strings);
+    Rcpp::IntegerVector positions = Rcpp::no_init(count);
+    int* to = positions.begin();
+    for (Index i = 0; i < count; ++i) {
+      if ((i + 1) % kStringsBetweenChecks == 0) glue::check_interrupt();
+      auto& [string, position] = recent[reinterpret_cast<std::uintptr_t>(from[i]) % kRecent];
+      if (string != from[i]) {
+        const auto found = known.find(string = from[i]);
+        position = found == known.end() ? NA_INTEGER : found->second;
+      }
+      to[i] = position;
+    }
+    return positions;
   });
 }
 

@@ -203,3 +203,9 @@ test_that("a replayed batch cannot change the copy, or be read after its visit",
   spool$replay(function(batch) kept <<- batch$features$vectors[[1L]])
   expect_error(sum(kept), "no longer in memory")
 })
+
+test_that("text is copied as its positions among any number of labels", {
+  keys <- paste0("label", 1:5000)
+  strings <- withr::with_seed(1, sample(c(keys, NA), 30000, replace = TRUE))
+  expect_identical(engine_spool_positions(strings, keys), match(strings, keys))
+})
