@@ -25,7 +25,7 @@ Trained train(const BinnedData& data, const TrainingSettings& settings, Context&
                         trained.intercept, settings.tree};
   const std::unique_ptr<Grower> grower = make_grower(job, context);
   for (int round = 0; round < settings.rounds; ++round) {
-    for (const Tree& tree : grower->grow_round(round + 1 < settings.rounds)) {
+    for (const Tree& tree : grower->grow_round(round + 1 < settings.rounds).trees) {
       if (!std::all_of(tree.begin(), tree.end(),
                        [](const Node& node) { return std::isfinite(node.value); })) {
         fail(Fault::kInput, "Training diverged in round ", round + 1, ": lower `learning_rate`.");

@@ -35,17 +35,18 @@ class CpuGrower final : public Grower {
     finder_.reserve(schedule_.slots());
   }
 
-  std::vector<Tree> grow_round(bool /*more*/) override {
+  Round grow_round(bool /*more*/) override {
     const std::vector<ExponentCounts> exponents = rows_.update_gradients();
     std::vector<Tree> trees;
     for (output_ = 0; output_ < job_.loss.outputs; ++output_) {
       // An infinite gradient has no integer, so the tree is one leaf of NaN.
-      if (exponents[output_][0].back() > 0) return {Tree{{{}, {}, kMissing, 0, 0, kLeaf, 0, 0, 0}}};
+      if (exponents[output_][0].back() > 0)
+        return {{Tree{{{}, {}, kMissing, 0, 0, 0, kLeaf, 0, 0, 0, 0}}}, {}};
       plant(exponents[output_]);
       schedule_.run([&](const NodeBatch& batch) { return expand(batch); });
       trees.push_back(tree_);
     }
-    return trees;
+    return {trees, {}};
   }
 
   Traffic traffic() override { return {rows_.place(), 0, 0}; }

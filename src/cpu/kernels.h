@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
+#include "data/histogram_layout.h"
 #include "data/summary.h"
 #include "loss/loss.h"
 #include "memory/array.h"
 #include "memory/context.h"
-#include "tree/histogram_layout.h"
 #include "tree/split_rule.h"
 
 namespace ell::cpu {

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "cuda/queue.h"
+#include "data/histogram_layout.h"
 #include "loss/loss.h"
-#include "tree/histogram_layout.h"
 #include "tree/schedule.h"
 #include "tree/split_rule.h"
 

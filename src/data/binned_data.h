@@ -6,6 +6,7 @@
 #include "data/cuts.h"
 #include "data/label_totals.h"
 #include "data/page.h"
+#include "data/row_format.h"
 #include "memory/context.h"
 
 namespace ell {
@@ -16,6 +17,7 @@ struct BinnedData {
   LabelTotals totals;
   int device = kNoDevice;  // whose memory holds the parts that are on a card
   bool placed_by_user = false;
+  RowFormat format{};
 
   // How many margins a row is likely to have; the family is not known until training.
   int likely_outputs() const {

@@ -5,6 +5,7 @@
 #include <array>
 #include <memory>
 
+#include "data/sparse_rows.h"
 #include "memory/budget.h"
 
 namespace ell {
@@ -25,6 +26,8 @@ struct PageView {
   Index row_stride;
   Index column_stride;
   int rows;
+  Index outcome_stride = 0;  // between the columns of an outcome that has several
+  SparseRows sparse{};       // within the part by row
 
   PageView narrowed(int first, int count) const {
     const auto from = [first](double* labels) {
@@ -37,7 +40,10 @@ struct PageView {
             from(offset),
             row_stride,
             column_stride,
-            count};
+            count,
+            outcome_stride,
+            {sparse.slice_starts != nullptr ? sparse.slice_starts + first / kSliceRows : nullptr,
+             sparse.entries, sparse.entry_bytes}};
   }
 };
 
@@ -53,6 +59,7 @@ struct PageShape {
   bool weighted = false;
   bool has_offset = false;
   int capacity = 0;
+  int outcomes = 1;
 
   // Rows are aligned where that takes little padding, which is zero, and are else whole words.
   Index row_stride() const {
@@ -61,7 +68,7 @@ struct PageShape {
   }
 
   Index column_stride() const { return round_up(capacity, kRowAlignment); }
-  Index labels_a_row() const { return 1 + (weighted ? 1 : 0) + (has_offset ? 1 : 0); }
+  Index labels_a_row() const { return outcomes + (weighted ? 1 : 0) + (has_offset ? 1 : 0); }
   Index bytes_a_row() const { return row_stride() + features + labels_a_row() * 8; }
 
   Index bytes(PagePart part) const {
@@ -71,7 +78,7 @@ struct PageShape {
   Index bytes() const { return bytes(kByRow) + bytes(kByColumn) + bytes(kLabels); }
 
   PageShape with_capacity(Index rows) const {
-    return {features, weighted, has_offset, static_cast<int>(rows)};
+    return {features, weighted, has_offset, static_cast<int>(rows), outcomes};
   }
 
   PageView view(ByPart<void*> parts, int rows) const {
@@ -79,11 +86,12 @@ struct PageShape {
     return {static_cast<Symbol*>(parts[kByRow]),
             static_cast<Symbol*>(parts[kByColumn]),
             labels,
-            weighted ? labels + capacity : nullptr,
+            weighted ? labels + Index{outcomes} * capacity : nullptr,
             has_offset ? labels + (labels_a_row() - 1) * capacity : nullptr,
             row_stride(),
             column_stride(),
-            rows};
+            rows,
+            capacity};
   }
 
   // With the parts one after another.

@@ -72,10 +72,10 @@ struct Loss {
 
   ELL_SHARED Units units() const { return {weight_exponent + residual_exponent, weight_exponent}; }
 
-  // `weights` may be null.
+  // `weights` may be null. A gaussian loss has an outcome for each output, `outcome_stride` apart.
   template <int kLanes>
   ELL_SHARED void gradients(const double* margins, Index stride, const double* outcome,
-                            const double* weights, Gradient* out) const {
+                            const double* weights, Gradient* out, Index outcome_stride = 0) const {
     double w[kLanes];
     for (int i = 0; i < kLanes; ++i) w[i] = 1;
     if (weights != nullptr) {
@@ -88,8 +88,11 @@ struct Loss {
     };
     if (family == Family::kGaussian) {
       const double per_residual = power_of_two(-residual_exponent);
-      for (int i = 0; i < kLanes; ++i) {
-        out[i] = weighted(i, (margins[i] - outcome[i]) * per_residual, 1);
+      for (int k = 0; k < outputs; ++k) {
+        for (int i = 0; i < kLanes; ++i) {
+          const double residual = margins[k * stride + i] - outcome[k * outcome_stride + i];
+          out[k * stride + i] = weighted(i, residual * per_residual, 1);
+        }
       }
     } else if (family == Family::kBinomial) {
       for (int i = 0; i < kLanes; ++i) {

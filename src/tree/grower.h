@@ -5,8 +5,10 @@
 
 #include "data/cuts.h"
 #include "data/page.h"
+#include "data/row_format.h"
 #include "loss/loss.h"
 #include "tree/node.h"
+#include "tree/sampling.h"
 #include "tree/settings.h"
 
 namespace ell {
@@ -18,6 +20,14 @@ struct TrainingJob {
   Loss loss;
   std::vector<double> intercept;
   TreeSettings settings;
+  RowFormat format = RowFormat::of_bytes(static_cast<Index>(features.size()));
+  SamplingSettings sampling{};
+  bool vector_leaves = false;  // one tree a round serves every output; there are several
+};
+
+struct Round {
+  std::vector<Tree> trees;           // a tree may hold nodes that cannot be reached from its root
+  std::vector<double> leaf_vectors;  // [node][output], with vector leaves
 };
 
 struct Traffic {
@@ -30,9 +40,9 @@ class Grower {
  public:
   virtual ~Grower() = default;
 
-  // Grows one tree for each output, and adds them to the rows' margins.
+  // Grows a round's trees, and adds them to the rows' margins.
   // If `more` will be asked for, the next round may be started.
-  virtual std::vector<Tree> grow_round(bool more) = 0;
+  virtual Round grow_round(bool more) = 0;
 
   // Writes the margins as a column-major matrix of rows by outputs.
   virtual void read_margins(double* margins) = 0;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/fixed_point.h"
+#include "base/hash.h"
 #include "data/cuts.h"
 
 namespace ell {
@@ -17,6 +18,17 @@ struct SymbolSet {
     return (words[symbol / 32] >> symbol % 32 & 1) != 0;
   }
   ELL_SHARED void flip(unsigned symbol) { words[symbol / 32] ^= 1U << symbol % 32; }
+
+  // The symbols of present values up to `last`, and perhaps the missing one.
+  ELL_SHARED static SymbolSet up_to(int last, bool with_missing) {
+    SymbolSet set;
+    for (int word = 0; word < kWords; ++word) {
+      const int symbols = last + 1 - 32 * word;
+      set.words[word] = symbols >= 32 ? ~0U : symbols > 0 ? (1U << symbols) - 1 : 0;
+    }
+    if (!with_missing) set.flip(0);
+    return set;
+  }
 };
 
 constexpr int kLeaf = -1;
@@ -27,12 +39,19 @@ struct Node {
   double value;
   double gain;
   double cover;
-  int feature;  // or kLeaf
-  int bin;      // of a numeric split: the last symbol of a present value that goes left
-  int left;     // the right child follows it
-  int slot;     // where its histogram is
+  Key path;            // a hash of the turns from the root
+  int feature;         // or kLeaf
+  std::uint16_t bin;   // of a numeric split: the last symbol of a present value that goes left
+  std::uint16_t tree;  // among those that grow together
+  int left;            // the right child follows it
+  int slot;            // where its histogram is
 
   ELL_SHARED bool is_split() const { return feature != kLeaf; }
+
+  // Only numeric features have more symbols than a set.
+  ELL_SHARED bool sends_left(unsigned symbol) const {
+    return symbol < kSymbols ? goes_left.contains(symbol) : symbol <= bin;
+  }
 };
 
 // The root is first. The order of the rest depends on the schedule.

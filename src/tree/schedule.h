@@ -26,16 +26,31 @@ struct NodeBatch {
 class Schedule {
  public:
   // The widest batches, up to `widest`, whose histograms fit in `slot_budget` slots.
-  Schedule(int max_depth, Index slot_budget, int widest) : max_depth_(max_depth), width_(widest) {
+  Schedule(int max_depth, Index slot_budget, int widest, int roots = 1)
+      : max_depth_(max_depth), width_(widest), roots_(roots) {
     while (width_ > 1 && slots() > slot_budget) width_ /= 2;
+  }
+
+  // For best-first growth, which has few of a full tree's nodes. Each batch takes a share of the
+  // slots that are left, and leaves one for each level below it.
+  static Schedule for_leaves(int max_depth, Index leaves, Index slot_budget, int widest,
+                             int roots = 1) {
+    Schedule schedule(max_depth, kNoBudget, widest, roots);
+    const Index useful = lesser<Index>(schedule.slots(), 12 * leaves + max_depth + roots);
+    if (schedule.slots() > lesser(useful, slot_budget)) {
+      schedule.shared_slots_ =
+          static_cast<int>(greater<Index>(lesser(useful, slot_budget), max_depth + roots));
+    }
+    return schedule;
   }
 
   int max_depth() const { return max_depth_; }
   int width() const { return width_; }
 
   int slots() const {
-    int total = 1;
-    for (int depth = 0, nodes = 1; depth + 1 < max_depth_; ++depth) {
+    if (shared_slots_ > 0) return shared_slots_;
+    int total = roots_;
+    for (int depth = 0, nodes = lesser(roots_, width_); depth + 1 < max_depth_; ++depth) {
       total += nodes;
       nodes = lesser(2 * nodes, width_);
     }
@@ -43,36 +58,52 @@ class Schedule {
   }
 
   // The last frontier needs no slots, so it may be twice as wide as a batch.
-  bool one_batch_a_level() const { return max_depth_ <= 30 && 1 << (max_depth_ - 1) <= 2 * width_; }
+  bool one_batch_a_level() const { return shared_slots_ == 0 && full_frontier() <= 2 * width_; }
 
   // A power of two.
-  int widest_frontier() const { return lesser(2 * width_, 1 << lesser(max_depth_ - 1, 30)); }
+  int widest_frontier() const {
+    int nodes = 1;
+    while (nodes < greater<Index>(lesser<Index>(2 * width_, full_frontier()), roots_)) nodes *= 2;
+    return nodes;
+  }
 
   NodeBatch batch(int depth, int offset, int width, int first_slot) const {
     return {depth, offset, width, first_slot, depth + 1 == max_depth_};
   }
 
-  // Expands a batch, by default the root, and all that is below it. `expand(batch)` returns the
-  // size of the new frontier, or a bound on it.
+  // Expands the roots, or one batch, and all that is below. `expand(batch)` returns the size of the
+  // new frontier, or a bound on it.
   template <class Expand>
   void run(Expand expand) const {
-    run(expand, batch(0, 0, 1, 1));
+    run(expand, 0, roots_, roots_);
   }
 
   template <class Expand>
   void run(Expand expand, const NodeBatch& top) const {
     const int frontier = expand(top);
-    if (top.last) return;
-    const int step = top.depth + 2 == max_depth_ ? frontier : width_;
-    for (int offset = 0; offset < frontier; offset += step) {
-      run(expand, batch(top.depth + 1, offset, lesser(step, frontier - offset),
-                        top.first_slot + top.width));
-    }
+    if (!top.last) run(expand, top.depth + 1, frontier, top.first_slot + top.width);
   }
 
  private:
+  static constexpr Index kNoBudget = Index{1} << 40;
+
+  template <class Expand>
+  void run(Expand expand, int depth, int frontier, int first_slot) const {
+    const int spare = shared_slots_ - first_slot - (max_depth_ - depth);
+    const int step = depth + 1 == max_depth_ ? frontier
+                     : shared_slots_ > 0     ? lesser(greater(spare / 3, 1), width_)
+                                             : width_;
+    for (int offset = 0; offset < frontier; offset += step) {
+      run(expand, batch(depth, offset, lesser(step, frontier - offset), first_slot));
+    }
+  }
+
+  Index full_frontier() const { return Index{roots_} << lesser(max_depth_ - 1, 30); }
+
   int max_depth_;
   int width_;
+  int roots_;
+  int shared_slots_ = 0;
 };
 
 }  // namespace ell

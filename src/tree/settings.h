@@ -2,7 +2,8 @@
 
 namespace ell {
 
-constexpr int kMostDepth = 128;
+constexpr int kMostDepth = 1024;
+constexpr int kAnyLeaves = 0;
 
 // All on the scale of the loss, as the user gave them.
 struct TreeSettings {
@@ -14,6 +15,7 @@ struct TreeSettings {
   double min_child_weight;
   double level_smoothing;
   double level_penalty;
+  int max_leaves = kAnyLeaves;  // if limited, growth is best first
 };
 
 }  // namespace ell

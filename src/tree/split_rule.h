@@ -34,6 +34,20 @@ ELL_SHARED bool left_is_heavier(GradientSum left, GradientSum total) {
   return left.h >= total.h - left.h;
 }
 
+// Splits `node`, whose children become nodes[node.left] and the one after.
+ELL_SHARED void branch(const Split& split, double gain, Node& node, Node left, Node right,
+                       Node* nodes) {
+  node.feature = split.choice.feature;
+  node.bin = static_cast<std::uint16_t>(split.choice.position / 2);
+  node.goes_left = split.goes_left;
+  node.gain = gain;
+  left.tree = right.tree = node.tree;
+  left.path = derive(node.path, 0);
+  right.path = derive(node.path, 1);
+  nodes[node.left] = left;
+  nodes[node.left + 1] = right;
+}
+
 class SplitRule {
  public:
   SplitRule() = default;
@@ -47,8 +61,8 @@ class SplitRule {
         lambda_(ldexp(settings.lambda, -units_.h)),
         alpha_(ldexp(settings.alpha, -units_.g)),
         min_gain_(ldexp(settings.min_gain, units_.h - 2 * units_.g)),
-        min_hessian_(g.finite ? greater(ldexp(settings.min_child_weight, -units_.h), 1.0)
-                              : kInfinity),
+        min_child_weight_(g.finite ? ldexp(settings.min_child_weight, -units_.h) : kInfinity),
+        min_hessian_(greater(min_child_weight_, 1.0)),
         level_smoothing_(ldexp(settings.level_smoothing, -units_.h)),
         level_cost_(settings.level_penalty * ldexp(2 * g.squares / h.sum, 2 * g.shift - h.shift)) {}
 
@@ -60,9 +74,7 @@ class SplitRule {
 
   // The children's summed score, or 0 if one is too light. Swapping them changes no bit.
   ELL_SHARED double merit(double left_g, double left_h, double right_g, double right_h) const {
-    const double left = left_h + lambda_;
-    const double right = right_h + lambda_;
-    const double sum = (square(left_g) * right + square(right_g) * left) / (left * right);
+    const double sum = summed_score(left_g, left_h, right_g, right_h);
     return lesser(left_h, right_h) >= min_hessian_ ? sum : 0;
   }
 
@@ -76,15 +88,9 @@ class SplitRule {
   ELL_SHARED Split numeric_split(Choice choice, GradientSum left, GradientSum missing,
                                  GradientSum total) const {
     if (!gains_enough(choice.merit, total)) return {};
-    Split split{choice, left, {}};
-    for (int word = 0; word < SymbolSet::kWords; ++word) {
-      const int symbols = choice.position / 2 + 1 - 32 * word;
-      split.goes_left.words[word] = symbols >= 32 ? ~0U : symbols > 0 ? (1U << symbols) - 1 : 0;
-    }
     const bool missing_left =
         missing.h > 0 ? choice.position % 2 == 0 : left_is_heavier(left, total);
-    if (!missing_left) split.goes_left.words[0] &= ~1U;
-    return split;
+    return {choice, left, SymbolSet::up_to(choice.position / 2, missing_left)};
   }
 
   // Levels are cut in order of this: their mean gradient about the node's, shrunk so that rare
@@ -100,31 +106,49 @@ class SplitRule {
   // charged; the gain for each degree of freedom is always left.
   ELL_SHARED Choice categorical_choice(Choice choice, int levels, GradientSum total) const {
     if (!gains_enough(choice.merit, total)) return {};
-    const double gain = choice.merit - score(total);
-    const double charge = lesser((levels - 2) * level_cost_, gain - gain / (levels - 1));
-    return {choice.merit - charge, choice.feature, choice.position};
+    return charged(choice, choice.merit - score(total), levels, level_cost_);
   }
 
   ELL_SHARED Node leaf(GradientSum sum) const {
     const auto g = static_cast<double>(sum.g);
     const auto h = static_cast<double>(sum.h);
-    const double step = (g > 0 ? 0 - shrink(g) : shrink(g)) / (h + lambda_);
-    return {
-        sum, {}, learning_rate_ * ldexp(step, units_.g - units_.h), 0, ldexp(h, units_.h), kLeaf, 0,
-        0,   0};
+    // A sample may have no rows.
+    const double step = h > 0 ? (g > 0 ? 0 - shrink(g) : shrink(g)) / (h + lambda_) : 0;
+    Node node{};
+    node.sum = sum;
+    node.value = learning_rate_ * ldexp(step, units_.g - units_.h);
+    node.cover = ldexp(h, units_.h);
+    node.feature = kLeaf;
+    return node;
+  }
+
+  ELL_SHARED double gain(GradientSum left, GradientSum total) const {
+    return ldexp(merit(left, total) - score(total), gain_exponent());
   }
 
   // Splits `node`, whose children become nodes[node.left] and the one after.
   ELL_SHARED void apply(const Split& split, Node& node, Node* nodes) const {
-    node.feature = split.choice.feature;
-    node.bin = split.choice.position / 2;
-    node.goes_left = split.goes_left;
-    node.gain = ldexp(merit(split.left, node.sum) - score(node.sum), 2 * units_.g - units_.h);
-    nodes[node.left] = leaf(split.left);
-    nodes[node.left + 1] = leaf(node.sum - split.left);
+    branch(split, gain(split.left, node.sum), node, leaf(split.left), leaf(node.sum - split.left),
+           nodes);
   }
 
  private:
+  friend class VectorRule;
+
+  ELL_SHARED static Choice charged(Choice choice, double gain, int levels, double cost) {
+    const double charge = lesser((levels - 2) * cost, gain - gain / (levels - 1));
+    return {choice.merit - charge, choice.feature, choice.position};
+  }
+
+  ELL_SHARED int gain_exponent() const { return 2 * units_.g - units_.h; }
+
+  ELL_SHARED double summed_score(double left_g, double left_h, double right_g,
+                                 double right_h) const {
+    const double left = left_h + lambda_;
+    const double right = right_h + lambda_;
+    return (square(left_g) * right + square(right_g) * left) / (left * right);
+  }
+
   ELL_SHARED double shrink(double g) const { return greater(fabs(g) - alpha_, 0.0); }
   ELL_SHARED double square(double g) const { return shrink(g) * shrink(g); }
 
@@ -133,8 +157,12 @@ class SplitRule {
   }
 
   // A gain within the rounding error of the scores is no gain.
+  ELL_SHARED bool exceeds(double merit, double parent_score) const {
+    return merit - parent_score > greater(min_gain_, merit * 0x1p-48);
+  }
+
   ELL_SHARED bool gains_enough(double merit, GradientSum total) const {
-    return merit - score(total) > greater(min_gain_, merit * 0x1p-48);
+    return exceeds(merit, score(total));
   }
 
   Quantiser quantiser_;
@@ -143,6 +171,7 @@ class SplitRule {
   double lambda_;
   double alpha_;
   double min_gain_;
+  double min_child_weight_;
   double min_hessian_;
   double level_smoothing_;
   double level_cost_;
