@@ -91,6 +91,14 @@ std::optional<std::int64_t> StretchSurvey::add(std::int64_t x) {
   return std::nullopt;
 }
 
+SparseEntries Column::entries(Index first, Index count) const {
+  const int* end = entry_rows + entry_count;
+  const int* from = first > 0 ? std::lower_bound(entry_rows, end, first) : entry_rows;
+  // Rows are distinct, so the range has at most `count` entries.
+  const int* to = std::lower_bound(from, from + lesser<Index>(count, end - from), first + count);
+  return {from, static_cast<const double*>(data) + (from - entry_rows), to - from};
+}
+
 void Column::copy(Index first, Index count, double* out) const {
   if (is_plain()) {
     std::copy_n(static_cast<const double*>(data) + first, count, out);
@@ -130,6 +138,12 @@ void Column::copy(Index first, Index count, double* out) const {
         const auto found = label_codes->find(label);
         return found == label_codes->end() ? kMissing : from_code(found->second);
       });
+    case Type::kSparse: {
+      std::fill_n(out, count, 0.0);
+      const SparseEntries found = entries(first, count);
+      for (Index i = 0; i < found.count; ++i) out[found.rows[i] - first] = found.values[i];
+      return;
+    }
   }
 }
 

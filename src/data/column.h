@@ -55,6 +55,13 @@ struct StretchSurvey {
   std::optional<std::int64_t> add(std::int64_t x);
 };
 
+// Some entries of a sparse column. A value may be anything: zero and NaN too.
+struct SparseEntries {
+  const int* rows;  // increasing, and counted from the top of the batch
+  const double* values;
+  Index count;
+};
+
 struct Column {
   enum class Type {
     kAbsent,     // every value is missing
@@ -63,10 +70,13 @@ struct Column {
     kInteger64,  // likewise
     kLevel,      // integers from 1 that index `level_codes`
     kLabel,      // addresses of interned strings, the keys of `label_codes`
+    kSparse,     // doubles at `entry_rows` and zero elsewhere, with no stretch, origin or scale
   };
   using LabelCodes = std::unordered_map<const void*, int>;
 
   Type type = Type::kAbsent;
+  int entry_count = 0;
+  const int* entry_rows = nullptr;
   const void* data = nullptr;
   // A number is read through `stretch` if there is one, and else as (x - origin) * scale.
   std::optional<Stretch> stretch;
@@ -83,6 +93,23 @@ struct Column {
     return column;
   }
 
+  static Column of_entries(SparseEntries entries) {
+    Column column;
+    column.type = Type::kSparse;
+    column.entry_count = static_cast<int>(entries.count);
+    column.entry_rows = entries.rows;
+    column.data = entries.values;
+    return column;
+  }
+
+  bool is_sparse() const { return type == Type::kSparse; }
+
+  // Of a sparse column: all its entries, or those in rows [first, first + count).
+  SparseEntries entries() const {
+    return {entry_rows, static_cast<const double*>(data), entry_count};
+  }
+  SparseEntries entries(Index first, Index count) const;
+
   bool is_plain() const { return type == Type::kDouble && !stretch && origin == 0 && scale == 1; }
 
   // Writes rows [first, first + count) as doubles, with NaN for missing.
@@ -92,13 +119,15 @@ struct Column {
   const double* read(Index first, Index count, double* buffer) const;
 };
 
-// Some rows of a table.
+// Some rows of a table. Sparse and dense columns may lie side by side.
 struct Batch {
   Index rows = 0;
   std::vector<Column> features;
   Column outcome;
   const double* weights = nullptr;
   const double* offset = nullptr;
+  std::vector<std::shared_ptr<const void>>
+      owned;  // what columns view that the caller does not hold
 
   Index width() const { return static_cast<Index>(features.size()); }
 };
