@@ -89,6 +89,7 @@ SEXP engine_data_new(const Rcpp::List& cuts, const Rcpp::LogicalVector& categori
     handle->budget.set_limits(glue::make_limits(storage));
     ell::Context context = glue::make_context(run, handle->budget);
     handle->data.features = glue::make_features(cuts, categorical);
+    handle->data.format = ell::RowFormat::of_bytes(cuts.size());
     handle->data.totals.class_weights.resize(classes);
     handle->builder.emplace(handle->data, ell::PageShape{cuts.size(), weighted, offset},
                             glue::make_plan(storage, rows, context), context);

@@ -7,9 +7,10 @@ namespace ell {
 
 constexpr bool kCudaBuilt = ELLBOOST_CUDA != 0;
 
-std::unique_ptr<Summariser> make_summariser([[maybe_unused]] Index columns, Context& context) {
+std::unique_ptr<Summariser> make_summariser([[maybe_unused]] Index columns,
+                                            [[maybe_unused]] int max_bin, Context& context) {
   if constexpr (kCudaBuilt) {
-    if (context.on_gpu() && cuda::can_summarise(columns, context.budget()))
+    if (context.on_gpu() && max_bin <= kSymbols && cuda::can_summarise(columns, context.budget()))
       return cuda::make_summariser(context);
   }
   return cpu::make_summariser(context);

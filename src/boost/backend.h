@@ -9,8 +9,9 @@
 
 namespace ell {
 
-// The CPU's, unless the context has a GPU with room for this many columns.
-std::unique_ptr<Summariser> make_summariser(Index columns, Context& context);
+// The CPU's, unless the context has a GPU with room for this many columns, and the summaries have
+// their usual sizes.
+std::unique_ptr<Summariser> make_summariser(Index columns, int max_bin, Context& context);
 
 std::unique_ptr<Grower> make_grower(const TrainingJob& job, Context& context);
 

@@ -93,7 +93,7 @@ class CpuSummariser final : public Summariser {
     kernels_.sort(values, weights, count, scratch.sorting.data());
     if (weights != nullptr) std::partial_sum(weights, weights + count, weights);
     const int runs = find_run_ends(values, count, scratch.ends.data());
-    kernels_.prune_runs({values, weights, scratch.ends.data(), runs}, summary_size(0),
+    kernels_.prune_runs({values, weights, scratch.ends.data(), runs}, block.size,
                         scratch.flags.data(), summary.entries);
     return summary;
   }

@@ -8,7 +8,8 @@
 namespace ell {
 
 // Symbol 0 is missing. Any other value's symbol is one more than the number of cuts not above it.
-constexpr int kSymbols = 256;
+constexpr int kSymbols = 256;  // the most that a categorical feature has
+constexpr int kMostSymbols = 65536;
 
 struct Feature {
   std::vector<double> cuts;  // increasing

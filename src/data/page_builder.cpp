@@ -26,7 +26,7 @@ PageBuilder::PageBuilder(BinnedData& data, PageShape shape, StoragePlan plan, Co
       plan_(plan),
       finders_claim_(context.budget().claim(Side::kHost, finder_bytes(data.features))),
       placement_(shape, plan.total_rows, data.likely_outputs(), context) {
-  note_working_space(context.budget(), shape.features, 0);
+  note_working_space(context.budget(), shape.columns, 0);
   data_.device = context.device();
   data_.placed_by_user = plan_.place.has_value();
   if (plan_.place && plan_.place != Place::kMapped && plan_.total_rows) {
@@ -66,7 +66,7 @@ void PageBuilder::open_page(const Context& context) {
 }
 
 void PageBuilder::append(const Batch& batch, Context& context) {
-  if (batch.width() != shape_.features || (batch.weights != nullptr) != shape_.weighted ||
+  if (batch.width() != shape_.columns || (batch.weights != nullptr) != shape_.weighted ||
       (batch.offset != nullptr) != shape_.has_offset) {
     fail(Fault::kInternal, "A batch does not have the shape of its pages.");
   }
@@ -104,7 +104,7 @@ void PageBuilder::append_rows(const Batch& batch, Index first, int rows, Context
   if (lane != nullptr) lane->stream.copy(home.by_row, target.by_row, rows * home.row_stride);
   if (lane != nullptr && on_card(page.places[kByColumn])) {
     lane->stream.copy_runs(home.by_column, home.column_stride, target.by_column,
-                           target.column_stride, rows, shape_.features);
+                           target.column_stride, rows, shape_.columns);
     const Index label_bytes = rows * Index{8};
     lane->stream.copy_runs(home.outcome, page.shape.capacity * Index{8}, target.outcome,
                            label_bytes, label_bytes, shape_.labels_a_row());

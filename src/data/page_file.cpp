@@ -106,7 +106,7 @@ void save_pages(const BinnedData& data, Span<const char> description, const std:
   FileHeader header{{},
                     kVersion,
                     0,
-                    static_cast<std::uint32_t>(shape.features),
+                    static_cast<std::uint32_t>(shape.columns),
                     shape.weighted,
                     shape.has_offset,
                     static_cast<std::uint32_t>(data.pages.size()),
@@ -122,7 +122,7 @@ void save_pages(const BinnedData& data, Span<const char> description, const std:
   auto* entry = reinterpret_cast<PageEntry*>(start + sizeof header);
   for (const Page& page : data.pages) {
     const Page saved = next_page(file.mapping(), end, shape.with_capacity(page.rows));
-    copy_rows(on_host(page, context.budget()).view(), saved.view(), shape.features, context);
+    copy_rows(on_host(page, context.budget()).view(), saved.view(), shape.columns, context);
     *entry++ = {static_cast<std::uint32_t>(page.rows), checksums_of(saved, context.team())};
     context.advance(page.rows);
   }
@@ -167,8 +167,9 @@ void PageFile::refuse(const std::string& reason) const {
 }
 
 void PageFile::load(BinnedData& data, Context& context) const {
-  if (pages_.front().shape.features != static_cast<Index>(data.features.size()))
+  if (pages_.front().shape.columns != static_cast<Index>(data.features.size()))
     refuse("is damaged");
+  data.format = RowFormat::of_bytes(pages_.front().shape.columns);
   for (size_t i = 0; i < pages_.size(); ++i) {
     const Page& page = pages_[i];
     if (checksums_of(page, context.team()) != checksums_[i])

@@ -24,7 +24,9 @@ std::vector<double> round_weights(const double* weights, int rows) {
 }
 
 // The rows that wait for their block to fill, and the summaries.
-Index column_bytes(Index blocks) { return Index{kBlockRows} * 8 + stack_bytes(blocks); }
+Index column_bytes(Index blocks, int max_bin) {
+  return Index{kBlockRows} * 8 + stack_bytes(blocks, max_bin);
+}
 
 bool all_weighted(const Batch& batch, Index first, Index rows) {
   return batch.weights == nullptr ||
@@ -55,7 +57,7 @@ void Sketch::push(const Batch& batch, bool last, Context& context) {
 
 // Columns are independent, so a few at a time give the same cuts in far less memory.
 void Sketch::push_whole_table(const Batch& batch, Context& context) {
-  const Index bytes_a_column = column_bytes(divide_up(batch.rows, kBlockRows));
+  const Index bytes_a_column = column_bytes(divide_up(batch.rows, kBlockRows), max_bin_);
   const Index columns =
       std::clamp<Index>(context.budget().room(Side::kHost) / 2 / bytes_a_column, 1, kColumnsAtOnce);
   for (Index first = 0; first < features_; first += columns) {
@@ -69,12 +71,12 @@ void Sketch::push_rows(Span<const Column> columns, const Batch& batch, bool last
   const Index blocks = blocks_ + divide_up(held_rows_ + batch.rows, kBlockRows);
   note_working_space(context.budget(), features_, 0);
   context.budget().note_enough(
-      Side::kHost, columns.size() * column_bytes(last ? blocks : Index{1} << 17) * 3 / 2);
+      Side::kHost, columns.size() * column_bytes(last ? blocks : Index{1} << 17, max_bin_) * 3 / 2);
   trim_ = context.budget().limit(Side::kHost) < kUnlimited;
   claim_.reset();
-  claim_ = context.budget().claim(Side::kHost,
-                                  columns.size() * column_bytes(blocks) + features_ * max_bin_ * 8);
-  if (!summariser_) summariser_ = make_summariser_(columns.size(), context);
+  claim_ = context.budget().claim(
+      Side::kHost, columns.size() * column_bytes(blocks, max_bin_) + features_ * max_bin_ * 8);
+  if (!summariser_) summariser_ = make_summariser_(columns.size(), max_bin_, context);
   held_.resize(columns.size());
   for (Index first = 0; first < batch.rows;) {
     auto rows = lesser<Index>(kBlockRows, batch.rows - first);
@@ -132,8 +134,9 @@ void Sketch::push_block(Block block, Context& context) {
   }
   std::vector<int> merge_sizes;
   for (int level = 0; (blocks_ >> level & 1) != 0; ++level) {
-    merge_sizes.push_back(summary_size(level + 1));
+    merge_sizes.push_back(summary_size(level + 1, max_bin_));
   }
+  block.size = summary_size(0, max_bin_);
   summariser_->push(block, merge_sizes, context);
   ++blocks_;
 }
@@ -144,7 +147,7 @@ std::vector<Summary> Sketch::summaries(Context& context) {
   const Index above_lowest = blocks_ & (blocks_ - 1);
   std::vector<int> merge_sizes;
   for (int level = 0; above_lowest >> level != 0; ++level) {
-    if ((above_lowest >> level & 1) != 0) merge_sizes.push_back(summary_size(level + 1));
+    if ((above_lowest >> level & 1) != 0) merge_sizes.push_back(summary_size(level + 1, max_bin_));
   }
   blocks_ = 0;
   return summariser_->pop(merge_sizes, context);

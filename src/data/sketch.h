@@ -11,7 +11,8 @@ namespace ell {
 
 class Sketch {
  public:
-  using MakeSummariser = std::unique_ptr<Summariser> (*)(Index columns, Context& context);
+  using MakeSummariser = std::unique_ptr<Summariser> (*)(Index columns, int max_bin,
+                                                         Context& context);
 
   Sketch(Index features, int max_bin, MakeSummariser make_summariser);
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "data/column.h"
+#include "data/cuts.h"
 #include "data/summary.h"
 #include "memory/context.h"
 
@@ -12,15 +13,19 @@ namespace ell {
 constexpr int kBlockRows = 16384;
 
 // Entries in the summary of 2^level blocks. Each prune adds at most 1 / size to the error in rank,
-// so sizes grow with the level.
-constexpr int summary_size(int level) { return 1024 + 256 * level; }
+// so sizes grow with the level, and with the bins, until they hold every row.
+constexpr int summary_size(int level, int max_bin = kSymbols) {
+  return static_cast<int>(
+      lesser((1024 + 256 * level) * divide_up(max_bin, kSymbols), Index{kBlockRows} << level));
+}
 
 // The most that a column's stack holds while `blocks` blocks are pushed, with a spare for merging.
-constexpr Index stack_bytes(Index blocks) {
+constexpr Index stack_bytes(Index blocks, int max_bin) {
   Index entries = 0;
   int level = 0;
-  for (; blocks >> level != 0; ++level) entries += summary_size(level);
-  return (entries + 2 * Index{summary_size(level)}) * static_cast<Index>(sizeof(SummaryEntry));
+  for (; blocks >> level != 0; ++level) entries += summary_size(level, max_bin);
+  return (entries + 2 * Index{summary_size(level, max_bin)}) *
+         static_cast<Index>(sizeof(SummaryEntry));
 }
 
 // At most kBlockRows rows. Weights are positive, and their sums are exact in any order.
@@ -28,7 +33,8 @@ struct Block {
   Span<const Column> columns;
   Index first;
   int rows;
-  const double* weights;  // of these rows, or null
+  const double* weights;       // of these rows, or null
+  int size = summary_size(0);  // of its summary
 };
 
 class Summariser {
