@@ -45,8 +45,8 @@ engine_csv_unescape <- function(fields) {
     .Call(`_ellboost_engine_csv_unescape`, fields)
 }
 
-engine_data_new <- function(cuts, categorical, rows, classes, weighted, offset, storage, run) {
-    .Call(`_ellboost_engine_data_new`, cuts, categorical, rows, classes, weighted, offset, storage, run)
+engine_data_new <- function(cuts, categorical, rows, classes, outcomes, weighted, offset, storage, run) {
+    .Call(`_ellboost_engine_data_new`, cuts, categorical, rows, classes, outcomes, weighted, offset, storage, run)
 }
 
 engine_data_push <- function(data, columns, outcome, weights, offset, run) {

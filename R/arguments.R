@@ -24,11 +24,33 @@ is_number <- function(x) is.numeric(x) && length(x) == 1L && is.finite(x)
 
 is_string <- function(x) is.character(x) && length(x) == 1L && !is.na(x)
 
+is_count <- function(x, least, most) is_number(x) && x == round(x) && x >= least && x <= most
+
 check_count <- function(x, name, least = 1L, most = .Machine$integer.max) {
-  if (!is_number(x) || x != round(x) || x < least || x > most) {
+  if (!is_count(x, least, most)) {
     abort_argument(name, paste("a whole number from", least, "to", most), x)
   }
   as.integer(x)
+}
+
+check_count_or_inf <- function(x, name, least, most) {
+  if (is.numeric(x) && identical(as.vector(x), Inf)) {
+    return(Inf)
+  }
+  if (!is_count(x, least, most)) {
+    abort_argument(name, paste("`Inf` or a whole number from", least, "to", most), x)
+  }
+  as.integer(x)
+}
+
+check_share <- function(x, name) {
+  if (!is_number(x) || x <= 0 || x > 1) abort_argument(name, "a number above 0, up to 1", x)
+  as.double(x)
+}
+
+check_flag <- function(x, name) {
+  if (!isTRUE(x) && !isFALSE(x)) abort_argument(name, "TRUE or FALSE", x)
+  isTRUE(x)
 }
 
 check_positive <- function(x, name) {

@@ -27,7 +27,7 @@ layout_of <- function(ref, rows) {
   list(
     schema = ref$schema,
     cuts = ref$cuts,
-    outcome = if (is_model) new_outcome(ref$outcome_type, ref$classes) else ref$outcome,
+    outcome = if (is_model) outcome_of_model(ref) else ref$outcome,
     max_bin = if (is_model) ref$settings$max_bin else ref$max_bin,
     rows = rows,
     is_borrowed = TRUE
@@ -123,7 +123,8 @@ encode_stream <- function(stream, layout, storage, run) {
 new_pages <- function(layout, batch, storage, run) {
   engine_data_new(
     layout$cuts, layout$schema$type == "factor", layout$rows, length(layout$outcome$classes),
-    !is.null(batch$weights), !is.null(batch$offset), storage_for_engine(storage), run
+    max(length(layout$outcome$columns), 1L), !is.null(batch$weights), !is.null(batch$offset),
+    storage_for_engine(storage), run
   )
 }
 

@@ -1,23 +1,45 @@
 #' Rarer training settings
 #'
-#' The `control` argument of [ellboost()]. Both settings restrain splits on unordered factors and
-#' text, where a level with few rows would otherwise be fitted to its noise.
+#' The `control` argument of [ellboost()]. The first two settings restrain splits on unordered
+#' factors and text, where a level with few rows would otherwise be fitted to its noise.
 #'
 #' @param level_smoothing Added to each level's sum of Hessians when the levels are ranked by
 #'   their mean gradient, which draws rare levels towards the mean of their node.
 #' @param level_penalty How strongly a split on levels is penalised, against a split on a number,
 #'   for the freedom it has in grouping them. 0 turns the penalty off.
 #' @param ... Must be empty.
+#' @param sampling How the `subsample` of rows is drawn. `"uniform"` gives every row the same
+#'   chance. `"gradient"` gives a row a chance in proportion to the size of its largest gradient,
+#'   but at least an eighth of `subsample`, and divides its weight by that chance. This suits small
+#'   shares, such as 0.1.
+#' @param colsample_level,colsample_node The share of a tree's columns that is drawn for each of its
+#'   levels, and the share of those that is drawn for each node.
+#' @param column_weights Weights for all the draws of columns: one for each feature, in order, or
+#'   some by name, when the others weigh 1. A feature of weight 0 is never used, and is not counted
+#'   in the shares.
+#' @param vector_leaves Whether a round grows one tree, whose leaves hold a value for each output,
+#'   instead of a tree for each. For multinomial models and several outcomes, with up to 256
+#'   outputs. A split's gain is the sum over the outputs, so outcomes should be on like scales;
+#'   `min_child_weight` applies to the mean of the outputs' Hessians.
 #' @return A list of class `ell_control`.
 #' @examples
 #' cautious <- ell_control(level_smoothing = 50)
 #' ellboost(weight ~ feed, data = chickwts, control = cautious, threads = 2)
+#'
+#' ellboost(Species ~ ., data = iris, control = ell_control(vector_leaves = TRUE), threads = 2)
 #' @export
-ell_control <- function(level_smoothing = 10, level_penalty = 1, ...) {
+ell_control <- function(level_smoothing = 10, level_penalty = 1, ..., sampling = "uniform",
+                        colsample_level = 1, colsample_node = 1, column_weights = NULL,
+                        vector_leaves = FALSE) {
   check_no_dots(...length(), ...names())
   control <- list(
     level_smoothing = check_not_negative(level_smoothing, "level_smoothing"),
-    level_penalty = check_not_negative(level_penalty, "level_penalty")
+    level_penalty = check_not_negative(level_penalty, "level_penalty"),
+    sampling = check_choice(sampling, "sampling", c("uniform", "gradient")),
+    colsample_level = check_share(colsample_level, "colsample_level"),
+    colsample_node = check_share(colsample_node, "colsample_node"),
+    column_weights = check_column_weights(column_weights),
+    vector_leaves = check_flag(vector_leaves, "vector_leaves")
   )
   structure(control, class = "ell_control")
 }

@@ -1,20 +1,26 @@
 # Every method ends here, so the arguments and their checks are written once.
 bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset = NULL,
-                        rounds = NULL, learning_rate = NULL, max_depth = 6, lambda = 1, alpha = 0,
-                        min_gain = 0, min_child_weight = 1, max_bin = 256, device = "auto",
-                        threads = NULL, storage = ell_storage(), control = ell_control()) {
+                        rounds = NULL, learning_rate = NULL, max_depth = 6, max_leaves = Inf,
+                        lambda = 1, alpha = 0, min_gain = 0, min_child_weight = 1, subsample = 1,
+                        colsample = 1, max_bin = 256, device = "auto", threads = NULL,
+                        storage = ell_storage(), control = ell_control()) {
   check_no_dots(...length(), ...names())
   family <- check_family(family)
   settings <- list(
     rounds = check_count(rounds %||% 100L, "rounds"),
     learning_rate = check_positive(learning_rate %||% 0.1, "learning_rate"),
-    max_depth = check_count(max_depth, "max_depth", most = 128L),
+    max_depth = check_count_or_inf(max_depth, "max_depth", 1L, 1024L),
+    max_leaves = check_count_or_inf(max_leaves, "max_leaves", 2L, .Machine$integer.max),
     lambda = check_not_negative(lambda, "lambda"),
     alpha = check_not_negative(alpha, "alpha"),
     min_gain = check_not_negative(min_gain, "min_gain"),
-    min_child_weight = check_not_negative(min_child_weight, "min_child_weight")
+    min_child_weight = check_not_negative(min_child_weight, "min_child_weight"),
+    subsample = check_share(subsample, "subsample"),
+    colsample = check_share(colsample, "colsample")
   )
   settings <- c(settings, check_made_by(control, "control", "ell_control"))
+  check_growth(settings)
+  check_sampling(settings)
   hardware <- check_hardware(device, threads)
 
   if (inherits(x, "ell_data")) {
@@ -68,9 +74,18 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' Anything not listed is refused: compute the column first. For data in memory, the outcome and the
 #' weights can be any expression.
 #'
+#' @section Several outcomes:
+#' `cbind(y1, y2) ~ .`, or a `y` with several columns, fits a gaussian model of them all in the same
+#' passes over the data. Each outcome has its own intercept; the weights and the offset apply to
+#' every one. Between batches, and with the `ref` of [ell_data()], they are matched by name.
+#'
+#' Each outcome gets a tree of its own in every round, or all share one if `vector_leaves` is set in
+#' [ell_control()]. Their sizes may differ by a factor of up to 1e40.
+#'
 #' @param x A data frame or a numeric matrix of features, an [ell_batches()] source of
 #'   `list(x = , y = )`, or the result of [ell_data()].
-#' @param y The outcome: numbers, logicals, a factor or text, with none missing.
+#' @param y The outcome: numbers, logicals, a factor or text, with none missing. Several outcomes
+#'   are a numeric matrix or data frame.
 #' @param formula A formula such as `y ~ .` or `y ~ . - id + offset(log(hours))`.
 #' @param data A data frame, a matrix with column names, or an [ell_batches()] source of them.
 #' @param ... For the other methods, the arguments of the data frame method. An unknown or unused
@@ -85,13 +100,21 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #'   from columns is computed again from new data; any other must be given to `predict()`. A
 #'   multinomial model cannot have one.
 #' @param rounds The number of boosting rounds; `NULL` means 100. A round grows one tree, or one for
-#'   each class of a multinomial model.
+#'   each output: a class of a multinomial model, or one of several outcomes.
 #' @param learning_rate The factor by which each tree is shrunk; `NULL` means 0.1.
-#' @param max_depth The most splits from a root to a leaf, up to 128.
+#' @param max_depth The most splits from a root to a leaf, up to 1,024. With a finite `max_leaves`
+#'   it can be `Inf`; a tree that then reaches a depth of 1,024 is an error.
+#' @param max_leaves The most leaves in a tree. If it is finite, the tree grows best first: each
+#'   split is the one that gains most among all its leaves. More than `2^max_depth` is an error, so
+#'   raise `max_depth` with it.
 #' @param lambda,alpha The L2 and L1 penalties on the values of leaves.
 #' @param min_gain The gain that a split must exceed, on the scale of XGBoost's `gamma`.
 #' @param min_child_weight The least sum of Hessians on each side of a split. In a gaussian model
-#'   that is the sum of the rows' weights.
+#'   that is the sum of the rows' weights. Only the rows that were drawn count.
+#' @param subsample,colsample The shares of the rows and of the columns that are drawn, without
+#'   replacement, for each round. Each row is drawn with this chance; the columns are a fixed
+#'   number, and at least one. [set.seed()] fixes the draws. [ell_control()] has other kinds of
+#'   sampling.
 #' @param max_bin The most bins for a numeric or ordered column, from 2 to 256, counting the one for
 #'   missing values.
 #' @param device `"cpu"`, `"cuda"`, or a GPU by number, as in `"cuda:1"`. A GPU that is not usable
@@ -103,8 +126,9 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #'   binned data it can only change the limits, which are otherwise those of the binning.
 #' @param control Rarer settings: see [ell_control()].
 #' @return A model of class `ellboost`. It is plain R data, with no training rows and no environment
-#'   in it, so [saveRDS()] keeps it. Its elements include `family`, `classes`, `intercept`,
-#'   `settings`, `best_round` (the last round), `rows` and `usage` (see [ell_storage()]).
+#'   in it, so [saveRDS()] keeps it. Its elements include `family`, `classes`, `outcomes` (their
+#'   names, if there are several), `intercept`, `settings`, `best_round` (the last round), `rows`
+#'   and `usage` (see [ell_storage()]).
 #' @seealso [predict.ellboost()], [ell_trees()], [ell_cuts()]
 #' @examples
 #' # Regression, with missing values among the features
@@ -117,6 +141,13 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' x <- as.matrix(iris[1:4])
 #' fit <- ellboost(x, iris$Species, rounds = 20, threads = 2)
 #' predict(fit, x[c(1, 51, 101), ], threads = 2)
+#'
+#' # Two outcomes, in trees of eight leaves that each see half the rows
+#' fit <- ellboost(
+#'   cbind(mpg, qsec) ~ ., data = mtcars,
+#'   max_leaves = 8, max_depth = Inf, subsample = 0.5, threads = 2
+#' )
+#' predict(fit, head(mtcars), threads = 2)
 #' @export
 ellboost <- function(x, ...) UseMethod("ellboost", dispatch_target(x, ...names()))
 

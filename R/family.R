@@ -34,6 +34,9 @@ family_classes <- function(family, binned) {
       "With `family = ", quoted(family), "`, the outcome ", ticked(binned$terms$outcome), " ", ...
     )
   }
+  if (family != "gaussian" && !is.null(outcome$columns)) {
+    refuse("must be one column. Only a gaussian model can have several outcomes.")
+  }
   if (family == "gaussian") {
     if (is_label_type(outcome$type)) refuse("must be numeric, not a factor or text.")
     return(NULL)

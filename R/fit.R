@@ -3,24 +3,34 @@
 fit_binned <- function(binned, family, settings, hardware) {
   family <- family %||% default_family(binned$outcome)
   classes <- family_classes(family, binned)
+  if (settings$vector_leaves) {
+    check_vector_outputs(count_outputs(family, classes, binned$outcome$columns))
+  }
   run <- run_for_training(hardware, binned)
   seed <- sample.int(.Machine$integer.max, 1L)
+  request <- training_request(family, settings, seed, binned$schema)
 
   progress <- new_progress("Training", settings$rounds)
   on.exit(progress$close())
-  request <- c(list(family = family), settings, list(keep_margins = FALSE))
   trained <- engine_train(
     binned$pointer, request, storage_for_engine(binned$storage), reporting(run, progress)
   )
-  if (trained$too_light) warn_too_light(settings$min_child_weight)
+  if (trained$too_light) warn_too_light(settings)
   if (family == "multinomial") trained <- order_outputs(trained, binned$outcome$codes + 1L)
   new_model(binned, trained, family, classes, settings, seed)
 }
 
-warn_too_light <- function(min_child_weight) {
+training_request <- function(family, settings, seed, schema, keep_margins = FALSE) {
+  settings$column_weights <- weights_of_features(settings$column_weights, schema$name)
+  c(settings, list(family = family, seed = seed, keep_margins = keep_margins))
+}
+
+warn_too_light <- function(settings) {
+  is_sampled <- settings$subsample < 1
   ell_warn(
-    "No tree could split, so the model is a constant: the rows weigh too little for each side to ",
-    "reach `min_child_weight` (", min_child_weight, "). Lower it, or scale up the weights."
+    "No tree could split, so the model is a constant: the ", if (is_sampled) "sampled ",
+    "rows weigh too little for each side to reach `min_child_weight` (", settings$min_child_weight,
+    "). Lower it, ", if (is_sampled) "raise `subsample`, ", "or scale up the weights."
   )
 }
 
@@ -29,7 +39,12 @@ order_outputs <- function(trained, output_of_class) {
   if (!is.unsorted(output_of_class)) {
     return(trained)
   }
+  trained$intercept <- trained$intercept[output_of_class]
   forest <- trained$forest
+  if (has_vector_leaves(forest)) {
+    trained$forest$value <- forest$value[output_of_class, , drop = FALSE]
+    return(trained)
+  }
   outputs <- length(output_of_class)
   round_starts <- seq(0L, count_trees(forest) - 1L, by = outputs)
   trees <- rep(round_starts, each = outputs) + output_of_class
@@ -37,7 +52,6 @@ order_outputs <- function(trained, output_of_class) {
   nodes <- sequence(sizes, from = forest$tree_start[trees] + 1L)
   forest[names(node_fields)] <- lapply(forest[names(node_fields)], `[`, nodes)
   forest$tree_start <- c(0L, cumsum(sizes))
-  trained$intercept <- trained$intercept[output_of_class]
   trained$forest <- forest
   trained
 }

@@ -51,10 +51,9 @@ plan_formula <- function(parsed, env, weights, offset, table, offered, ref, plac
     dot <- setdiff(dot, columns_read_by(parsed$outcome, table, scope))
   }
   selected <- select_terms(parsed, dot, c(columns, offered), place)
-  outcome_label <- term_label(parsed$outcome)
-  if (outcome_label %in% selected$labels) {
-    abort_input("The outcome ", ticked(outcome_label), " cannot also be a feature.")
-  }
+  outcomes <- outcome_exprs(parsed$outcome)
+  both <- intersect(vapply(outcomes, term_label, ""), selected$labels)
+  if (length(both) > 0L) abort_input("The outcome ", ticked(both[1L]), " cannot also be a feature.")
 
   offsets <- sort_offsets(parsed$offsets, offset, scope, ref)
   terms <- if (is.null(ref)) {
@@ -62,9 +61,9 @@ plan_formula <- function(parsed, env, weights, offset, table, offered, ref, plac
   } else {
     check_same_terms(ref$terms, selected, parsed)
   }
-  terms$outcome <- outcome_label
+  terms$outcome <- term_label(parsed$outcome)
   getters <- list(
-    y = row_getter(parsed$outcome, outcome_label, scope),
+    y = outcome_getter(outcomes, scope),
     weights = argument_getter(weights, "weights", scope),
     offsets = offsets$getters
   )

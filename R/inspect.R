@@ -3,7 +3,7 @@
 #' @param model A model from [ellboost()].
 #' @return A data.table with a row for each node, breadth first within each tree:
 #'   * `tree`, `round`, `output`, `node`: counted from 1. `output` is the position of the class in a
-#'     multinomial model, and otherwise 1.
+#'     multinomial model or of one of several outcomes, `NA` with vector leaves, and otherwise 1.
 #'   * `depth`: 0 at the root.
 #'   * `feature`: the name of the feature that is split. This and the next six are `NA` or `NULL` in
 #'     a leaf.
@@ -14,8 +14,10 @@
 #'   * `missing`: `"left"` or `"right"`, the way that missing values go.
 #'   * `left`, `right`: the children's `node`.
 #'   * `gain`: of the split, on the scale of `min_gain`.
-#'   * `cover`: the sum of the Hessians of the node's training rows.
-#'   * `value`: what the node adds to the link if it is a leaf, the learning rate included.
+#'   * `cover`: the sum of the Hessians of the node's training rows; with vector leaves, its mean
+#'     over the outputs.
+#'   * `value`: what the node adds to the link if it is a leaf, the learning rate included. With
+#'     vector leaves this is a list, of a named vector for each node.
 #' @examples
 #' fit <- ellboost(breaks ~ ., data = warpbreaks, rounds = 2, max_depth = 2, threads = 2)
 #' ell_trees(fit)
@@ -23,7 +25,8 @@
 ell_trees <- function(model) {
   model <- validate_model(check_made_by(model, "model", "ellboost"))
   forest <- model$forest
-  outputs <- length(model$intercept)
+  is_vector <- has_vector_leaves(forest)
+  trees_a_round <- if (is_vector) 1L else length(model$intercept)
   sizes <- diff(forest$tree_start)
   tree <- rep(seq_along(sizes), sizes)
   in_splits <- function(x) replace(x, forest$feature < 0L, NA)
@@ -32,8 +35,8 @@ ell_trees <- function(model) {
   is_label <- is_label_type(model$schema$type)[feature] %in% TRUE
   data.table::data.table(
     tree = tree,
-    round = (tree - 1L) %/% outputs + 1L,
-    output = (tree - 1L) %% outputs + 1L,
+    round = (tree - 1L) %/% trees_a_round + 1L,
+    output = if (is_vector) NA_integer_ else (tree - 1L) %% trees_a_round + 1L,
     node = sequence(sizes),
     depth = node_depths(forest$tree_start, left + forest$tree_start[tree]),
     feature = model$schema$name[feature],
@@ -44,8 +47,13 @@ ell_trees <- function(model) {
     right = left + 1L,
     gain = in_splits(forest$gain),
     cover = forest$cover,
-    value = forest$value
+    value = if (is_vector) leaf_vectors(forest$value, output_names(model)) else forest$value
   )
+}
+
+leaf_vectors <- function(values, names) {
+  rownames(values) <- names
+  lapply(seq_len(ncol(values)), function(node) values[, node])
 }
 
 # `left` holds the row of each node's left child. All the trees are walked together.

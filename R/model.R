@@ -2,7 +2,8 @@
 
 model_format <- 2L
 
-# The vectors of a forest that have an entry for each node, and their types.
+# The vectors of a forest that have an entry for each node, and their types. With vector leaves,
+# `value` is a matrix with a column for each node and a row for each output.
 node_fields <- c(
   feature = "integer", left = "integer", threshold = "double", missing_left = "logical",
   level_set = "integer", value = "double", gain = "double", cover = "double"
@@ -22,6 +23,7 @@ new_model <- function(binned, trained, family, classes, settings, seed) {
     cuts = binned$cuts,
     outcome_type = binned$outcome$type,
     classes = classes,
+    outcomes = binned$outcome$columns,
     intercept = trained$intercept,
     forest = trained$forest,
     settings = c(settings, list(max_bin = binned$max_bin)),
@@ -34,6 +36,15 @@ new_model <- function(binned, trained, family, classes, settings, seed) {
 }
 
 count_trees <- function(forest) length(forest$tree_start) - 1L
+
+has_vector_leaves <- function(forest) is.matrix(forest$value)
+
+count_outputs <- function(family, classes, outcomes) {
+  if (family == "multinomial") length(classes) else max(length(outcomes), 1L)
+}
+
+# NULL if there is one output.
+output_names <- function(model) if (model$family == "multinomial") model$classes else model$outcomes
 
 # Gives the model in the current format, and checks what R code relies on. The engine checks the
 # links between nodes as it predicts.
@@ -71,12 +82,14 @@ has_sound_outputs <- function(model) {
   }
   classes <- length(model$classes)
   outputs <- length(model$intercept)
-  is.double(model$intercept) && !anyNA(model$intercept) && switch(model$family,
-    gaussian = outputs == 1L && classes == 0L,
+  suits_family <- switch(model$family,
+    gaussian = classes == 0L,
     binomial = outputs == 1L && classes == 2L,
-    multinomial = outputs > 1L && classes == outputs,
+    multinomial = outputs > 1L,
     FALSE
   )
+  suits_family && is.double(model$intercept) && !anyNA(model$intercept) &&
+    outputs == count_outputs(model$family, model$classes, model$outcomes)
 }
 
 has_sound_schema <- function(model) {
@@ -100,6 +113,9 @@ has_sound_forest <- function(model) {
     return(FALSE)
   }
   trees <- count_trees(forest)
-  trees == model$best_round * length(model$intercept) && is.raw(forest$level_sets) &&
-    isTRUE(has_fields(forest, node_fields, forest$tree_start[trees + 1L]))
+  outputs <- length(model$intercept)
+  leaf_size <- if (has_vector_leaves(forest)) outputs else 1
+  sizes <- forest$tree_start[trees + 1L] * ifelse(names(node_fields) == "value", leaf_size, 1)
+  trees * leaf_size == model$best_round * outputs && is.raw(forest$level_sets) &&
+    isTRUE(has_fields(forest, node_fields, sizes))
 }

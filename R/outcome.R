@@ -1,5 +1,6 @@
 # An outcome is described by its `type` ("number", "logical", "factor" or "ordered"), its `classes`
 # and their `codes` in the binned data. None of this depends on the family, which is chosen later.
+# Several outcomes are numbers, and have the names of their `columns`.
 
 logical_classes <- c("FALSE", "TRUE")
 
@@ -7,6 +8,9 @@ logical_classes <- c("FALSE", "TRUE")
 read_outcome <- function(y, label, rows, place) {
   what <- paste("The outcome", ticked(label))
   if (is.data.frame(y) && length(y) == 1L) y <- y[[1L]] # as `table[, "y"]` gives for a tibble
+  if (has_several_columns(y)) {
+    return(read_outcomes(y, what, rows, place))
+  }
   type <- if (is.logical(y)) "logical" else column_type(y)
   if (is.null(y)) abort_input(what, " is absent", in_batch(place), ".")
   if (!type %in% c("number", "logical", "factor", "ordered") || NCOL(y) != 1L) {
@@ -39,8 +43,10 @@ check_outcome_type <- function(y, type, place) {
 # Takes in one more batch of the first pass. `seen` starts as NULL.
 update_outcome <- function(seen, y, place) {
   seen <- seen %||% list(
-    what = y$what, type = y$type, census = new_census(), made_from = attr(y$values, "made_from")
+    what = y$what, type = y$type, census = new_census(), made_from = attr(y$values, "made_from"),
+    columns = y$columns
   )
+  match_outcomes(y, seen$columns, place)
   check_outcome_type(y, seen$type, place)
   if (is_label_type(y$type)) {
     seen$census <- add_to_census(seen$census, y$tally$labels, y$tally$rows, is.factor(y$values))
@@ -50,7 +56,7 @@ update_outcome <- function(seen, y, place) {
 
 finish_outcome <- function(seen) {
   if (!is_label_type(seen$type)) {
-    return(new_outcome(seen$type))
+    return(new_outcome(seen$type, columns = seen$columns))
   }
   census <- seen$census
   sorted <- declared_order(census)
@@ -70,7 +76,8 @@ finish_outcome <- function(seen) {
 
 # When just two classes occur, they are the `pair` and take the codes 0 and 1. The same binned data
 # then serves a binomial fit of the pair and a multinomial fit of all the declared classes.
-new_outcome <- function(type, classes = NULL, is_used = rep(TRUE, length(classes))) {
+new_outcome <- function(type, classes = NULL, is_used = rep(TRUE, length(classes)),
+                        columns = NULL) {
   classes <- switch(type, number = NULL, logical = logical_classes, classes)
   codes <- seq_along(classes) - 1L
   pair <- if (length(classes) == 2L) classes
@@ -78,20 +85,30 @@ new_outcome <- function(type, classes = NULL, is_used = rep(TRUE, length(classes
     pair <- classes[is_used]
     codes <- order(order(!is_used)) - 1L
   }
-  list(type = type, classes = classes, codes = codes, pair = pair)
+  list(type = type, classes = classes, codes = codes, pair = pair, columns = columns)
+}
+
+outcome_of_model <- function(model) {
+  new_outcome(model$outcome_type, model$classes, columns = model$outcomes)
 }
 
 # The engine's `columns` for the outcome of one batch.
 view_outcome <- function(y, outcome, place) {
+  at <- match_outcomes(y, outcome$columns, place)
   check_outcome_type(y, outcome$type, place)
   codes <- NULL
   if (is_label_type(y$type)) {
     codes <- outcome$codes[match(y$tally$labels, outcome$classes)]
     if (any(y$tally$rows[is.na(codes)] > 0)) abort_unseen_class(y, outcome, place)
   }
+  is_list <- is.list(y$values)
+  vectors <- if (is_list) y$values else list(y$values)
+  each <- function(x) rep(x, length(at))
   list(
-    rows = as.double(length(y$values)), vectors = list(y$values), vector = 1L, column = 1L,
-    scale = 1, origin = 0, anchor = NA_real_, codes = list(codes), keys = list(y$tally$keys)
+    rows = as.double(NROW(vectors[[1L]])), vectors = vectors,
+    vector = if (is_list) at else each(1L), column = if (is_list) each(1L) else at,
+    scale = each(1), origin = each(0), anchor = each(NA_real_), codes = each(list(codes)),
+    keys = each(list(y$tally$keys))
   )
 }
 

@@ -23,11 +23,12 @@
 #' @param device As for [ellboost()], but `"auto"` takes a GPU only when rows times trees reach a
 #'   billion.
 #' @inheritParams ellboost
-#' @return For `"class"`, a factor. Otherwise a numeric vector or, for a multinomial model, a matrix
-#'   with a named column for each class. A binomial response is the probability of the second class.
+#' @return For `"class"`, a factor. Otherwise a numeric vector or a matrix with a named column for
+#'   each class of a multinomial model, or for each of several outcomes. A binomial response is the
+#'   probability of the second class.
 #'
 #'   With `keep`, a data.table of those columns followed by `prediction`, or by a column for each
-#'   class. With `each`, the number of rows, invisibly.
+#'   class or outcome. With `each`, the number of rows, invisibly.
 #' @examples
 #' train <- seq(1, 150, by = 2)
 #' fit <- ellboost(Species ~ ., data = iris[train, ], rounds = 20, threads = 2)
@@ -85,7 +86,7 @@ check_keep <- function(keep, model, type) {
 }
 
 prediction_names <- function(model, type) {
-  if (type == "class" || length(model$intercept) == 1L) "prediction" else model$classes
+  if (type == "class" || length(model$intercept) == 1L) "prediction" else output_names(model)
 }
 
 # Calls `take(values, kept)` for each batch, with a matrix that has a column for each output, and
@@ -145,7 +146,7 @@ shape_prediction <- function(values, kept, model, type) {
   } else if (ncol(values) == 1L) {
     dim(values) <- NULL
   } else {
-    colnames(values) <- model$classes
+    colnames(values) <- output_names(model)
   }
   if (is.null(kept)) {
     return(values)

@@ -39,6 +39,32 @@ format_offset <- function(terms) {
 
 format_classes <- function(classes) if (length(classes) > 0L) listed(classes)
 
+# Models of format 1 lack the settings for leaves and for sampling.
+format_trees <- function(settings) {
+  toString(c(
+    counted(settings$rounds, "round"),
+    if (isTRUE(settings$max_leaves < Inf)) paste("best first to", settings$max_leaves, "leaves"),
+    if (settings$max_depth < Inf) paste("depth up to", settings$max_depth),
+    if (isTRUE(settings$vector_leaves)) "vector leaves",
+    paste("learning rate", format(settings$learning_rate))
+  ))
+}
+
+format_sampling <- function(settings) {
+  percent <- function(shares) sprintf("%.3g%%", 100 * shares)
+  columns <- Filter(function(share) share < 1, column_shares(settings))
+  parts <- c(
+    if (isTRUE(settings$subsample < 1)) {
+      paste0(
+        percent(settings$subsample), " of rows", if (settings$sampling == "gradient") " by gradient"
+      )
+    },
+    sprintf("%s of columns by %s", percent(columns), names(columns)),
+    if (!is.null(settings$column_weights)) "weighted columns"
+  )
+  if (length(parts) > 0L) toString(parts)
+}
+
 #' @export
 print.ellboost <- function(x, ...) {
   settings <- validate_model(x)$settings
@@ -48,11 +74,10 @@ print.ellboost <- function(x, ...) {
   print_fields(x, title, c(
     features = format_features(x$schema),
     classes = format_classes(x$classes),
+    outcomes = format_classes(x$outcomes),
     offset = format_offset(x$terms),
-    trees = paste0(
-      counted(settings$rounds, "round"), ", depth up to ", settings$max_depth, ", learning rate ",
-      format(settings$learning_rate)
-    ),
+    trees = format_trees(settings),
+    sampling = format_sampling(settings),
     pages = format_usage(x$usage)
   ))
 }
@@ -61,7 +86,7 @@ print.ellboost <- function(x, ...) {
 print.ell_data <- function(x, ...) {
   pages <- paste0(counted(length(x$page_rows), "page"), ", ", format_places(x$page_bytes))
   print_fields(x, paste0("<ell_data> ", counted(x$rows, "binned row")), c(
-    outcome = x$terms$outcome,
+    outcome = format_classes(x$outcome$columns) %||% x$terms$outcome,
     features = format_features(x$schema),
     classes = format_classes(x$outcome$classes),
     offset = format_offset(x$terms),
@@ -85,7 +110,12 @@ print.ell_storage <- function(x, ...) {
 }
 
 #' @export
-print.ell_control <- function(x, ...) print_fields(x, "<ell_control>", vapply(x, format, ""))
+print.ell_control <- function(x, ...) {
+  format_setting <- function(value) {
+    listed(paste0(names(value), if (!is.null(names(value))) " = ", value))
+  }
+  print_fields(x, "<ell_control>", vapply(Filter(Negate(is.null), x), format_setting, ""))
+}
 
 #' @export
 print.ell_info <- function(x, ...) {

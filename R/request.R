@@ -26,7 +26,7 @@ needed_columns <- function(request, present) {
 # `extras` are the expressions for the weights and the offsets.
 formula_request <- function(parsed, extras, ref, hardware) {
   others <- c(list(parsed$outcome), extras)
-  outcome <- if (is.symbol(parsed$outcome)) as.character(parsed$outcome)
+  outcome <- variables_in_all(Filter(is.symbol, outcome_exprs(parsed$outcome)))
   columns <- function(present) {
     selected <- select_terms(parsed, dot_columns(parsed, extras, present), present, new_place())
     features <- ref$terms$variables %||%

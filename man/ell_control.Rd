@@ -4,7 +4,16 @@
 \alias{ell_control}
 \title{Rarer training settings}
 \usage{
-ell_control(level_smoothing = 10, level_penalty = 1, ...)
+ell_control(
+  level_smoothing = 10,
+  level_penalty = 1,
+  ...,
+  sampling = "uniform",
+  colsample_level = 1,
+  colsample_node = 1,
+  column_weights = NULL,
+  vector_leaves = FALSE
+)
 }
 \arguments{
 \item{level_smoothing}{Added to each level's sum of Hessians when the levels are ranked by
@@ -14,15 +23,34 @@ their mean gradient, which draws rare levels towards the mean of their node.}
 for the freedom it has in grouping them. 0 turns the penalty off.}
 
 \item{...}{Must be empty.}
+
+\item{sampling}{How the \code{subsample} of rows is drawn. \code{"uniform"} gives every row the same
+chance. \code{"gradient"} gives a row a chance in proportion to the size of its largest gradient,
+but at least an eighth of \code{subsample}, and divides its weight by that chance. This suits small
+shares, such as 0.1.}
+
+\item{colsample_level, colsample_node}{The share of a tree's columns that is drawn for each of its
+levels, and the share of those that is drawn for each node.}
+
+\item{column_weights}{Weights for all the draws of columns: one for each feature, in order, or
+some by name, when the others weigh 1. A feature of weight 0 is never used, and is not counted
+in the shares.}
+
+\item{vector_leaves}{Whether a round grows one tree, whose leaves hold a value for each output,
+instead of a tree for each. For multinomial models and several outcomes, with up to 256
+outputs. A split's gain is the sum over the outputs, so outcomes should be on like scales;
+\code{min_child_weight} applies to the mean of the outputs' Hessians.}
 }
 \value{
 A list of class \code{ell_control}.
 }
 \description{
-The \code{control} argument of \code{\link[=ellboost]{ellboost()}}. Both settings restrain splits on unordered factors and
-text, where a level with few rows would otherwise be fitted to its noise.
+The \code{control} argument of \code{\link[=ellboost]{ellboost()}}. The first two settings restrain splits on unordered
+factors and text, where a level with few rows would otherwise be fitted to its noise.
 }
 \examples{
 cautious <- ell_control(level_smoothing = 50)
 ellboost(weight ~ feed, data = chickwts, control = cautious, threads = 2)
+
+ellboost(Species ~ ., data = iris, control = ell_control(vector_leaves = TRUE), threads = 2)
 }

@@ -49,21 +49,20 @@ affects speed and memory use, never the model.
 \code{device_bytes} and \code{host_bytes} hold throughout binning and training. If the work cannot be done
 within one, the call fails before the first tree and says what it needs. They leave out
 your own data, the reader's batch, the model, the CUDA context and the system's file cache.
-Beyond a depth of 10, a tree on a GPU takes memory as it grows, and can meet the limit later. A
-low \code{host_bytes} also limits the threads, to one for each 4 MB.
+A low \code{host_bytes} also limits the threads, to one for each 4 MB.
 
 Training needs 18 bytes a row, and 16 more for each further class. When that does not fit, it too
 goes to main memory and then to a file, so the number of rows is bounded by the disk alone. What
 must fit grows with the columns: binning a source takes up to 1 MB for each.
 
-A GPU that cannot hold every page keeps what it can of the copy by row, and the columns that
-trees split on most. For each level of a tree it fetches only the rows of the smaller children
-and the other split columns. It reads mapped pages in place where the system has heterogeneous
-memory management (HMM), which has not been tried on real hardware, and otherwise through pinned
-buffers.
+A GPU that cannot hold every page keeps some of the copy by row, and uses the rest of its room as
+a hold: the rows of a node that fits there are fetched once, and grown to their leaves. For a
+larger node it fetches only the split column and the rows of the smaller child. It reads mapped
+pages in place where the system has heterogeneous memory management (HMM), which has not been
+tried on real hardware, and otherwise through pinned buffers.
 
 A model's \code{usage} records what its training used: the bytes of \code{pages} in each place, where the
-\code{row_state} was, the number of \code{hot_columns} on the GPU, the \code{moved_bytes} between it and main
+\code{row_state} was, the \code{hold_rows} that the GPU had room for, the \code{moved_bytes} between it and main
 memory, and \code{peak_host_bytes} and \code{peak_device_bytes}.
 }
 

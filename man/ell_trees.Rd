@@ -13,7 +13,7 @@ ell_trees(model)
 A data.table with a row for each node, breadth first within each tree:
 \itemize{
 \item \code{tree}, \code{round}, \code{output}, \code{node}: counted from 1. \code{output} is the position of the class in a
-multinomial model, and otherwise 1.
+multinomial model or of one of several outcomes, \code{NA} with vector leaves, and otherwise 1.
 \item \code{depth}: 0 at the root.
 \item \code{feature}: the name of the feature that is split. This and the next six are \code{NA} or \code{NULL} in
 a leaf.
@@ -24,8 +24,10 @@ For \code{integer64} beyond 2^53 it is rounded up to a double, so close threshol
 \item \code{missing}: \code{"left"} or \code{"right"}, the way that missing values go.
 \item \code{left}, \code{right}: the children's \code{node}.
 \item \code{gain}: of the split, on the scale of \code{min_gain}.
-\item \code{cover}: the sum of the Hessians of the node's training rows.
-\item \code{value}: what the node adds to the link if it is a leaf, the learning rate included.
+\item \code{cover}: the sum of the Hessians of the node's training rows; with vector leaves, its mean
+over the outputs.
+\item \code{value}: what the node adds to the link if it is a leaf, the learning rate included. With
+vector leaves this is a list, of a named vector for each node.
 }
 }
 \description{

@@ -23,10 +23,13 @@ ellboost(x, ...)
   rounds = NULL,
   learning_rate = NULL,
   max_depth = 6,
+  max_leaves = Inf,
   lambda = 1,
   alpha = 0,
   min_gain = 0,
   min_child_weight = 1,
+  subsample = 1,
+  colsample = 1,
   max_bin = 256,
   device = "auto",
   threads = NULL,
@@ -58,7 +61,8 @@ argument is an error, as are \code{weights}, \code{offset} and \code{max_bin} wi
 from columns is computed again from new data; any other must be given to \code{predict()}. A
 multinomial model cannot have one.}
 
-\item{y}{The outcome: numbers, logicals, a factor or text, with none missing.}
+\item{y}{The outcome: numbers, logicals, a factor or text, with none missing. Several outcomes
+are a numeric matrix or data frame.}
 
 \item{family}{\code{"gaussian"}, \code{"binomial"} or \code{"multinomial"}, or R's \code{\link[=gaussian]{gaussian()}} or \code{\link[=binomial]{binomial()}}.
 The default is gaussian for numbers, binomial for logicals and for two levels, and multinomial
@@ -66,18 +70,28 @@ for more. A binomial model gives the probability of the second level, or of 1 if
 0 and 1. A factor keeps the order of its levels, and text is sorted by its UTF-8 bytes.}
 
 \item{rounds}{The number of boosting rounds; \code{NULL} means 100. A round grows one tree, or one for
-each class of a multinomial model.}
+each output: a class of a multinomial model, or one of several outcomes.}
 
 \item{learning_rate}{The factor by which each tree is shrunk; \code{NULL} means 0.1.}
 
-\item{max_depth}{The most splits from a root to a leaf, up to 128.}
+\item{max_depth}{The most splits from a root to a leaf, up to 1,024. With a finite \code{max_leaves}
+it can be \code{Inf}; a tree that then reaches a depth of 1,024 is an error.}
+
+\item{max_leaves}{The most leaves in a tree. If it is finite, the tree grows best first: each
+split is the one that gains most among all its leaves. More than \code{2^max_depth} is an error, so
+raise \code{max_depth} with it.}
 
 \item{lambda, alpha}{The L2 and L1 penalties on the values of leaves.}
 
 \item{min_gain}{The gain that a split must exceed, on the scale of XGBoost's \code{gamma}.}
 
 \item{min_child_weight}{The least sum of Hessians on each side of a split. In a gaussian model
-that is the sum of the rows' weights.}
+that is the sum of the rows' weights. Only the rows that were drawn count.}
+
+\item{subsample, colsample}{The shares of the rows and of the columns that are drawn, without
+replacement, for each round. Each row is drawn with this chance; the columns are a fixed
+number, and at least one. \code{\link[=set.seed]{set.seed()}} fixes the draws. \code{\link[=ell_control]{ell_control()}} has other kinds of
+sampling.}
 
 \item{max_bin}{The most bins for a numeric or ordered column, from 2 to 256, counting the one for
 missing values.}
@@ -96,8 +110,9 @@ binned data it can only change the limits, which are otherwise those of the binn
 }
 \value{
 A model of class \code{ellboost}. It is plain R data, with no training rows and no environment
-in it, so \code{\link[=saveRDS]{saveRDS()}} keeps it. Its elements include \code{family}, \code{classes}, \code{intercept},
-\code{settings}, \code{best_round} (the last round), \code{rows} and \code{usage} (see \code{\link[=ell_storage]{ell_storage()}}).
+in it, so \code{\link[=saveRDS]{saveRDS()}} keeps it. Its elements include \code{family}, \code{classes}, \code{outcomes} (their
+names, if there are several), \code{intercept}, \code{settings}, \code{best_round} (the last round), \code{rows}
+and \code{usage} (see \code{\link[=ell_storage]{ell_storage()}}).
 }
 \description{
 Trains a model for regression or classification, on a GPU or on CPUs, from data in memory or
@@ -146,6 +161,16 @@ Anything not listed is refused: compute the column first. For data in memory, th
 weights can be any expression.
 }
 
+\section{Several outcomes}{
+
+\code{cbind(y1, y2) ~ .}, or a \code{y} with several columns, fits a gaussian model of them all in the same
+passes over the data. Each outcome has its own intercept; the weights and the offset apply to
+every one. Between batches, and with the \code{ref} of \code{\link[=ell_data]{ell_data()}}, they are matched by name.
+
+Each outcome gets a tree of its own in every round, or all share one if \code{vector_leaves} is set in
+\code{\link[=ell_control]{ell_control()}}. Their sizes may differ by a factor of up to 1e40.
+}
+
 \examples{
 # Regression, with missing values among the features
 ozone <- airquality[!is.na(airquality$Ozone), ]
@@ -157,6 +182,13 @@ exp(predict(fit, head(ozone), threads = 2))
 x <- as.matrix(iris[1:4])
 fit <- ellboost(x, iris$Species, rounds = 20, threads = 2)
 predict(fit, x[c(1, 51, 101), ], threads = 2)
+
+# Two outcomes, in trees of eight leaves that each see half the rows
+fit <- ellboost(
+  cbind(mpg, qsec) ~ ., data = mtcars,
+  max_leaves = 8, max_depth = Inf, subsample = 0.5, threads = 2
+)
+predict(fit, head(mtcars), threads = 2)
 }
 \seealso{
 \code{\link[=predict.ellboost]{predict.ellboost()}}, \code{\link[=ell_trees]{ell_trees()}}, \code{\link[=ell_cuts]{ell_cuts()}}

@@ -42,11 +42,12 @@ billion.}
 \code{ELLBOOST_THREADS}, then the option \code{ellboost.threads}, then every usable core.}
 }
 \value{
-For \code{"class"}, a factor. Otherwise a numeric vector or, for a multinomial model, a matrix
-with a named column for each class. A binomial response is the probability of the second class.
+For \code{"class"}, a factor. Otherwise a numeric vector or a matrix with a named column for
+each class of a multinomial model, or for each of several outcomes. A binomial response is the
+probability of the second class.
 
 With \code{keep}, a data.table of those columns followed by \code{prediction}, or by a column for each
-class. With \code{each}, the number of rows, invisibly.
+class or outcome. With \code{each}, the number of rows, invisibly.
 }
 \description{
 Gives one prediction for each row of \code{newdata}, in order, rows with missing values included.

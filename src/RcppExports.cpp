@@ -132,19 +132,20 @@ BEGIN_RCPP
 END_RCPP
 }
 // engine_data_new
-SEXP engine_data_new(const Rcpp::List& cuts, const Rcpp::LogicalVector& categorical, double rows, int classes, bool weighted, bool offset, const Rcpp::List& storage, const Rcpp::List& run);
-RcppExport SEXP _ellboost_engine_data_new(SEXP cutsSEXP, SEXP categoricalSEXP, SEXP rowsSEXP, SEXP classesSEXP, SEXP weightedSEXP, SEXP offsetSEXP, SEXP storageSEXP, SEXP runSEXP) {
+SEXP engine_data_new(const Rcpp::List& cuts, const Rcpp::LogicalVector& categorical, double rows, int classes, int outcomes, bool weighted, bool offset, const Rcpp::List& storage, const Rcpp::List& run);
+RcppExport SEXP _ellboost_engine_data_new(SEXP cutsSEXP, SEXP categoricalSEXP, SEXP rowsSEXP, SEXP classesSEXP, SEXP outcomesSEXP, SEXP weightedSEXP, SEXP offsetSEXP, SEXP storageSEXP, SEXP runSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type cuts(cutsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::LogicalVector& >::type categorical(categoricalSEXP);
     Rcpp::traits::input_parameter< double >::type rows(rowsSEXP);
     Rcpp::traits::input_parameter< int >::type classes(classesSEXP);
+    Rcpp::traits::input_parameter< int >::type outcomes(outcomesSEXP);
     Rcpp::traits::input_parameter< bool >::type weighted(weightedSEXP);
     Rcpp::traits::input_parameter< bool >::type offset(offsetSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type storage(storageSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_data_new(cuts, categorical, rows, classes, weighted, offset, storage, run));
+    rcpp_result_gen = Rcpp::wrap(engine_data_new(cuts, categorical, rows, classes, outcomes, weighted, offset, storage, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -386,7 +387,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_csv_open", (DL_FUNC) &_ellboost_engine_csv_open, 4},
     {"_ellboost_engine_csv_next", (DL_FUNC) &_ellboost_engine_csv_next, 5},
     {"_ellboost_engine_csv_unescape", (DL_FUNC) &_ellboost_engine_csv_unescape, 1},
-    {"_ellboost_engine_data_new", (DL_FUNC) &_ellboost_engine_data_new, 8},
+    {"_ellboost_engine_data_new", (DL_FUNC) &_ellboost_engine_data_new, 9},
     {"_ellboost_engine_data_push", (DL_FUNC) &_ellboost_engine_data_push, 6},
     {"_ellboost_engine_data_finish", (DL_FUNC) &_ellboost_engine_data_finish, 1},
     {"_ellboost_engine_data_save", (DL_FUNC) &_ellboost_engine_data_save, 4},

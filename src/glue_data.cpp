@@ -82,8 +82,8 @@ namespace glue = ell::glue;
 
 // [[Rcpp::export(rng = false)]]
 SEXP engine_data_new(const Rcpp::List& cuts, const Rcpp::LogicalVector& categorical, double rows,
-                     int classes, bool weighted, bool offset, const Rcpp::List& storage,
-                     const Rcpp::List& run) {
+                     int classes, int outcomes, bool weighted, bool offset,
+                     const Rcpp::List& storage, const Rcpp::List& run) {
   return glue::guarded([&] {
     auto handle = std::make_unique<glue::DataHandle>();
     handle->budget.set_limits(glue::make_limits(storage));
@@ -91,7 +91,9 @@ SEXP engine_data_new(const Rcpp::List& cuts, const Rcpp::LogicalVector& categori
     handle->data.features = glue::make_features(cuts, categorical);
     handle->data.format = ell::RowFormat::of_bytes(cuts.size());
     handle->data.totals.class_weights.resize(classes);
-    handle->builder.emplace(handle->data, ell::PageShape{cuts.size(), weighted, offset},
+    handle->data.totals.residuals.resize(outcomes);
+    handle->builder.emplace(handle->data,
+                            ell::PageShape{cuts.size(), weighted, offset, 0, outcomes},
                             glue::make_plan(storage, rows, context), context);
     return glue::own(std::move(handle));
   });
@@ -105,10 +107,10 @@ void engine_data_push(SEXP data, const Rcpp::List& columns, const Rcpp::List& ou
     ell::Context context = glue::make_context(run, handle.budget);
     ell::Batch batch = glue::make_batch(columns, weights, offset);
     const ell::Batch labels = glue::make_batch(outcome);
-    if (labels.rows != batch.rows || labels.width() != 1) {
+    if (labels.rows != batch.rows) {
       ell::fail(ell::Fault::kInternal, "The outcome must be one value for each row.");
     }
-    batch.outcome = labels.features[0];
+    batch.outcomes = labels.features;
     glue::builder_of(handle).append(batch, context);
   });
 }

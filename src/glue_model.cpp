@@ -15,12 +15,16 @@ Rcpp::List forest_to_r(const ell::Forest& forest) {
   Rcpp::NumericVector threshold = Rcpp::wrap(forest.threshold);
   std::replace_if(
       threshold.begin(), threshold.end(), [](double x) { return ell::is_missing(x); }, NA_REAL);
+  Rcpp::NumericVector value = Rcpp::wrap(forest.value);
+  if (forest.leaf_size > 1) {
+    value.attr("dim") = Rcpp::Dimension(forest.leaf_size, forest.feature.size());
+  }
   return Rcpp::List::create(
       Rcpp::Named("tree_start") = forest.tree_start, Rcpp::Named("feature") = forest.feature,
       Rcpp::Named("left") = forest.left, Rcpp::Named("threshold") = threshold,
       Rcpp::Named("missing_left") =
           Rcpp::LogicalVector(forest.missing_left.begin(), forest.missing_left.end()),
-      Rcpp::Named("level_set") = forest.level_set, Rcpp::Named("value") = forest.value,
+      Rcpp::Named("level_set") = forest.level_set, Rcpp::Named("value") = value,
       Rcpp::Named("gain") = forest.gain, Rcpp::Named("cover") = forest.cover,
       Rcpp::Named("level_sets") =
           Rcpp::RawVector(sets, sets + forest.level_sets.size() * sizeof(ell::SymbolSet)));
@@ -55,11 +59,42 @@ ell::Forest forest_from_r(const Rcpp::List& list) {
   forest.missing_left = field<int>(list, "missing_left", LGLSXP);
   forest.level_set = field<int>(list, "level_set", INTSXP);
   forest.value = field<double>(list, "value", REALSXP);
+  if (SEXP value = list["value"]; Rf_isMatrix(value)) forest.leaf_size = Rf_nrows(value);
   const std::vector<Rbyte> sets = field<Rbyte>(list, "level_sets", RAWSXP);
   forest.level_sets.resize(sets.size() / sizeof(ell::SymbolSet));
   std::copy_n(sets.data(), forest.level_sets.size() * sizeof(ell::SymbolSet),
               reinterpret_cast<Rbyte*>(forest.level_sets.data()));
   return forest;
+}
+
+// A limit that is infinite becomes `none`.
+int limit_from_r(double limit, int none) {
+  return std::isinf(limit) ? none : static_cast<int>(limit);
+}
+
+ell::TrainingSettings settings_from_r(const Rcpp::List& settings) {
+  const ell::TreeSettings tree{settings["learning_rate"],
+                               limit_from_r(settings["max_depth"], ell::kAnyDepth),
+                               settings["lambda"],
+                               settings["alpha"],
+                               settings["min_gain"],
+                               settings["min_child_weight"],
+                               settings["level_smoothing"],
+                               settings["level_penalty"],
+                               limit_from_r(settings["max_leaves"], ell::kAnyLeaves)};
+  const ell::SamplingSettings sampling{static_cast<ell::Key>(Rcpp::as<int>(settings["seed"])),
+                                       settings["subsample"],
+                                       Rcpp::as<std::string>(settings["sampling"]) == "gradient",
+                                       settings["colsample"],
+                                       settings["colsample_level"],
+                                       settings["colsample_node"],
+                                       Rcpp::as<std::vector<double>>(settings["column_weights"])};
+  return {glue::enumerator<ell::Family>(kFamilies, settings["family"]),
+          settings["rounds"],
+          tree,
+          sampling,
+          settings["vector_leaves"],
+          settings["keep_margins"]};
 }
 
 }  // namespace
@@ -71,15 +106,7 @@ Rcpp::List engine_train(SEXP data, const Rcpp::List& settings, const Rcpp::List&
     auto& handle = glue::handle_of<glue::DataHandle>(data);
     handle.budget.set_limits(glue::make_limits(storage));
     ell::Context context = glue::make_context(run, handle.budget);
-    const ell::TreeSettings tree{settings["learning_rate"],   settings["max_depth"],
-                                 settings["lambda"],          settings["alpha"],
-                                 settings["min_gain"],        settings["min_child_weight"],
-                                 settings["level_smoothing"], settings["level_penalty"]};
-    const ell::Trained trained =
-        ell::train(handle.data,
-                   {glue::enumerator<ell::Family>(kFamilies, settings["family"]),
-                    settings["rounds"], tree, settings["keep_margins"]},
-                   context);
+    const ell::Trained trained = ell::train(handle.data, settings_from_r(settings), context);
     const size_t outputs = trained.intercept.size();
     return Rcpp::List::create(
         Rcpp::Named("intercept") = trained.intercept,

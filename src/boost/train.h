@@ -10,10 +10,14 @@
 
 namespace ell {
 
+constexpr int kAnyDepth = 0;
+
 struct TrainingSettings {
   Family family;
   int rounds;
-  TreeSettings tree;
+  TreeSettings tree;  // `max_depth` may be kAnyDepth, if the leaves are limited
+  SamplingSettings sampling;
+  bool vector_leaves;
   bool keep_margins;
 };
 

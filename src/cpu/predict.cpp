@@ -12,6 +12,16 @@ constexpr int kAtOnce = 8;
 // Not a multiple of the cache's way size, or all a row's values would compete for one set.
 constexpr Index kStride = kTileRows + 8;
 
+template <int kLanes>
+void add_leaves(const ForestView& forest, int tree, const double* rows, double* margins,
+                Index output_stride) {
+  if (forest.leaf_size > 1) {
+    forest.add_vector_tree<kLanes>(tree, rows, kStride, margins, output_stride);
+  } else {
+    forest.add_tree<kLanes>(tree, rows, kStride, margins + tree % forest.outputs * output_stride);
+  }
+}
+
 void predict_tile(const Predictor& predictor, const Batch& batch, Index first, double* tile,
                   double* out) {
   const ForestView forest = predictor.view();
@@ -24,13 +34,14 @@ void predict_tile(const Predictor& predictor, const Batch& batch, Index first, d
     for (int row = 0; row < rows; ++row) {
       margins[row] = starting_margin(forest.intercept[output], batch.offset, first + row);
     }
-    for (int tree = output; tree < forest.tree_count; tree += forest.outputs) {
-      int row = 0;
-      for (; row + kAtOnce <= rows; row += kAtOnce) {
-        forest.add_tree<kAtOnce>(tree, tile + row, kStride, margins + row);
-      }
-      for (; row < rows; ++row) forest.add_tree<1>(tree, tile + row, kStride, margins + row);
+  }
+  for (int tree = 0; tree < forest.tree_count; ++tree) {
+    int row = 0;
+    for (; row + kAtOnce <= rows; row += kAtOnce) {
+      add_leaves<kAtOnce>(forest, tree, tile + row, out + first + row, batch.rows);
     }
+    for (; row < rows; ++row)
+      add_leaves<1>(forest, tree, tile + row, out + first + row, batch.rows);
   }
   for (int row = 0; row < rows; ++row) {
     to_response(predictor.link, out + first + row, batch.rows, forest.outputs);

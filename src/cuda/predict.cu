@@ -16,12 +16,16 @@ __global__ void predict_kernel(ForestView forest, Family link, const double* col
                                const double* offset, int rows, double* out) {
   const int row = thread_in_grid();
   if (row >= rows) return;
+  const int scalar_trees = forest.leaf_size == 1 ? forest.tree_count : 0;
   for (int output = 0; output < forest.outputs; ++output) {
     double margin = starting_margin(forest.intercept[output], offset, row);
-    for (int tree = output; tree < forest.tree_count; tree += forest.outputs) {
+    for (int tree = output; tree < scalar_trees; tree += forest.outputs) {
       forest.add_tree<1>(tree, columns + row, rows, &margin);
     }
     out[Index{output} * rows + row] = margin;
+  }
+  for (int tree = scalar_trees; tree < forest.tree_count; ++tree) {
+    forest.add_vector_tree<1>(tree, columns + row, rows, out + row, rows);
   }
   to_response(link, out + row, rows, forest.outputs);
 }

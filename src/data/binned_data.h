@@ -22,7 +22,7 @@ struct BinnedData {
   // How many margins a row is likely to have; the family is not known until training.
   int likely_outputs() const {
     const auto classes = static_cast<int>(totals.class_weights.size());
-    return classes > 2 ? classes : 1;
+    return classes > 2 ? classes : totals.outcomes();
   }
 };
 

@@ -123,7 +123,7 @@ struct Column {
 struct Batch {
   Index rows = 0;
   std::vector<Column> features;
-  Column outcome;
+  std::vector<Column> outcomes;
   const double* weights = nullptr;
   const double* offset = nullptr;
   std::vector<std::shared_ptr<const void>>

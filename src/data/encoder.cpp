@@ -75,7 +75,9 @@ void encode_rows(const Batch& batch, Index first, const std::vector<SymbolFinder
       transpose(page, j, batch.width(), top, rows);
     }
     if (left > 0) return;
-    batch.outcome.copy(first + top, rows, page.outcome + top);
+    for (Index k = 0; k < static_cast<Index>(batch.outcomes.size()); ++k) {
+      batch.outcomes[k].copy(first + top, rows, page.outcome + k * page.outcome_stride + top);
+    }
     if (page.weights != nullptr) {
       std::copy_n(batch.weights + first + top, rows, page.weights + top);
     }

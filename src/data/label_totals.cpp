@@ -10,8 +10,9 @@ void LabelTotals::append(const PageView& page, Team& team) {
   const int count = page.rows;
   const Index parts = lesser<Index>(team.size(), divide_up(count, 1024));
   std::vector<LabelTotals> totals(parts);
-  team.run(parts, Index{count} * 30, [&](Index part, int) {
+  team.run(parts, Index{count} * 30 * outcomes(), [&](Index part, int) {
     LabelTotals mine;
+    mine.residuals.resize(residuals.size());
     mine.class_weights.resize(class_weights.size());
     for (Index i = count * part / parts; i < count * (part + 1) / parts; ++i) {
       mine.append_row(page, static_cast<int>(i));
@@ -27,12 +28,16 @@ void LabelTotals::append_row(const PageView& page, int row) {
   if (!first_non_binary_row && y != 0 && y != 1) first_non_binary_row = rows;
   ++rows;
   if (w == 0) return;
-  const double residual = page.offset != nullptr ? y - page.offset[row] : y;
   ++weighted_rows;
   largest_weight = greater(largest_weight, w);
-  largest_residual = greater(largest_residual, std::abs(residual));
   weight.add(w);
-  weighted_residual.add(w * residual);
+  const double offset = page.offset != nullptr ? page.offset[row] : 0;
+  const double* outcome = page.outcome + row;
+  for (int k = 0; k < outcomes(); ++k) {
+    const double residual = outcome[k * page.outcome_stride] - offset;
+    residuals[k].largest = greater(residuals[k].largest, std::abs(residual));
+    residuals[k].weighted.add(w * residual);
+  }
   if (class_weights.empty()) return;
   if (!(y >= 0 && y < static_cast<double>(class_weights.size()))) {
     fail(Fault::kInput, "An outcome is not one of the classes.");
@@ -47,9 +52,11 @@ void LabelTotals::append(const LabelTotals& later) {
   rows += later.rows;
   weighted_rows += later.weighted_rows;
   largest_weight = greater(largest_weight, later.largest_weight);
-  largest_residual = greater(largest_residual, later.largest_residual);
   weight.add(later.weight);
-  weighted_residual.add(later.weighted_residual);
+  for (int k = 0; k < outcomes(); ++k) {
+    residuals[k].largest = greater(residuals[k].largest, later.residuals[k].largest);
+    residuals[k].weighted.add(later.residuals[k].weighted);
+  }
   for (size_t k = 0; k < class_weights.size(); ++k) class_weights[k].add(later.class_weights[k]);
 }
 

@@ -67,7 +67,8 @@ void PageBuilder::open_page(const Context& context) {
 
 void PageBuilder::append(const Batch& batch, Context& context) {
   if (batch.width() != shape_.columns || (batch.weights != nullptr) != shape_.weighted ||
-      (batch.offset != nullptr) != shape_.has_offset) {
+      (batch.offset != nullptr) != shape_.has_offset ||
+      static_cast<int>(batch.outcomes.size()) != shape_.outcomes) {
     fail(Fault::kInternal, "A batch does not have the shape of its pages.");
   }
   const Index step =

@@ -170,6 +170,7 @@ void PageFile::load(BinnedData& data, Context& context) const {
   if (pages_.front().shape.columns != static_cast<Index>(data.features.size()))
     refuse("is damaged");
   data.format = RowFormat::of_bytes(pages_.front().shape.columns);
+  data.totals.residuals.resize(pages_.front().shape.outcomes);
   for (size_t i = 0; i < pages_.size(); ++i) {
     const Page& page = pages_[i];
     if (checksums_of(page, context.team()) != checksums_[i])

@@ -75,6 +75,24 @@ double binomial_beside_offset(const BinnedData& data, Context& context) {
 
 int usable_exponent(double x) { return std::clamp(exponent_of(x), -1000, 1000); }
 
+// One power of two must bring every outcome's residuals into a float's range. It is the smallest
+// outcome's, if that leaves the largest room to grow; the smallest needs room to shrink.
+int residual_exponent(const std::vector<ResidualTotals>& residuals) {
+  constexpr int kMostAbove = 90;
+  constexpr int kMostBelow = 45;
+  std::vector<std::pair<int, size_t>> sizes;
+  for (size_t k = 0; k < residuals.size(); ++k) {
+    if (residuals[k].largest > 0) sizes.emplace_back(usable_exponent(residuals[k].largest), k);
+  }
+  if (sizes.empty()) return 0;
+  const auto [least, most] = std::minmax_element(sizes.begin(), sizes.end());
+  if (most->first - least->first > kMostAbove + kMostBelow) {
+    fail(Fault::kInput, "Outcome ", most->second + 1, " is over 1e40 times the size of outcome ",
+         least->second + 1, ". Rescale one of them, or fit them apart.");
+  }
+  return greater(least->first, most->first - kMostAbove);
+}
+
 }  // namespace
 
 Loss make_loss(Family family, const BinnedData& data) {
@@ -88,27 +106,28 @@ Loss make_loss(Family family, const BinnedData& data) {
   if (family == Family::kMultinomial && (classes < 2 || data.pages.front().shape.has_offset)) {
     fail(Fault::kInput, "A multinomial outcome needs two or more classes, and takes no offset.");
   }
-  const bool has_scale = family == Family::kGaussian && totals.largest_residual > 0;
-  return {family, family == Family::kMultinomial ? classes : 1,
+  if (family != Family::kGaussian && totals.outcomes() > 1) {
+    fail(Fault::kInput, "Only a gaussian model can have several outcomes.");
+  }
+  return {family, family == Family::kMultinomial ? classes : totals.outcomes(),
           usable_exponent(totals.largest_weight),
-          has_scale ? usable_exponent(totals.largest_residual) : 0};
+          family == Family::kGaussian ? residual_exponent(totals.residuals) : 0};
 }
 
 std::vector<double> fit_intercept(const Loss& loss, const BinnedData& data, Context& context) {
   const LabelTotals& totals = data.totals;
-  if (loss.family == Family::kGaussian) {
-    return {totals.weighted_residual.value() / totals.weight.value()};
-  }
   if (loss.family == Family::kBinomial) {
     if (data.pages.front().shape.has_offset) return {binomial_beside_offset(data, context)};
-    const double events = totals.weighted_residual.value();
-    return {log_share(events, totals) -
-            log_share((totals.weight - totals.weighted_residual).value(), totals)};
+    const ExactSum& events = totals.residuals[0].weighted;
+    return {log_share(events.value(), totals) -
+            log_share((totals.weight - events).value(), totals)};
   }
   std::vector<double> intercept;
   intercept.reserve(loss.outputs);
-  for (const ExactSum& weight : totals.class_weights) {
-    intercept.push_back(log_share(weight.value(), totals));
+  for (int k = 0; k < loss.outputs; ++k) {
+    intercept.push_back(loss.family == Family::kGaussian
+                            ? totals.residuals[k].weighted.value() / totals.weight.value()
+                            : log_share(totals.class_weights[k].value(), totals));
   }
   return intercept;
 }

@@ -1,5 +1,6 @@
 #include "model/forest.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -7,7 +8,21 @@
 
 namespace ell {
 
-void Forest::append(const Tree& tree, const std::vector<Feature>& features) {
+// A level's children are the next level.
+int Forest::depth(int tree) const {
+  const int* features = feature.data() + tree_start[tree];
+  int levels = 0;
+  for (int first = 0, end = 1; first < end; ++levels) {
+    const auto leaves = static_cast<int>(std::count(features + first, features + end, kLeaf));
+    const int children = 2 * (end - first - leaves);
+    first = end;
+    end += children;
+  }
+  return levels - 1;
+}
+
+void Forest::append(const Tree& tree, const std::vector<double>& leaf_vectors,
+                    const std::vector<Feature>& features) {
   if (feature.size() + tree.size() > std::numeric_limits<int>::max()) {
     fail(Fault::kInput, "A model can hold at most 2^31 nodes: lower `rounds` or `max_depth`.");
   }
@@ -23,7 +38,13 @@ void Forest::append(const Tree& tree, const std::vector<Feature>& features) {
                                               : features[node.feature].cuts[node.bin - 1]);
     missing_left.push_back(split && node.goes_left.contains(0) ? 1 : 0);
     level_set.push_back(categorical ? static_cast<int>(level_sets.size()) : kNoLevelSet);
-    value.push_back(node.value);
+    if (leaf_size == 1) {
+      value.push_back(node.value);
+    } else {
+      for (int k = 0; k < leaf_size; ++k) {
+        value.push_back(leaf_vectors.at(Index{order[i]} * leaf_size + k));
+      }
+    }
     gain.push_back(node.gain);
     cover.push_back(node.cover);
     if (categorical) level_sets.push_back(node.goes_left);
@@ -38,9 +59,13 @@ void Forest::validate(Index features, int outputs) const {
   };
   const size_t nodes = feature.size();
   require(left.size() == nodes && threshold.size() == nodes && missing_left.size() == nodes &&
-              level_set.size() == nodes && value.size() == nodes,
+              level_set.size() == nodes,
           "node tables");
-  require(trees() >= 0 && outputs > 0 && trees() % outputs == 0 && tree_start.front() == 0 &&
+  require(outputs > 0 && (leaf_size == 1 || leaf_size == outputs) &&
+              value.size() == nodes * leaf_size &&
+              std::all_of(value.begin(), value.end(), [](double x) { return std::isfinite(x); }),
+          "leaf values");
+  require(trees() >= 0 && trees() % (outputs / leaf_size) == 0 && tree_start.front() == 0 &&
               static_cast<size_t>(tree_start.back()) == nodes,
           "tree offsets");
   for (int tree = 0; tree < trees(); ++tree) {
@@ -50,7 +75,6 @@ void Forest::validate(Index features, int outputs) const {
     int next_child = 1;
     for (int node = start; node < end; ++node) {
       require(node - start < next_child, "children");
-      require(std::isfinite(value[node]), "leaf values");
       if (feature[node] == kLeaf) continue;
       require(feature[node] >= 0 && feature[node] < features, "split features");
       require(left[node] == next_child, "children");

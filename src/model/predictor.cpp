@@ -12,14 +12,14 @@ Predictor::Predictor(const Forest& forest, std::vector<double> intercepts, Famil
     : values(forest.value),
       level_sets(forest.level_sets),
       intercept(std::move(intercepts)),
+      leaf_size(forest.leaf_size),
       link(family) {
   forest.validate(features, outputs());
   if (!std::all_of(intercept.begin(), intercept.end(), [](double x) { return std::isfinite(x); })) {
     fail(Fault::kModel, "The model is damaged: its intercept is not valid.");
   }
   std::vector<int> column_of(features, -1);
-  std::vector<int> depth(values.size(), 0);
-  steps.reserve(values.size());
+  steps.reserve(forest.feature.size());
   for (int tree = 0; tree < forest.trees(); ++tree) {
     const int root = forest.tree_start[tree];
     const int end = forest.tree_start[tree + 1];
@@ -34,11 +34,10 @@ Predictor::Predictor(const Forest& forest, std::vector<double> intercepts, Famil
         used_features.push_back(feature);
       }
       const int left = root + forest.left[node];
-      depth[left] = depth[left + 1] = depth[node] + 1;
       steps.push_back({forest.threshold[node], column_of[feature], left, forest.level_set[node],
                        forest.missing_left[node] != 0 ? 0 : 1});
     }
-    trees.push_back({root, depth[end - 1]});
+    trees.push_back({root, forest.depth(tree)});
   }
 }
 

@@ -32,12 +32,32 @@ struct ForestView {
   const double* intercept;
   int tree_count;
   int outputs;
+  int leaf_size;
 
   // Adds a tree's leaves to the margins of kLanes consecutive rows, whose columns lie `stride`
   // apart.
   template <int kLanes>
   ELL_SHARED void add_tree(int tree, const double* rows, Index stride, double* margins) const {
     int at[kLanes];
+    find_leaves<kLanes>(tree, rows, stride, at);
+    for (int i = 0; i < kLanes; ++i) margins[i] += values[at[i]];
+  }
+
+  // The same for vector leaves. A row's margins lie `output_stride` apart.
+  template <int kLanes>
+  ELL_SHARED void add_vector_tree(int tree, const double* rows, Index stride, double* margins,
+                                  Index output_stride) const {
+    int at[kLanes];
+    find_leaves<kLanes>(tree, rows, stride, at);
+    for (int k = 0; k < outputs; ++k) {
+      for (int i = 0; i < kLanes; ++i) {
+        margins[k * output_stride + i] += values[Index{at[i]} * outputs + k];
+      }
+    }
+  }
+
+  template <int kLanes>
+  ELL_SHARED void find_leaves(int tree, const double* rows, Index stride, int* at) const {
     for (int i = 0; i < kLanes; ++i) at[i] = trees[tree].root;
     for (int depth = trees[tree].depth; depth > 0; --depth) {
       for (int i = 0; i < kLanes; ++i) {
@@ -45,7 +65,6 @@ struct ForestView {
         at[i] = step.left + goes_right(step, rows[step.column * stride + i]);
       }
     }
-    for (int i = 0; i < kLanes; ++i) margins[i] += values[at[i]];
   }
 
   ELL_SHARED int goes_right(const Step& step, double x) const {
@@ -65,6 +84,7 @@ struct Predictor {
   std::vector<TreeSpan> trees;
   std::vector<double> intercept;
   std::vector<int> used_features;
+  int leaf_size;
   Family link;  // applied to the margins; the gaussian's is the identity
 
   // Validates the forest for a table of `features` columns.
@@ -76,7 +96,7 @@ struct Predictor {
   ForestView view() const {
     return {steps.data(), values.data(),    level_sets.data(),
             trees.data(), intercept.data(), static_cast<int>(trees.size()),
-            outputs()};
+            outputs(),    leaf_size};
   }
 };
 

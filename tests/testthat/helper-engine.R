@@ -31,7 +31,7 @@ sketch_summaries <- function(x, weights = NULL, device = "cpu", batch_rows = nro
 }
 
 training_margins <- function(binned, fit, device) {
-  request <- c(list(family = fit$family), fit$settings, list(keep_margins = TRUE))
+  request <- training_request(fit$family, fit$settings, fit$seed, fit$schema, keep_margins = TRUE)
   storage <- storage_for_engine(binned$storage)
   drop(engine_train(binned$pointer, request, storage, run_on(device))$margins)
 }

@@ -47,8 +47,10 @@ test_that("the defaults are as documented", {
   fit <- ellboost(y ~ x, two_groups())
   expect_identical(fit$best_round, 100L)
   expect_identical(fit$settings, list(
-    rounds = 100L, learning_rate = 0.1, max_depth = 6L, lambda = 1, alpha = 0, min_gain = 0,
-    min_child_weight = 1, level_smoothing = 10, level_penalty = 1, max_bin = 256L
+    rounds = 100L, learning_rate = 0.1, max_depth = 6L, max_leaves = Inf, lambda = 1, alpha = 0,
+    min_gain = 0, min_child_weight = 1, subsample = 1, colsample = 1, level_smoothing = 10,
+    level_penalty = 1, sampling = "uniform", colsample_level = 1, colsample_node = 1,
+    column_weights = NULL, vector_leaves = FALSE, max_bin = 256L
   ))
 })
 
@@ -56,10 +58,11 @@ test_that("a bad setting is refused before any data is read", {
   unread <- ell_batches(function() stop("was read"))
   bad <- list(
     rounds = list(0, 1.5, NA, 1:2, "10", 2^31), learning_rate = list(0, -1, Inf),
-    max_depth = list(0, 129, Inf, NULL), lambda = list(-1, NaN), alpha = list(-1, TRUE),
+    max_depth = list(0, 1025, Inf, NULL), lambda = list(-1, NaN), alpha = list(-1, TRUE),
     min_gain = list(-1), min_child_weight = list(-1), max_bin = list(1, 257), threads = list(0, NA),
     device = list("gpu", "cuda:x", 0, NA_character_), storage = list("host"), family = list(1),
-    control = list(list(level_penalty = 0))
+    control = list(list(level_penalty = 0)), max_leaves = list(1, 2.5, -Inf, NA, NULL),
+    subsample = list(0, 1.1, NA), colsample = list(0, 2, "1")
   )
   for (name in names(bad)) {
     for (value in bad[[name]]) {

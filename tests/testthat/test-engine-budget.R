@@ -56,7 +56,8 @@ test_that("the process's own memory grows by no more than `host_bytes` in traini
       peak <<- anonymous()
       stop("seen")
     }
-    request <- c(list(family = "gaussian", rounds = 1e6, keep_margins = FALSE), expected$settings)
+    request <- training_request("gaussian", expected$settings, 1L, expected$schema)
+    request$rounds <- 1e6
     expect_error(engine_train(binned$pointer, request, storage_for_engine(storage), run), "seen")
     peak - before
   }

@@ -1,0 +1,79 @@
+# Checks on settings that depend on one another, or on the data.
+
+most_vector_outputs <- 256L
+
+check_growth <- function(settings) {
+  depth <- settings$max_depth
+  leaves <- settings$max_leaves
+  if (depth == Inf && leaves == Inf) {
+    abort_input("`max_depth` must be finite unless `max_leaves` is.")
+  }
+  if (leaves < Inf && leaves > 2^depth) {
+    abort_input(
+      "`max_leaves` (", leaves, ") has no effect, because a tree of `max_depth` ", depth,
+      " has at most ", counted(2^depth, "leaf", "leaves"), ". Raise `max_depth`, or make it `Inf`."
+    )
+  }
+}
+
+check_sampling <- function(settings) {
+  if (settings$sampling == "gradient" && settings$subsample == 1) {
+    abort_input("`sampling = \"gradient\"` has no effect unless `subsample` is below 1.")
+  }
+  weights <- settings$column_weights
+  if (!is.null(weights) && all(weights > 0) && all(column_shares(settings) == 1)) {
+    abort_input(
+      "`column_weights` has no effect unless one is 0, or `colsample`, `colsample_level` or ",
+      "`colsample_node` is below 1."
+    )
+  }
+}
+
+column_shares <- function(settings) {
+  c(tree = settings$colsample, level = settings$colsample_level, node = settings$colsample_node)
+}
+
+check_column_weights <- function(weights) {
+  if (is.null(weights)) {
+    return(NULL)
+  }
+  if (!is.numeric(weights) || length(weights) == 0L || !all(is.finite(weights) & weights >= 0)) {
+    abort_argument("column_weights", "finite numbers, 0 or more", weights)
+  }
+  names <- names(weights)
+  if (anyNA(names) || !all(nzchar(names)) || anyDuplicated(names) > 0L) {
+    abort_input("`column_weights` must be without names, or have a different name for each weight.")
+  }
+  structure(as_plain_double(weights), names = names)
+}
+
+# A weight for each of the `features`, the largest being 1. Empty if none was given.
+weights_of_features <- function(weights, features) {
+  if (is.null(weights)) {
+    return(double())
+  }
+  if (!is.null(names(weights))) {
+    at <- match(names(weights), features)
+    if (anyNA(at)) {
+      unknown <- listed(ticked(names(weights)[is.na(at)]))
+      abort_input("`column_weights` names what is not a feature: ", unknown, ".")
+    }
+    weights <- replace(rep(1, length(features)), at, weights)
+  } else if (length(weights) != length(features)) {
+    abort_input(
+      "`column_weights` has ", counted(length(weights), "value"), " and no names, but the data ",
+      "has ", counted(length(features), "feature"), "."
+    )
+  }
+  if (max(weights) == 0) abort_input("`column_weights` leaves no feature with a weight above 0.")
+  weights / max(weights)
+}
+
+check_vector_outputs <- function(outputs) {
+  if (outputs < 2L || outputs > most_vector_outputs) {
+    abort_input(
+      "`vector_leaves` needs from 2 to ", most_vector_outputs, " outputs (several outcomes, or ",
+      "the classes of a multinomial model), but this model has ", outputs, "."
+    )
+  }
+}
