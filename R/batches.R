@@ -14,8 +14,9 @@
 #' must be the same rows; the model can then differ a little, as the bins follow the first order.
 #'
 #' @param read A function of no arguments that returns the next batch, and `NULL` after the last.
-#'   With a formula, a batch is a data frame. Without one, it is `list(x = , y = )`, where `x` is a
-#'   data frame or a matrix, and may also hold `weights` and `offset`. `predict()` takes either.
+#'   With a formula, a batch is a table: a data frame, or a dense or sparse matrix. Without one, it
+#'   is `list(x = , y = )`, where `x` is a table, and may also hold `weights` and `offset`.
+#'   `predict()` takes either.
 #' @param reset A function of no arguments that goes back to the first batch. It is called before
 #'   every pass over the data, the first included.
 #' @param ... Must be empty.
@@ -87,7 +88,7 @@ cells_worth_collecting <- 2^20
 # returns the number of rows that it found.
 each_batch <- function(data, visit) {
   if (!is_source(data)) {
-    return(visit(data, new_place()))
+    return(visit(with_sparse_columns(data, new_place()), new_place()))
   }
   if (!is.null(data$close)) on.exit(call_reader(data, "close", data$close()))
   rewind(data)
@@ -98,6 +99,7 @@ each_batch <- function(data, visit) {
       return(place$rows_before)
     }
     if (!is.null(data$origin)) place$origin <- data$origin()
+    batch <- with_sparse_columns(batch, place)
     place <- new_place(place$batch + 1, place$rows_before + visit(batch, place))
     is_large <- isTRUE(data$is_dear) && prod(dim(batch)) >= cells_worth_collecting
     batch <- NULL # so that two batches are never alive together

@@ -18,7 +18,7 @@ bin_once <- function(x, y = NULL, ..., weights = NULL, offset = NULL, ref = NULL
 #' They do not survive [saveRDS()]: use [ell_save()].
 #'
 #' @inheritParams ellboost
-#' @param x A data frame or a numeric matrix of features, or an [ell_batches()] source of
+#' @param x A data frame or a dense or sparse matrix of features, or an [ell_batches()] source of
 #'   `list(x = , y = )`.
 #' @param ... For a formula or a source, the arguments of the data frame method. Any other argument
 #'   is an error.

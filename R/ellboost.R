@@ -51,6 +51,12 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #'   gap lies toward the value of greater size, not halfway.
 #' * The model remembers the columns' names, types, levels and units, and checks new data by them.
 #'
+#' @section Sparse matrices:
+#' Any sparse matrix of the Matrix package can stand where a matrix can, and is never made dense. A
+#' `dgCMatrix` is read where it lies, and the other classes are first converted to one. An absent
+#' entry is zero; only an entry of `NA` or `NaN` is missing. The sparse and dense forms of a table,
+#' and any mix of them among batches, give `identical()` models and predictions.
+#'
 #' @section Formulas:
 #' Join terms with `+` and remove them with `-`. A `.` stands for every column other than those in
 #' the outcome and one that is named alone as the weights or the offset. Trees find interactions
@@ -82,7 +88,7 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' Each outcome gets a tree of its own in every round, or all share one if `vector_leaves` is set in
 #' [ell_control()]. Their sizes may differ by a factor of up to 1e40.
 #'
-#' @param x A data frame or a numeric matrix of features, an [ell_batches()] source of
+#' @param x A data frame or a dense or sparse matrix of features, an [ell_batches()] source of
 #'   `list(x = , y = )`, or the result of [ell_data()].
 #' @param y The outcome: numbers, logicals, a factor or text, with none missing. Several outcomes
 #'   are a numeric matrix or data frame.

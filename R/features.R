@@ -35,6 +35,8 @@ terms_for_all_columns <- function(table, place) {
 }
 
 # The features of one table, in place: feature j is column `column[j]` of `vectors[[vector[j]]]`.
+# Of a sparse table, the first vector has the values, and `sparse_index` says which two others have
+# their `rows` and the columns' `starts`.
 # Also gives the `offset` that the terms compute, and what is now known of their `inputs`.
 read_features <- function(table, terms, place, weights = NULL) {
   at <- locate_variables(table, terms, place)
@@ -75,8 +77,10 @@ compute_terms <- function(table, at, terms, place) {
 arrange_features <- function(table, at, terms, computed, place) {
   is_plain <- lengths(terms$calls) == 0L
   at <- at[seq_len(sum(is_plain))]
-  is_shared <- is.matrix(table) && any(is_plain) # one vector serves all the plain terms
-  vectors <- c(if (is_shared) list(table) else unname(.subset(table, at)), computed)
+  is_shared <- is_any_matrix(table) && any(is_plain) # one vector serves all the plain terms
+  has_entries <- is_shared && is_sparse(table)
+  shared <- if (has_entries) table@x else table
+  vectors <- c(if (is_shared) list(shared) else pick_columns(table, NULL, place, at), computed)
 
   vector <- column <- rep(1L, length(is_plain))
   if (is_shared) column[is_plain] <- at else vector[is_plain] <- seq_along(at)
@@ -89,7 +93,8 @@ arrange_features <- function(table, at, terms, computed, place) {
   features <- spread_matrices(features, vectors, except = if (is_shared) 1L)
   c(features, list(
     rows = as.double(nrow(table)),
-    vectors = vectors,
+    vectors = c(vectors, if (has_entries) list(table@i, table@p)),
+    sparse_index = if (has_entries) length(vectors) + c(rows = 1L, starts = 2L),
     type = types[features$vector],
     units = column_units(vectors, types)[features$vector],
     is_integer64 = vapply(vectors, inherits, NA, "integer64")[features$vector]
@@ -112,6 +117,15 @@ spread_matrices <- function(features, vectors, except) {
   list(
     name = unlist(names), vector = rep(features$vector, lengths(columns)), column = unlist(columns)
   )
+}
+
+# The values of feature `j`, less the zeros that a sparse table leaves out.
+stored_values <- function(features, j) {
+  x <- unclass(features$vectors[[features$vector[j]]])
+  if (!is.null(features$sparse_index) && features$vector[j] == 1L) {
+    return(x[entries_of(features$column[j], features$vectors[[features$sparse_index[["starts"]]]])])
+  }
+  if (is.matrix(x)) x[, features$column[j]] else x
 }
 
 # Only a table that is itself a matrix can hold columns that no feature reads.

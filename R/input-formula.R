@@ -174,6 +174,9 @@ join_outside_columns <- function(table, variables, outside, place) {
   if (!any(names(outside) %in% variables)) {
     return(table)
   }
+  if (is_sparse(table)) {
+    return(append_sparse_columns(table, outside[names(outside) %in% variables], place))
+  }
   inside <- pick_columns(table, setdiff(variables, names(outside)), place)
   as_table(c(inside, outside), nrow(table))
 }

@@ -47,7 +47,7 @@ dispatch_target <- function(x, names) {
   if ("formula" %in% names) {
     return(. ~ .)
   }
-  if (missing(x)) NULL else if (is.matrix(x)) matrix() else x
+  if (missing(x)) NULL else if (is_any_matrix(x)) matrix() else x
 }
 
 abort_unusable_input <- function(x) {

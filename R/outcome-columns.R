@@ -16,7 +16,7 @@ columns_read_by <- function(expr, table, scope) {
   }
   if (name %in% indexing_functions) {
     object <- outside_value(operands[[1L]], scope)
-    if (is.list(object) || is.matrix(object)) {
+    if (is.list(object) || is_any_matrix(object)) {
       return(columns_indexed_by(expr, object, table, scope))
     }
   }
@@ -39,7 +39,7 @@ outside_value <- function(expr, scope) {
 
 # Whether `x` could be the data under another name, or a part of it.
 is_like <- function(x, table) {
-  (is.list(x) || is.matrix(x)) && any(column_names(x) %in% column_names(table))
+  (is.list(x) || is_any_matrix(x)) && any(column_names(x) %in% column_names(table))
 }
 
 # Names come first, so that `d[["y"]]` leaves out just what `y` does.
@@ -49,7 +49,7 @@ columns_indexed_by <- function(expr, object, table, scope) {
   last <- operands[length(operands)]
   index <- if (function_name(expr) == "$") {
     as.character(last[[1L]])
-  } else if (!is_blank(last[[1L]]) && (length(operands) == 3L || !is.matrix(object))) {
+  } else if (!is_blank(last[[1L]]) && (length(operands) == 3L || !is_any_matrix(object))) {
     outside_value(last[[1L]], scope)
   }
   present <- column_names(object)
@@ -83,7 +83,11 @@ equal_columns <- function(value, table) {
     identical(first, .subset2(value, 1L)) &&
       identical(as.vector(pick_columns(table, "", at = j)[[1L]]), as.vector(value))
   }
-  equal <- Filter(is_equal, seq_len(ncol(table)))
+  equal <- if (!is_sparse(table)) {
+    Filter(is_equal, seq_len(ncol(table)))
+  } else if (is.double(value)) {
+    equal_sparse_columns(as.vector(value), table)
+  }
   if (length(equal) > 0L) column_names(table)[equal]
 }
 

@@ -10,7 +10,8 @@
 #' missing values, they follow the heavier side of the split.
 #'
 #' @param object A model from [ellboost()].
-#' @param newdata A data frame, a matrix, or a source such as [ell_csv()] or [ell_batches()].
+#' @param newdata A data frame, a dense or sparse matrix, or a source such as [ell_csv()] or
+#'   [ell_batches()].
 #' @param type `"response"` for the mean or the probabilities, `"link"` for the sum of the
 #'   intercept, the offset and the trees, or `"class"` for the most probable class.
 #' @param ... Must be empty.
@@ -21,7 +22,7 @@
 #' @param each A function that is called with the result for each batch that has rows, in order.
 #'   Nothing is then accumulated, so `newdata` can be of any size. A table in memory is one batch.
 #' @param device As for [ellboost()], but `"auto"` takes a GPU only when rows times trees reach a
-#'   billion.
+#'   billion, and never for a sparse matrix.
 #' @inheritParams ellboost
 #' @return For `"class"`, a factor. Otherwise a numeric vector or a matrix with a named column for
 #'   each class of a multinomial model, or for each of several outcomes. A binomial response is the
@@ -107,7 +108,9 @@ predict_batches <- function(model, newdata, offset, type, keep, hardware, take) 
     check_offset_given(!is.null(parts$offset), model$terms, place)
     features <- read_features(parts$x, model$terms, place)
     view <- view_features(features, model$schema, find_levels, place, any_labels = TRUE)
-    run <- new_run(hardware, features$rows * count_trees(model$forest) >= gpu_worthy_tree_visits)
+    # The GPU would be sent every zero of a sparse table.
+    is_large <- features$rows * count_trees(model$forest) >= gpu_worthy_tree_visits
+    run <- new_run(hardware, is_large && is.null(features$sparse_index))
     values <- engine_predict(
       model$forest, model$intercept, model$family, view$columns,
       sum_offsets(list(features$offset, parts$offset), rows, place), type == "response",
@@ -134,7 +137,7 @@ bind_kept <- function(tables, keep, newdata) {
     return(NULL)
   }
   if (!is_source(newdata)) {
-    return(pick_columns(newdata, keep, new_place()))
+    return(pick_columns(with_sparse_columns(newdata, new_place()), keep, new_place()))
   }
   nothing <- structure(rep(list(logical()), length(keep)), names = keep)
   if (length(tables) == 0L) nothing else blaming("`keep`", data.table::rbindlist(tables))

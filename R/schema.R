@@ -52,8 +52,7 @@ abort_merged <- function(name, survey, place) {
 # ones are refused too, so that the order of the batches does not matter.
 check_no_large_doubles <- function(schema, features, place) {
   for (j in which(!is.na(schema$anchor) & !features$is_integer64)) {
-    x <- unclass(features$vectors[[features$vector[j]]])
-    if (is.matrix(x)) x <- x[, features$column[j]]
+    x <- stored_values(features, j)
     if (any(is.finite(x) & abs(x) > 2^53)) {
       abort_input(
         "Column ", ticked(schema$name[j]), " has doubles beyond 2^53", in_batch(place),
@@ -104,6 +103,7 @@ view_numbers <- function(features, schema) {
   list(
     rows = features$rows,
     vectors = features$vectors,
+    sparse_index = features$sparse_index,
     vector = replace(features$vector, !is_read, NA),
     column = features$column,
     scale = scale,

@@ -1,13 +1,11 @@
-# Finding columns in a data frame or a matrix, without copying them.
+# Finding columns in a data frame or a dense or sparse matrix, without copying them.
 
 check_table <- function(table, name, place = new_place()) {
-  if (is.data.frame(table) || is.matrix(table) && (is.numeric(table) || is.logical(table))) {
+  is_numbers <- is_sparse(table) || is.matrix(table) && (is.numeric(table) || is.logical(table))
+  if (is_numbers || is.data.frame(table)) {
     return(table)
   }
   what <- paste0(ticked(name), in_batch(place))
-  if (isS4(table) && inherits(table, "sparseMatrix")) {
-    abort_input(what, " is a sparse matrix, which is not supported. Use `as.matrix()` on it.")
-  }
   advice <- if (is.matrix(table)) {
     " Pass columns of text in a data frame."
   } else if (is.numeric(table)) {
@@ -18,7 +16,7 @@ check_table <- function(table, name, place = new_place()) {
   )
 }
 
-column_names <- function(table) if (is.matrix(table)) dimnames(table)[[2L]] else names(table)
+column_names <- function(table) if (is_any_matrix(table)) dimnames(table)[[2L]] else names(table)
 
 # The position of each column that `terms` need: by name wherever the names allow it.
 locate_variables <- function(table, terms, place) {
@@ -71,7 +69,13 @@ check_all_named <- function(names, place) {
 
 # A list of columns. Those of a matrix have to be copied, so this is for the few that terms use.
 pick_columns <- function(table, names, place, at = locate_columns(table, names, place)) {
-  columns <- if (is.matrix(table)) lapply(at, function(j) table[, j]) else .subset(table, at)
+  columns <- if (is_sparse(table)) {
+    lapply(at, expand_column, table = table)
+  } else if (is.matrix(table)) {
+    lapply(at, function(j) table[, j])
+  } else {
+    .subset(table, at)
+  }
   names(columns) <- names
   columns
 }

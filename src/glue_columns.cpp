@@ -53,6 +53,46 @@ Column make_column(SEXP vector, Index first, Index rows, SEXP codes, SEXP keys) 
   return column;
 }
 
+// The slots of a matrix that R has found valid.
+class SparseTable {
+ public:
+  SparseTable(SEXP values, SEXP rows, SEXP starts) {
+    if (TYPEOF(values) != REALSXP || TYPEOF(rows) != INTSXP || TYPEOF(starts) != INTSXP) {
+      fail(Fault::kInput, "A sparse matrix has a slot of the wrong type.");
+    }
+    all_ = {INTEGER_RO(rows), REAL_RO(values), lesser<Index>(XLENGTH(rows), XLENGTH(values))};
+    starts_ = {INTEGER_RO(starts), XLENGTH(starts)};
+  }
+
+  Column column(Index j) const {
+    if (j < 0 || j + 1 >= starts_.size() || starts_[j] < 0 || starts_[j] > starts_[j + 1] ||
+        starts_[j + 1] > all_.count) {
+      fail(Fault::kInput, "A column lies outside its sparse matrix.");
+    }
+    return Column::of_entries(
+        {all_.rows + starts_[j], all_.values + starts_[j], starts_[j + 1] - starts_[j]});
+  }
+
+ private:
+  SparseEntries all_{};
+  Span<const int> starts_;
+};
+
+std::optional<SparseTable> find_sparse_table(const Rcpp::List& columns, const Rcpp::List& vectors) {
+  if (!columns.containsElementNamed("sparse_index") || Rf_isNull(columns["sparse_index"])) {
+    return std::nullopt;
+  }
+  const Rcpp::IntegerVector index = columns["sparse_index"];
+  return SparseTable(vectors.at(0), vectors.at(index.at(0) - 1), vectors.at(index.at(1) - 1));
+}
+
+Column expand(const Column& column, Batch& batch) {
+  const auto values = std::make_shared<std::vector<double>>(batch.rows);
+  column.copy(0, batch.rows, values->data());
+  batch.owned.push_back(values);
+  return Column::of_doubles(values->data());
+}
+
 const double* doubles_or_null(SEXP vector, Index rows) {
   if (Rf_isNull(vector)) return nullptr;
   if (TYPEOF(vector) != REALSXP || XLENGTH(vector) != rows) {
@@ -80,11 +120,19 @@ Batch make_batch(const Rcpp::List& columns, SEXP weights, SEXP offset) {
   Batch batch;
   batch.rows = static_cast<Index>(Rcpp::as<double>(columns["rows"]));
   batch.features.resize(width);
+  const std::optional<SparseTable> sparse = find_sparse_table(columns, vectors);
   for (Index j = 0; j < width; ++j) {
     if (vector[j] == NA_INTEGER) continue;
     Column& column = batch.features[j];
-    column = make_column(vectors.at(vector[j] - 1), (within[j] - Index{1}) * batch.rows, batch.rows,
-                         codes[j], keys[j]);
+    if (sparse && vector[j] == 1) {
+      column = sparse->column(within[j] - Index{1});
+      if (scale[j] == 1 && origin[j] == 0 && is_missing(anchor[j])) continue;
+      // Only a feature that training had as large 64-bit integers needs a map.
+      column = expand(column, batch);
+    } else {
+      column = make_column(vectors.at(vector[j] - 1), (within[j] - Index{1}) * batch.rows,
+                           batch.rows, codes[j], keys[j]);
+    }
     column.scale = scale[j];
     column.origin = origin[j];
     if (!is_missing(anchor[j])) column.stretch.emplace(anchor[j]);

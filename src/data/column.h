@@ -1,6 +1,7 @@
 // The caller's columns, read where they lie.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -130,6 +131,11 @@ struct Batch {
       owned;  // what columns view that the caller does not hold
 
   Index width() const { return static_cast<Index>(features.size()); }
+
+  bool has_sparse() const {
+    return std::any_of(features.begin(), features.end(),
+                       [](const Column& column) { return column.is_sparse(); });
+  }
 };
 
 }  // namespace ell

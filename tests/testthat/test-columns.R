@@ -202,11 +202,6 @@ test_that("unusable columns and tables are refused", {
   expect_refusal(ellboost(y ~ ., list(x = 1, y = 1)), "`data` must be a data frame")
   expect_refusal(ellboost(y ~ ., two_groups()[0, ]), "no rows")
   expect_refusal(ellboost(matrix(0, 3, 0), 1:3), "no features")
-
-  skip_if_not_installed("Matrix")
-  sparse <- Matrix::sparseMatrix(1:2, 1:2, x = 1)
-  expect_refusal(ellboost(sparse, 1:2), "sparse matrix")
-  expect_refusal(predict(ellboost(diag(2), 1:2), sparse), "sparse matrix")
 })
 
 test_that("a data.table or a tibble gives the same model and is left untouched", {
