@@ -30,7 +30,7 @@ ell_data(x, ...)
 \method{ell_data}{ell_batches}(x, ...)
 }
 \arguments{
-\item{x}{A data frame or a numeric matrix of features, or an \code{\link[=ell_batches]{ell_batches()}} source of
+\item{x}{A data frame or a dense or sparse matrix of features, or an \code{\link[=ell_batches]{ell_batches()}} source of
 \code{list(x = , y = )}.}
 
 \item{...}{For a formula or a source, the arguments of the data frame method. Any other argument

@@ -44,7 +44,7 @@ ellboost(x, ...)
 \method{ellboost}{ell_data}(x, ...)
 }
 \arguments{
-\item{x}{A data frame or a numeric matrix of features, an \code{\link[=ell_batches]{ell_batches()}} source of
+\item{x}{A data frame or a dense or sparse matrix of features, an \code{\link[=ell_batches]{ell_batches()}} source of
 \code{list(x = , y = )}, or the result of \code{\link[=ell_data]{ell_data()}}.}
 
 \item{...}{For the other methods, the arguments of the data frame method. An unknown or unused
@@ -133,6 +133,14 @@ a step (they are compared in runs of 4,096 distinct values). Beyond 2^53, a cut 
 gap lies toward the value of greater size, not halfway.
 \item The model remembers the columns' names, types, levels and units, and checks new data by them.
 }
+}
+
+\section{Sparse matrices}{
+
+Any sparse matrix of the Matrix package can stand where a matrix can, and is never made dense. A
+\code{dgCMatrix} is read where it lies, and the other classes are first converted to one. An absent
+entry is zero; only an entry of \code{NA} or \code{NaN} is missing. The sparse and dense forms of a table,
+and any mix of them among batches, give \code{identical()} models and predictions.
 }
 
 \section{Formulas}{

@@ -19,7 +19,8 @@
 \arguments{
 \item{object}{A model from \code{\link[=ellboost]{ellboost()}}.}
 
-\item{newdata}{A data frame, a matrix, or a source such as \code{\link[=ell_csv]{ell_csv()}} or \code{\link[=ell_batches]{ell_batches()}}.}
+\item{newdata}{A data frame, a dense or sparse matrix, or a source such as \code{\link[=ell_csv]{ell_csv()}} or
+\code{\link[=ell_batches]{ell_batches()}}.}
 
 \item{type}{\code{"response"} for the mean or the probabilities, \code{"link"} for the sum of the
 intercept, the offset and the trees, or \code{"class"} for the most probable class.}
@@ -36,7 +37,7 @@ predictions. \code{\link[=ell_csv]{ell_csv()}} gives them as text, unless the mo
 Nothing is then accumulated, so \code{newdata} can be of any size. A table in memory is one batch.}
 
 \item{device}{As for \code{\link[=ellboost]{ellboost()}}, but \code{"auto"} takes a GPU only when rows times trees reach a
-billion.}
+billion, and never for a sparse matrix.}
 
 \item{threads}{The number of CPU threads. The default is the environment variable
 \code{ELLBOOST_THREADS}, then the option \code{ellboost.threads}, then every usable core.}

@@ -1,5 +1,6 @@
 // The first pass over the data: the sketch.
 #include "boost/backend.h"
+#include "cpu/backend.h"
 #include "data/sketch.h"
 #include "glue.h"
 
@@ -20,7 +21,8 @@ SEXP engine_sketch_new(int features, int max_bin, const Rcpp::List& storage) {
     if (max_bin < 2 || max_bin > ell::kSymbols) {
       ell::fail(Fault::kInput, "`max_bin` is out of range.");
     }
-    auto handle = std::make_unique<SketchHandle>(features, max_bin, ell::make_summariser);
+    auto handle = std::make_unique<SketchHandle>(features, max_bin, ell::make_summariser,
+                                                 ell::cpu::make_column_summariser);
     handle->budget.set_limits(glue::make_limits(storage));
     return glue::own(std::move(handle));
   });

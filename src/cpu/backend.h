@@ -10,6 +10,7 @@
 namespace ell::cpu {
 
 std::unique_ptr<Summariser> make_summariser(Context& context);
+std::unique_ptr<ColumnSummariser> make_column_summariser(const Context& context);
 std::unique_ptr<Grower> make_grower(const TrainingJob& job, Context& context);
 void predict(const Predictor& predictor, const Batch& batch, double* out, Context& context);
 

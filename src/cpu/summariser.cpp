@@ -1,4 +1,5 @@
 // The sketch on the CPU: each column of a block is one task.
+#include <algorithm>
 #include <numeric>
 
 #include "cpu/backend.h"
@@ -49,79 +50,105 @@ int find_run_ends(const double* sorted, int count, int* ends) {
   return runs;
 }
 
+class CpuColumnSummariser final : public ColumnSummariser {
+ public:
+  explicit CpuColumnSummariser(const Context& context)
+      : kernels_(kernels_for(context.instructions())), scratch_{context.budget()} {}
+
+  Summary summarise(const Block& block, const Column& column) override {
+    Summary summary;
+    if (column.type == Column::Type::kAbsent) return summary;
+    const int count = gather_ranked(block, column, scratch_, summary.zero_weight);
+    double* values = scratch_.values.data();
+    double* weights = block.weights != nullptr ? scratch_.weights.data() : nullptr;
+    if (!std::is_sorted(values, values + count)) {
+      kernels_.sort(values, weights, count, scratch_.sorting.data());
+    }
+    if (weights != nullptr) std::partial_sum(weights, weights + count, weights);
+    const int runs = find_run_ends(values, count, scratch_.ends.data());
+    kernels_.prune_runs({values, weights, scratch_.ends.data(), runs}, block.size,
+                        scratch_.flags.data(), summary.entries);
+    return summary;
+  }
+
+  void merge(Summary& older, Summary newer, int size) override {
+    older.zero_weight += newer.zero_weight;
+    if (older.entries.empty()) older.entries.swap(newer.entries);
+    if (newer.entries.empty()) return;
+    const auto both = static_cast<Index>(older.entries.size() + newer.entries.size());
+    if (both > scratch_.merged.size()) {
+      const Index room = lesser(2 * both, Index{2} * size);
+      scratch_.merged.reserve(scratch_.budget, Place::kHeap, room);
+      scratch_.flags.reserve(scratch_.budget, Place::kHeap, room);
+    }
+    const int count =
+        merge_entries(entries_of(older.entries), entries_of(newer.entries), scratch_.merged.data());
+    kernels_.prune_entries({scratch_.merged.data(), count}, size, scratch_.flags.data(),
+                           older.entries);
+  }
+
+ private:
+  const Kernels& kernels_;
+  Scratch scratch_;
+};
+
 class CpuSummariser final : public Summariser {
  public:
-  explicit CpuSummariser(const Context& context) : kernels_(kernels_for(context.instructions())) {}
-
   void push(const Block& block, const std::vector<int>& merge_sizes, Context& context) override {
     stacks_.resize(block.columns.size());
-    for_each_column(context, Index{block.rows} * 20, [&](Index column, Scratch& scratch) {
-      stacks_[column].push_back(summarise(block, block.columns[column], scratch));
-      merge(stacks_[column], merge_sizes, scratch);
+    for_each_column(context, Index{block.rows} * 20, [&](Index column, ColumnSummariser& worker) {
+      stacks_[column].push_back(worker.summarise(block, block.columns[column]));
+      merge(stacks_[column], merge_sizes, worker);
     });
   }
 
   std::vector<Summary> pop(const std::vector<int>& merge_sizes, Context& context) override {
     std::vector<Summary> summaries(stacks_.size());
     const auto steps = static_cast<Index>(merge_sizes.size()) * summary_size(0) * 30;
-    for_each_column(context, steps, [&](Index column, Scratch& scratch) {
-      merge(stacks_[column], merge_sizes, scratch);
-      summaries[column] = std::move(stacks_[column].back());
+    for_each_column(context, steps, [&](Index column, ColumnSummariser& worker) {
+      merge(stacks_[column], merge_sizes, worker);
+      summaries[column] = take_top(stacks_[column]);
     });
-    stacks_.clear();
     return summaries;
   }
 
  private:
   template <class Work>
   void for_each_column(Context& context, Index steps, Work work) {
-    scratch_.resize(greater<size_t>(scratch_.size(), context.team().size()));
+    workers_.resize(greater<size_t>(workers_.size(), context.team().size()));
     const auto columns = static_cast<Index>(stacks_.size());
     context.team().run(columns, columns * steps, [&](Index column, int worker) {
-      if (!scratch_[worker])
-        scratch_[worker] = std::make_unique<Scratch>(Scratch{context.budget()});
-      work(column, *scratch_[worker]);
+      if (!workers_[worker]) workers_[worker] = make_column_summariser(context);
+      work(column, *workers_[worker]);
     });
   }
 
-  Summary summarise(const Block& block, const Column& column, Scratch& scratch) const {
-    Summary summary;
-    if (column.type == Column::Type::kAbsent) return summary;
-    const int count = gather_ranked(block, column, scratch, summary.zero_weight);
-    double* values = scratch.values.data();
-    double* weights = block.weights != nullptr ? scratch.weights.data() : nullptr;
-    kernels_.sort(values, weights, count, scratch.sorting.data());
-    if (weights != nullptr) std::partial_sum(weights, weights + count, weights);
-    const int runs = find_run_ends(values, count, scratch.ends.data());
-    kernels_.prune_runs({values, weights, scratch.ends.data(), runs}, block.size,
-                        scratch.flags.data(), summary.entries);
-    return summary;
+  static Summary take_top(std::vector<Summary>& stack) {
+    Summary top = std::move(stack.back());
+    stack.pop_back();
+    return top;
   }
 
-  void merge(std::vector<Summary>& stack, const std::vector<int>& sizes, Scratch& scratch) const {
+  static void merge(std::vector<Summary>& stack, const std::vector<int>& sizes,
+                    ColumnSummariser& worker) {
     for (const int size : sizes) {
-      const Summary newer = std::move(stack.back());
-      stack.pop_back();
-      Summary& older = stack.back();
-      scratch.merged.reserve(scratch.budget, Place::kHeap, Index{2} * size);
-      scratch.flags.reserve(scratch.budget, Place::kHeap, Index{2} * size);
-      const int count = merge_entries(entries_of(older.entries), entries_of(newer.entries),
-                                      scratch.merged.data());
-      kernels_.prune_entries({scratch.merged.data(), count}, size, scratch.flags.data(),
-                             older.entries);
-      older.zero_weight += newer.zero_weight;
+      Summary newer = take_top(stack);
+      worker.merge(stack.back(), std::move(newer), size);
     }
   }
 
-  const Kernels& kernels_;
   std::vector<std::vector<Summary>> stacks_;
-  std::vector<std::unique_ptr<Scratch>> scratch_;
+  std::vector<std::unique_ptr<ColumnSummariser>> workers_;
 };
 
 }  // namespace
 
-std::unique_ptr<Summariser> make_summariser(Context& context) {
-  return std::make_unique<CpuSummariser>(context);
+std::unique_ptr<Summariser> make_summariser(Context& /*context*/) {
+  return std::make_unique<CpuSummariser>();
+}
+
+std::unique_ptr<ColumnSummariser> make_column_summariser(const Context& context) {
+  return std::make_unique<CpuColumnSummariser>(context);
 }
 
 }  // namespace ell::cpu

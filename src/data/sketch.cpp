@@ -12,14 +12,11 @@ namespace {
 
 constexpr Index kColumnsAtOnce = 128;
 
-// Multiples of one power of two, few enough bits wide that a block's sums of them are exact.
 std::vector<double> round_weights(const double* weights, int rows) {
-  const int top = exponent_of(*std::max_element(weights, weights + rows));
-  if (top > 900) fail(Fault::kInput, "`weights` must be less than 1e270.");
-  const double unit = power_of_two(greater(top, -900) - 36);
+  const double unit = weight_unit({weights, rows});
   std::vector<double> rounded(rows);
   std::transform(weights, weights + rows, rounded.begin(),
-                 [=](double weight) { return greater(std::rint(weight / unit), 1.0) * unit; });
+                 [=](double weight) { return round_weight(weight, unit); });
   return rounded;
 }
 
@@ -36,19 +33,28 @@ bool all_weighted(const Batch& batch, Index first, Index rows) {
 
 }  // namespace
 
-Sketch::Sketch(Index features, int max_bin, MakeSummariser make_summariser)
-    : features_(features), max_bin_(max_bin), make_summariser_(make_summariser) {}
+Sketch::Sketch(Index features, int max_bin, MakeSummariser make_summariser,
+               SparseSketch::MakeWorker make_worker)
+    : features_(features),
+      max_bin_(max_bin),
+      make_summariser_(make_summariser),
+      make_worker_(make_worker) {}
 
 // The threads' arenas would keep the summaries' memory, which the pages are about to count on.
 Sketch::~Sketch() {
   summariser_.reset();
+  sparse_.reset();
   held_ = {};
   if (trim_) release_free_heap();
 }
 
 void Sketch::push(const Batch& batch, bool last, Context& context) {
   if (batch.width() != features_) fail(Fault::kInternal, "A batch has the wrong width.");
-  if (last && blocks_ == 0 && held_rows_ == 0) {
+  trim_ = context.budget().limit(Side::kHost) < kUnlimited;
+  if (!sparse_ && batch.has_sparse()) go_sparse(context);
+  if (sparse_) {
+    last ? finish_sparse(batch, context) : sparse_->push(batch, context);
+  } else if (last && blocks_ == 0 && held_rows_ == 0) {
     push_whole_table(batch, context);
   } else {
     push_rows(batch.features, batch, last, context);
@@ -72,7 +78,6 @@ void Sketch::push_rows(Span<const Column> columns, const Batch& batch, bool last
   note_working_space(context.budget(), features_, 0);
   context.budget().note_enough(
       Side::kHost, columns.size() * column_bytes(last ? blocks : Index{1} << 17, max_bin_) * 3 / 2);
-  trim_ = context.budget().limit(Side::kHost) < kUnlimited;
   claim_.reset();
   claim_ = context.budget().claim(
       Side::kHost, columns.size() * column_bytes(blocks, max_bin_) + features_ * max_bin_ * 8);
@@ -114,12 +119,18 @@ Index Sketch::hold(Span<const Column> columns, const Batch& batch, Index first, 
   return seen;
 }
 
+Batch Sketch::held_batch() const {
+  Batch batch;
+  batch.rows = held_rows_;
+  batch.features.reserve(held_.size());
+  for (const auto& values : held_) batch.features.push_back(Column::of_doubles(values.data()));
+  batch.weights = held_weights_.empty() ? nullptr : held_weights_.data();
+  return batch;
+}
+
 void Sketch::push_held(Context& context) {
-  std::vector<Column> columns;
-  columns.reserve(held_.size());
-  for (const auto& values : held_) columns.push_back(Column::of_doubles(values.data()));
-  push_block({columns, 0, held_rows_, held_weights_.empty() ? nullptr : held_weights_.data()},
-             context);
+  const Batch batch = held_batch();
+  push_block({batch.features, 0, held_rows_, batch.weights}, context);
   for (auto& values : held_) values.clear();
   held_weights_.clear();
   held_rows_ = 0;
@@ -141,7 +152,38 @@ void Sketch::push_block(Block block, Context& context) {
   ++blocks_;
 }
 
+// Hands over the summaries and the rows that dense batches have left.
+void Sketch::go_sparse(Context& context) {
+  sparse_ = std::make_unique<SparseSketch>(features_, max_bin_, blocks_, make_worker_);
+  for (int level = 0; blocks_ > 0; ++level) {
+    if ((blocks_ >> level & 1) == 0) continue;
+    blocks_ -= Index{1} << level;
+    sparse_->adopt({level, blocks_}, summariser_->pop({}, context));
+  }
+  summariser_.reset();
+  // The rows that wait are counted until they are copied.
+  claim_.reset();
+  const auto claim = context.budget().claim(Side::kHost, features_ * held_rows_ * 8);
+  if (held_rows_ > 0) sparse_->push(held_batch(), context);
+  held_.clear();
+  held_weights_.clear();
+  held_rows_ = 0;
+}
+
+void Sketch::finish_sparse(const Batch& last, Context& context) {
+  cuts_.resize(features_);
+  sparse_->finish(
+      last, [&](Index feature, Summary&& summary) { record(feature, summary); }, context);
+}
+
 std::vector<Summary> Sketch::summaries(Context& context) {
+  if (sparse_) {
+    std::vector<Summary> found(features_);
+    sparse_->finish(
+        {}, [&](Index feature, Summary&& summary) { found[feature] = std::move(summary); },
+        context);
+    return found;
+  }
   if (held_rows_ > 0) push_held(context);
   if (blocks_ == 0) return std::vector<Summary>(held_.empty() ? features_ : held_.size());
   const Index above_lowest = blocks_ & (blocks_ - 1);
@@ -155,18 +197,22 @@ std::vector<Summary> Sketch::summaries(Context& context) {
 
 void Sketch::append_cuts(Context& context) {
   const std::vector<Summary> found = summaries(context);
-  const size_t first = cuts_.size();
+  const auto first = static_cast<Index>(cuts_.size());
   const auto count = static_cast<Index>(found.size());
   Index entries = 0;
   for (const Summary& summary : found) entries += static_cast<Index>(summary.entries.size());
   cuts_.resize(first + count);
-  context.team().run(count, entries * 30, [&](Index column, int) {
-    cuts_[first + column] = choose_cuts(entries_of(with_zeros(found[column])), max_bin_ - 1);
-  });
+  context.team().run(count, entries * 30,
+                     [&](Index column, int) { record(first + column, found[column]); });
 }
 
-std::vector<std::vector<double>> Sketch::cuts(Context& context) {
-  if (cuts_.empty()) append_cuts(context);
+// Called on any thread.
+void Sketch::record(Index feature, const Summary& summary) {
+  cuts_[feature] = choose_cuts(entries_of(with_zeros(summary)), max_bin_ - 1);
+}
+
+const std::vector<std::vector<double>>& Sketch::cuts(Context& context) {
+  if (cuts_.empty()) sparse_ ? finish_sparse({}, context) : append_cuts(context);
   return cuts_;
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "data/sparse_sketch.h"
 #include "data/summariser.h"
 
 namespace ell {
@@ -14,7 +15,8 @@ class Sketch {
   using MakeSummariser = std::unique_ptr<Summariser> (*)(Index columns, int max_bin,
                                                          Context& context);
 
-  Sketch(Index features, int max_bin, MakeSummariser make_summariser);
+  Sketch(Index features, int max_bin, MakeSummariser make_summariser,
+         SparseSketch::MakeWorker make_worker);
 
   ~Sketch();
 
@@ -22,22 +24,28 @@ class Sketch {
   void push(const Batch& batch, bool last, Context& context);
 
   // Each ends the stream.
-  std::vector<std::vector<double>> cuts(Context& context);
+  const std::vector<std::vector<double>>& cuts(Context& context);
   std::vector<Summary> summaries(Context& context);
 
  private:
   void push_whole_table(const Batch& batch, Context& context);
   void push_rows(Span<const Column> columns, const Batch& batch, bool last, Context& context);
   Index hold(Span<const Column> columns, const Batch& batch, Index first, Context& context);
+  Batch held_batch() const;
   void push_held(Context& context);
   void push_block(Block block, Context& context);
   void append_cuts(Context& context);
+  void go_sparse(Context& context);
+  void finish_sparse(const Batch& last, Context& context);
+  void record(Index feature, const Summary& summary);
 
   Index features_;
   int max_bin_;
   MakeSummariser make_summariser_;
+  SparseSketch::MakeWorker make_worker_;
   std::unique_ptr<Summariser> summariser_;
-  std::shared_ptr<void> claim_;  // on the vectors here and in the summariser
+  std::unique_ptr<SparseSketch> sparse_;  // takes over at the first sparse batch, on either device
+  std::shared_ptr<void> claim_;           // on the vectors here and in the summariser
   bool trim_ = false;
   Index blocks_ = 0;
   // The rows of a block that is not yet full.

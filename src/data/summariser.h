@@ -45,8 +45,19 @@ class Summariser {
   // with their merge, pruned to that size.
   virtual void push(const Block& block, const std::vector<int>& merge_sizes, Context& context) = 0;
 
-  // Merges likewise, which must leave one summary, and pops it.
+  // Merges likewise, and pops the top summary.
   virtual std::vector<Summary> pop(const std::vector<int>& merge_sizes, Context& context) = 0;
+};
+
+// The same steps for one column on one thread of the host.
+class ColumnSummariser {
+ public:
+  virtual ~ColumnSummariser() = default;
+
+  virtual Summary summarise(const Block& block, const Column& column) = 0;
+
+  // Leaves the merge in `older`, pruned to `size`, which neither of the two may exceed.
+  virtual void merge(Summary& older, Summary newer, int size) = 0;
 };
 
 }  // namespace ell

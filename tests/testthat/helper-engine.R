@@ -12,7 +12,8 @@ run_on <- function(device) new_run(check_hardware(device, 2), is_large = FALSE)
 matrix_columns <- function(x) {
   width <- ncol(x)
   list(
-    rows = nrow(x), vectors = list(x), vector = rep(1L, width), column = seq_len(width),
+    rows = nrow(x), vectors = if (isS4(x)) list(x@x, x@i, x@p) else list(x),
+    sparse_index = if (isS4(x)) 2:3, vector = rep(1L, width), column = seq_len(width),
     scale = rep(1, width), origin = rep(0, width), anchor = rep(NA_real_, width),
     codes = vector("list", width), keys = vector("list", width)
   )
