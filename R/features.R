@@ -31,6 +31,7 @@ terms_for_all_columns <- function(table, place) {
     return(new_terms(sprintf("V%d", seq_len(ncol(table))), by_position = TRUE))
   }
   check_all_named(names, place)
+  check_not_repeated(names, names, place)
   new_terms(unname(names[seq_along(names)])) # a copy, because data.table renames in place
 }
 

@@ -167,6 +167,9 @@ outside_columns <- function(parsed, env, table, place) {
     return(list())
   }
   values <- mget(absent, env, inherits = TRUE, ifnotfound = list(NULL))
+  for (name in intersect(names(Filter(is_sparse, values)), parsed$labels)) {
+    abort_input("The sparse matrix ", ticked(name), " cannot be a term. Give it as `data` or `x`.")
+  }
   Filter(function(x) !is.na(column_type(x)) && NROW(x) == nrow(table), values)
 }
 

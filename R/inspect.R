@@ -106,8 +106,9 @@ ell_cuts <- function(x) {
   schema <- x$schema
   cuts <- x$cuts
   cuts[schema$type == "factor"] <- list(double())
-  levels <- lapply(lengths(cuts), rep_len, x = NA_character_)
-  for (j in which(schema$type == "ordered")) {
+  is_ordered <- schema$type == "ordered"
+  levels <- vector("list", length(cuts))
+  for (j in which(is_ordered)) {
     cuts[[j]] <- which(diff(schema$codes[[j]]) > 0L) + 1
     levels[[j]] <- schema$levels[[j]][cuts[[j]]]
   }
@@ -115,6 +116,6 @@ ell_cuts <- function(x) {
   data.table::data.table(
     feature = schema$name[feature],
     cut = as_column_values(unlist(cuts), schema, feature),
-    level = unlist(levels)
+    level = replace(rep(NA_character_, length(feature)), is_ordered[feature], unlist(levels))
   )
 }

@@ -77,18 +77,18 @@ equal_columns <- function(value, table) {
   if (!is.atomic(value) || length(value) != nrow(table) || nrow(table) == 1L) {
     return(NULL)
   }
+  equal <- if (is_sparse(table)) equal_sparse(value, table) else equal_dense(value, table)
+  if (length(equal) > 0L) column_names(table)[equal]
+}
+
+equal_dense <- function(value, table) {
   # The first value rules out most columns before any is copied.
   is_equal <- function(j) {
     first <- if (is.matrix(table)) table[[1L, j]] else .subset2(.subset2(table, j), 1L)
     identical(first, .subset2(value, 1L)) &&
       identical(as.vector(pick_columns(table, "", at = j)[[1L]]), as.vector(value))
   }
-  equal <- if (!is_sparse(table)) {
-    Filter(is_equal, seq_len(ncol(table)))
-  } else if (is.double(value)) {
-    equal_sparse_columns(as.vector(value), table)
-  }
-  if (length(equal) > 0L) column_names(table)[equal]
+  Filter(is_equal, seq_len(ncol(table)))
 }
 
 abort_opaque_outcome <- function(expr) {

@@ -47,8 +47,12 @@ expand_column <- function(table, column) {
   replace(double(nrow(table)), table@i[at] + 1L, table@x[at])
 }
 
-# The positions of the columns that are equal to `value`, which has one double for each row.
-equal_sparse_columns <- function(value, table) {
+# The positions of the columns that are equal to `value`, which has an element for each row.
+equal_sparse <- function(value, table) {
+  if (!is.double(value)) {
+    return(integer())
+  }
+  value <- as.vector(value)
   is_listed <- is.na(value) | value != 0
   counts <- diff(table@p)
   columns <- which(counts >= sum(is_listed))

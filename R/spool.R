@@ -3,13 +3,19 @@
 new_spool <- function(dir) {
   spool <- engine_spool_new(dir)
   ends <- 0
+  usual <- NULL
+  add <- function(batch) {
+    batch$features <- number_labels(drop_unread_columns(batch$features))
+    usual <<- usual %||% batch$features[repeating_fields]
+    ends[length(ends) + 1L] <<- engine_spool_write(spool, pack_batch(batch, usual))
+  }
   replay_one <- function(i, visit) {
     record <- engine_spool_read(spool, ends[i], ends[i + 1L])
     on.exit(engine_free(record$pointer))
-    visit(unpack_batch(record$vectors))
+    visit(unpack_batch(record$vectors, usual))
   }
   list(
-    add = function(batch) ends[length(ends) + 1L] <<- engine_spool_write(spool, pack_batch(batch)),
+    add = add,
     is_whole = function() TRUE,
     replay = function(visit) for (i in seq_along(ends[-1L])) replay_one(i, visit),
     close = function() engine_free(spool)
@@ -41,9 +47,14 @@ new_optional_spool <- function(dir) {
 # A shorter vector is quicker to serialise than to write on its own.
 least_spooled_length <- 2048L
 
-# The long vectors of numbers among the features, after a raw vector that holds all the rest.
-pack_batch <- function(batch) {
-  batch$features <- number_labels(drop_unread_columns(batch$features))
+# These seldom differ between batches, and can outweigh the entries of a wide sparse one.
+repeating_fields <- c("name", "vector", "column", "type", "units", "is_integer64")
+
+# The long vectors of numbers among the features, after a raw vector that holds all the rest, less
+# the fields that are as `usual`.
+pack_batch <- function(batch, usual) {
+  is_usual <- mapply(identical, batch$features[repeating_fields], usual)
+  batch$features[repeating_fields[is_usual]] <- NULL
   vectors <- batch$features$vectors
   is_number <- vapply(vectors, typeof, "") %in% c("double", "integer")
   at <- which(is_number & lengths(vectors) >= least_spooled_length)
@@ -51,9 +62,10 @@ pack_batch <- function(batch) {
   c(list(serialize(list(batch = batch, at = at), NULL, xdr = FALSE)), vectors[at])
 }
 
-unpack_batch <- function(packed) {
+unpack_batch <- function(packed, usual) {
   rest <- unserialize(packed[[1L]])
   batch <- rest$batch
+  batch$features <- c(batch$features, usual[!repeating_fields %in% names(batch$features)])
   batch$features$vectors[rest$at] <- Map(
     `attributes<-`, packed[-1L], batch$features$vectors[rest$at]
   )
@@ -62,9 +74,10 @@ unpack_batch <- function(packed) {
 
 # Text becomes positions among its labels, as a factor is: R writes and reads strings one by one.
 number_labels <- function(features) {
-  for (j in which(vapply(features$tallies, function(tally) !is.null(tally$keys), NA))) {
+  for (j in which(lengths(features$tallies) > 0L)) {
     at <- features$vector[j]
     keys <- features$tallies[[j]]$keys
+    if (is.null(keys)) next
     features$vectors[[at]] <- engine_spool_positions(features$vectors[[at]], keys)
     features$tallies[[j]]$keys <- NULL
   }

@@ -8,6 +8,8 @@ check_table <- function(table, name, place = new_place()) {
   what <- paste0(ticked(name), in_batch(place))
   advice <- if (is.matrix(table)) {
     " Pass columns of text in a data frame."
+  } else if (isS4(table) && inherits(table, "denseMatrix")) {
+    " Use `as.matrix()` on it."
   } else if (is.numeric(table)) {
     " To keep one row or column of a table as a table, index it with `drop = FALSE`."
   }
@@ -33,16 +35,23 @@ locate_variables <- function(table, terms, place) {
   locate_columns(table, terms$variables, place)
 }
 
-# The position of each wanted column. Columns that are not wanted may be anything.
+# The position of each of the distinct columns that are `wanted`. The others may be anything.
 locate_columns <- function(table, wanted, place) {
   present <- column_names(table)
+  if (identical(wanted, present)) {
+    return(seq_along(wanted)) # which spares each batch of a wide source two hash tables
+  }
   at <- match(wanted, present)
   if (anyNA(at)) abort_columns(wanted[is.na(at)], "absent from the data", place)
+  check_not_repeated(wanted, present, place)
+  at
+}
+
+check_not_repeated <- function(wanted, present, place) {
   if (anyDuplicated(present) > 0L) {
     repeated <- intersect(wanted, present[duplicated(present)])
     if (length(repeated) > 0L) abort_columns(repeated, "duplicated in the data", place)
   }
-  at
 }
 
 locate_by_position <- function(table, wanted, place) {

@@ -25,7 +25,8 @@ thinned_streams <- function(rows) {
 sparse_problem <- function(rows = 3000) {
   x <- thinned_streams(rows)
   noise <- withr::with_seed(12, rnorm(rows))
-  list(x = x, y = x[, 1] + 3 * x[, 10] + 2 * x[, 6] + 5 * is.na(x[, 17]) + (x[, 8] %in% Inf) + noise)
+  signal <- x[, 1] + 3 * x[, 10] + 2 * x[, 6] + 5 * is.na(x[, 17]) + (x[, 8] %in% Inf)
+  list(x = x, y = signal + noise)
 }
 
 # Batches that end at `ends`, in the `forms` by turns.
@@ -150,6 +151,8 @@ test_that("a formula computes from a sparse table, and keeps its outcome out of 
   }
   label <- letters[outside + 1]
   expect_refusal(ellboost(y ~ . + label, table), "`label` must be a plain vector")
+  expect_refusal(ellboost(copy ~ table), "`table` cannot be a term")
+  expect_same_fit(fit_briefly(cbind(y, kind) ~ ., table), fit_briefly(cbind(y, kind) ~ ., dense))
 })
 
 test_that("sparse columns are matched by name, or else by position", {
@@ -162,10 +165,13 @@ test_that("sparse columns are matched by name, or else by position", {
   expect_identical(predict(fit, as_sparse(x[1, , drop = FALSE])), expected[1])
   expect_identical(predict(fit, as_sparse(x[0, ])), double())
   expect_same_fit(fit_briefly(as_sparse(unname(x)), problem$y), fit_briefly(unname(x), problem$y))
+  expect_refusal(ellboost(as_sparse(x[, c(1, 1)]), problem$y), "`x1` is duplicated")
+  expect_refusal(ellboost(Matrix::Matrix(x[, 1:2]), problem$y), "`as.matrix()`")
   expect_refusal(predict(fit, as_sparse(x[, -2])), "`x2` is absent")
   expect_refusal(predict(fit, as_sparse(unname(x[, -2]))), "matched by position")
   expect_refusal(ellboost(y ~ ., as_sparse(unname(x))), "needs column names")
-  expect_refusal(predict(ellboost(y ~ x, three_levels()), as_sparse(cbind(x = 1))), "`x` is numeric")
+  by_level <- ellboost(y ~ x, three_levels())
+  expect_refusal(predict(by_level, as_sparse(cbind(x = 1))), "`x` is numeric")
 })
 
 test_that("a feature of large 64-bit integers can be predicted from a sparse matrix", {
