@@ -3,36 +3,65 @@
 namespace ell::cpu {
 namespace {
 
-// One feature's cells, by symbol.
+// One feature's cells.
 struct FeatureCells {
   const GradientSum* first;
+  Index target_stride;
 
-  GradientSum operator[](Index symbol) const { return first[symbol * kBandFeatures]; }
+  FeatureCells(const BandCells& cells, Index band, int feature)
+      : first(cells.of(0, band) + feature % kBandFeatures), target_stride(cells.target_stride) {}
 
-  GradientSum sum(int begin, int end) const {
-    GradientSum total{};
-    for (int symbol = begin; symbol < end; ++symbol) total = total + (*this)[symbol];
-    return total;
+  GradientSum operator()(int target, Index symbol) const {
+    return first[target * target_stride + symbol * kBandFeatures];
+  }
+
+  GradientSum left_of_numeric(int target, int position) const {
+    GradientSum sum{};
+    for (int symbol = position % 2; symbol <= position / 2; ++symbol) {
+      sum = sum + (*this)(target, symbol);
+    }
+    return sum;
   }
 };
 
-Split best_categorical(FeatureCells cells, int symbols, int feature, const SplitRule& rule,
-                       GradientSum total) {
+Split numeric_split(FeatureCells cells, Choice choice, const VectorRule& rule,
+                    const GradientSum* totals) {
+  const auto left = [&](int target) { return cells.left_of_numeric(target, choice.position); };
+  if (rule.targets() == 1) return rule[0].numeric_split(choice, left(0), cells(0, 0), *totals);
+  Split split = rule.numeric_split(choice, rule.tally(left, totals), cells(0, 0).h > 0, totals);
+  split.left = left(0);
+  return split;
+}
+
+Split best_categorical(FeatureCells cells, int symbols, int feature, const VectorRule& rule,
+                       const GradientSum* totals) {
+  const bool alone = rule.targets() == 1;
+  const int leader = alone ? 0 : rule.leading_target(cells, symbols, totals);
   std::array<std::pair<double, int>, kSymbols> order;
   int levels = 0;
   for (int symbol = 0; symbol < symbols; ++symbol) {
-    if (cells[symbol].h > 0) order[levels++] = {rule.level_key(cells[symbol], total), symbol};
+    if (cells(0, symbol).h == 0) continue;
+    order[levels++] = {rule[leader].level_key(cells(leader, symbol), totals[leader]), symbol};
   }
   std::sort(order.begin(), order.begin() + levels);
+
   Split best;
-  GradientSum left{};
+  bool heavier_left = false;
+  std::array<GradientSum, kMostTargets> left;
+  std::fill_n(left.begin(), rule.targets(), GradientSum{});
   for (int taken = 1; taken < levels; ++taken) {
-    left = left + cells[order[taken - 1].second];
-    const Choice choice{rule.merit(left, total), feature, taken};
-    if (choice.beats(best.choice)) best = {choice, left, {}};
+    const auto with_level = [&](int t) {
+      return left[t] = left[t] + cells(t, order[taken - 1].second);
+    };
+    const Tally tally = alone ? Tally{} : rule.tally(with_level, totals);
+    const double merit = alone ? rule[0].merit(with_level(0), *totals) : rule.merit(tally);
+    const Choice choice{merit, feature, taken};
+    if (!choice.beats(best.choice)) continue;
+    best = {choice, left[0], {}};
+    heavier_left = alone ? left_is_heavier(left[0], *totals) : VectorRule::left_is_heavier(tally);
   }
-  best.choice = rule.categorical_choice(best.choice, levels, total);
-  if (left_is_heavier(best.left, total)) {
+  best.choice = rule.categorical_choice(best.choice, levels, leader, totals);
+  if (heavier_left) {
     std::fill_n(best.goes_left.words, SymbolSet::kWords, ~0U);
     for (int i = best.choice.position; i < levels; ++i) best.goes_left.flip(order[i].second);
   } else {
@@ -43,36 +72,51 @@ Split best_categorical(FeatureCells cells, int symbols, int feature, const Split
 
 }  // namespace
 
-GradientSum histogram_total(const GradientSum* cells, const Band& band) {
-  return FeatureCells{cells + band.start}.sum(0, band.symbols);
+// The children's weights are rounded apart, so with several targets this errs towards yes.
+bool can_split(const VectorRule& rule, const GradientSum* totals) {
+  if (rule.targets() == 1) return rule[0].can_split(*totals);
+  const double half = rule.tally([&](int t) { return totals[t]; }, totals).left_weight * 0.500001;
+  return rule.merit({1, half, half}) > 0;
 }
 
-Split best_split(const GradientSum* histogram, Span<const Band> bands, Index first_band,
-                 const SplitRule& rule, const Kernels& kernels, GradientSum total) {
+Split best_split(const BandCells& cells, Index first_band, const ColumnMask& mask,
+                 const VectorRule& rule, const GradientSum* totals, const Kernels& kernels) {
   Split best;
-  if (!rule.can_split(total)) return best;
   Choice numeric;
-  for (Index b = 0; b < bands.size(); ++b) {
-    const Band& band = bands[b];
-    const GradientSum* cells = histogram + band.start;
+  for (Index b = 0; b < cells.bands.size(); ++b) {
+    const Band band = mask.empty() ? cells.bands[b] : masked(cells.bands[b], mask[first_band + b]);
     const auto first_feature = static_cast<int>((first_band + b) * kBandFeatures);
     if (band.numeric != 0) {
-      const Choice choice = kernels.scan(cells, band, first_feature, rule, total);
+      const Choice choice =
+          rule.targets() == 1 ? kernels.scan(cells.of(0, b), band, first_feature, rule[0], *totals)
+                              : kernels.scan_targets(cells.of(0, b), cells.target_stride, band,
+                                                     first_feature, rule, totals);
       if (choice.beats(numeric)) numeric = choice;
     }
-    for (int i = 0; i < kBandFeatures; ++i) {
+    for (int i = 0; band.categorical >> i != 0; ++i) {
       if ((band.categorical >> i & 1) == 0) continue;
-      const Split split =
-          best_categorical({cells + i}, band.symbols, first_feature + i, rule, total);
+      const Split split = best_categorical({cells, b, i}, lesser(band.symbols, kSymbols),
+                                           first_feature + i, rule, totals);
       if (split.choice.beats(best.choice)) best = split;
     }
   }
   if (!numeric.beats(best.choice)) return best;
-  const Band& band = bands[numeric.feature / kBandFeatures - first_band];
-  const FeatureCells cells{histogram + band.start + numeric.feature % kBandFeatures};
-  const GradientSum left = cells.sum(numeric.position % 2, numeric.position / 2 + 1);
-  const Split split = rule.numeric_split(numeric, left, cells[0], total);
+  const Index band = numeric.feature / kBandFeatures - first_band;
+  const Split split = numeric_split({cells, band, numeric.feature}, numeric, rule, totals);
   return split.choice.beats(best.choice) ? split : best;
+}
+
+GradientSum left_sum(const BandCells& cells, int target, const Split& split) {
+  const FeatureCells mine(cells, 0, split.choice.feature);
+  const Band& band = cells.bands[0];
+  if ((band.numeric >> split.choice.feature % kBandFeatures & 1) != 0) {
+    return mine.left_of_numeric(target, split.choice.position);
+  }
+  GradientSum sum{};
+  for (int symbol = 0; symbol < lesser(band.symbols, kSymbols); ++symbol) {
+    if (split.goes_left.contains(symbol)) sum = sum + mine(target, symbol);
+  }
+  return sum;
 }
 
 }  // namespace ell::cpu

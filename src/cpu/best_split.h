@@ -5,11 +5,15 @@
 
 namespace ell::cpu {
 
-// The sums of all a node's rows, from any one feature.
-GradientSum histogram_total(const GradientSum* cells, const Band& band);
+// Whether a node with these sums has the weight for two children.
+bool can_split(const VectorRule& rule, const GradientSum* totals);
 
-// `histogram` is the node's whole histogram; the bands start at number `first_band`.
-Split best_split(const GradientSum* histogram, Span<const Band> bands, Index first_band,
-                 const SplitRule& rule, const Kernels& kernels, GradientSum total);
+// The bands start at number `first_band`. `mask` has a byte for each band of the whole histogram,
+// or is empty. The split's `left` is the first target's.
+Split best_split(const BandCells& cells, Index first_band, const ColumnMask& mask,
+                 const VectorRule& rule, const GradientSum* totals, const Kernels& kernels);
+
+// One target's sums in the left child. `cells` starts at the band of the split's feature.
+GradientSum left_sum(const BandCells& cells, int target, const Split& split);
 
 }  // namespace ell::cpu

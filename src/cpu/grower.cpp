@@ -1,141 +1,293 @@
 // Grows trees on the CPU, batch by batch.
+//
+// A grove is the trees that grow together, whose nodes are numbered in one list with the roots
+// first. It is one tree, unless the pages are on disk, where each pass serves as many as have room.
 #include "cpu/backend.h"
+#include "cpu/best_split.h"
+#include "cpu/histogram_pool.h"
 #include "cpu/split_finder.h"
+#include "tree/best_first.h"
 #include "tree/schedule.h"
 
 namespace ell::cpu {
 namespace {
 
-constexpr int kWidestBatch = 128;
+int targets_of(const TrainingJob& job) { return job.vector_leaves ? job.loss.outputs : 1; }
+int trees_of(const TrainingJob& job) { return job.loss.outputs / targets_of(job); }
+bool is_best_first(const TrainingJob& job) { return job.settings.max_leaves != kAnyLeaves; }
+
+int depth_of(const TrainingJob& job) {
+  const TreeSettings& settings = job.settings;
+  return is_best_first(job) ? std::clamp(settings.max_leaves - 1, 1, settings.max_depth)
+                            : settings.max_depth;
+}
+
+// How the room for histograms is used.
+struct Plan {
+  int trees;  // in a grove
+  Schedule schedule;
+  int slots;  // fewer than the schedule's, if even one path's histograms do not fit
+};
 
 // Histograms that stay in the last-level cache are worth more than wide batches, until the rows are
-// so many that each batch's pass over them costs more. On disk, that is a pass over the file.
-Schedule schedule_for(const TrainingJob& job, const RowState& rows, const SplitFinder& finder,
-                      const Budget& budget) {
+// so many that each batch's pass over them costs more. On disk, that is a pass over the file. Best
+// first, narrow batches make splits that wide ones would rule out.
+Plan plan_for(const TrainingJob& job, bool on_disk, Index slot_bytes, const Budget& budget) {
   constexpr Index kCacheBytes = Index{16} << 20;
+  constexpr Index kBestFirstBytes = Index{1} << 30;
   constexpr Index kRowsWorthASlot = 16384;
-  const Index room = budget.room(Side::kHost) / 4 * 3 - finder.partial_bytes();
-  const Index wanted = greater(kCacheBytes, job.rows / kRowsWorthASlot * finder.histogram_bytes());
-  const Index bytes = rows.on_disk() ? room : lesser(room, wanted);
-  return {job.settings.max_depth, bytes / finder.histogram_bytes(), kWidestBatch};
+  constexpr int kMostTrees = 64;
+  const int depth = depth_of(job);
+  const Index room = budget.room(Side::kHost) / 4 * 3 / slot_bytes;
+  const Index wanted = greater((is_best_first(job) ? kBestFirstBytes : kCacheBytes) / slot_bytes,
+                               job.rows / kRowsWorthASlot);
+  const Index slots = on_disk ? room : lesser(room, wanted);
+  const auto trees = static_cast<int>(
+      on_disk ? std::clamp<Index>(slots / (depth + 1), 1, lesser(trees_of(job), kMostTrees)) : 1);
+  const Schedule schedule =
+      is_best_first(job) ? Schedule::for_leaves(depth, Index{trees} * job.settings.max_leaves,
+                                                slots, 128 * kMostTrees, trees)
+                         : Schedule(depth, slots, 128 * trees, trees);
+  return {trees, schedule,
+          static_cast<int>(lesser<Index>(schedule.slots(), greater<Index>(room, 2)))};
+}
+
+// The nodes that can be reached from one root of a grove.
+Tree tree_under(const Tree& grove, int root) {
+  Tree tree{grove[root]};
+  for (size_t i = 0; i < tree.size(); ++i) {
+    if (!tree[i].is_split()) continue;
+    const int left = std::exchange(tree[i].left, static_cast<int>(tree.size()));
+    tree.insert(tree.end(), {grove[left], grove[left + 1]});
+  }
+  return tree;
 }
 
 class CpuGrower final : public Grower {
  public:
   CpuGrower(const TrainingJob& job, Context& context)
       : job_(job),
+        team_(context.team()),
+        targets_(targets_of(job)),
         rows_(job, context),
-        finder_(job.features, rows_, context),
-        schedule_(schedule_for(job, rows_, finder_, context.budget())),
-        frontiers_(job.settings.max_depth) {
-    const Index ranges = Index{2} * schedule_.slots() * static_cast<Index>(sizeof(RowRange));
-    frontiers_claim_ =
-        context.budget().claim(Side::kHost, static_cast<Index>(rows_.slabs().size()) *
-                                                (ranges + static_cast<Index>(sizeof(Slab))));
-    finder_.reserve(schedule_.slots());
-  }
+        table_(job, rows_, context),
+        router_(job, rows_, context),
+        finder_(table_, router_, job.rows, targets_, context),
+        plan_(make_plan(context.budget())),
+        pool_(context.budget(), table_.most_cells() * targets_, plan_.slots),
+        frontiers_(plan_.schedule.max_depth()) {}
 
   Round grow_round(bool /*more*/) override {
-    const std::vector<ExponentCounts> exponents = rows_.update_gradients();
-    std::vector<Tree> trees;
-    for (output_ = 0; output_ < job_.loss.outputs; ++output_) {
+    table_.start_round(round_);
+    const std::vector<ExponentCounts> exponents = rows_.start_round(round_++);
+    rules_.clear();
+    for (const ExponentCounts& counts : exponents) {
       // An infinite gradient has no integer, so the tree is one leaf of NaN.
-      if (exponents[output_][0].back() > 0)
-        return {{Tree{{{}, {}, kMissing, 0, 0, 0, kLeaf, 0, 0, 0, 0}}}, {}};
-      plant(exponents[output_]);
-      schedule_.run([&](const NodeBatch& batch) { return expand(batch); });
-      trees.push_back(tree_);
+      if (counts[0].back() > 0) {
+        return {{Tree{{{}, {}, kMissing, 0, 0, 0, kLeaf, 0, 0, 0, 0}}},
+                std::vector<double>(job_.vector_leaves ? targets_ : 0, kMissing)};
+      }
+      const auto sizes = [&](int part) {
+        return measure(counts[part].data(), 1, kExponentSlots - 1);
+      };
+      rules_.emplace_back(job_.settings, job_.loss.units(), sizes(0), sizes(1));
     }
-    return {trees, {}};
+
+    Round round;
+    std::vector<double> leaf_values;
+    for (first_output_ = 0; first_output_ < trees_of(job_); first_output_ += plan_.trees) {
+      trees_ = lesser(plan_.trees, trees_of(job_) - first_output_);
+      first_leaf_ = static_cast<int>(leaf_values.size()) / targets_;
+      plant(exponents[0][1][0] > 0);
+      plan_.schedule.run([&](const NodeBatch& batch) { return expand(batch); });
+      settle_leaves(leaf_values);
+      for (int tree = 0; tree < trees_; ++tree) {
+        round.trees.push_back(trees_ == 1 ? nodes_ : tree_under(nodes_, tree));
+      }
+    }
+    if (job_.vector_leaves) round.leaf_vectors = values_;
+    rows_.end_round(std::move(leaf_values));
+    return round;
   }
 
   Traffic traffic() override { return {rows_.place(), 0, 0}; }
 
-  void read_margins(double* margins) override {
-    std::copy_n(rows_.margins().data(), rows_.margins().size(), margins);
-  }
+  void read_margins(double* margins) override { rows_.read_margins(margins); }
 
  private:
   struct Frontier {
-    int first = 0;  // in the tree
-    FrontierRows rows;
+    std::vector<int> nodes;
+    int first_place = 0;
   };
 
-  void plant(const ExponentCounts& exponents) {
-    const auto sizes = [&](int part) {
-      return measure(exponents[part].data(), 1, kExponentSlots - 1);
-    };
-    rule_ = SplitRule(job_.settings, job_.loss.units(), sizes(0), sizes(1));
-    rows_.gather_in_root(frontiers_[0].rows);
-    tree_.assign(1, Node{});
-    std::vector<Siblings> root{{tree_.data(), nullptr, 0, job_.rows}};
-    finder_.find(root, frontiers_[0].rows, rows_.gradients(output_), rule_);
-    tree_[0] = rule_.leaf(tree_[0].sum);
-    split(0, root[0].built_split);
+  // A batch's children have two places for each of its slots.
+  Plan make_plan(const Budget& budget) {
+    const Index slot_bytes =
+        table_.most_cells() * targets_ * Index{sizeof(GradientSum)} + 2 * router_.bytes_a_place();
+    const Plan plan = plan_for(job_, rows_.on_disk(), slot_bytes, budget);
+    router_.reserve(plan.trees, 2 * plan.schedule.slots());
+    return plan;
+  }
+
+  VectorRule rule_of(int tree) const { return {&rules_[first_output_ + tree], targets_}; }
+  const GradientSum* sums_of(int node) const { return &sums_[Index{node} * targets_]; }
+  bool splittable(int node) const { return can_split(rule_of(nodes_[node].tree), sums_of(node)); }
+
+  void plant(bool any_idle) {
+    router_.gather_in_roots(first_output_, trees_, any_idle);
+    sums_ = rows_.totals(first_output_, {&rules_[first_output_], Index{trees_} * targets_});
+    values_.resize(sums_.size());
+    nodes_.clear();
+    frontiers_[0].nodes.clear();
+    std::vector<Siblings> roots;
+    for (int tree = 0; tree < trees_; ++tree) {
+      nodes_.push_back(rule_of(tree).leaf(sums_of(tree), &values_[Index{tree} * targets_]));
+      nodes_[tree].tree = static_cast<std::uint16_t>(tree);
+      nodes_[tree].slot = kNoSlot;
+      frontiers_[0].nodes.push_back(tree);
+      if (!splittable(tree)) continue;
+      nodes_[tree].slot = pool_.take();
+      roots.push_back(to_build(tree, tree));
+    }
+    choose_splits(roots, 0);
   }
 
   int expand(const NodeBatch& batch) {
+    // The last grove of a round may have fewer roots than the schedule.
     const Frontier& parents = frontiers_[batch.depth];
-    const Span<const Node> nodes(&tree_[parents.first + batch.offset], batch.width);
-    if (batch.last) {
-      rows_.route(tree_, nodes, output_, parents.rows, batch.offset, nullptr, 0);
-      return 0;
-    }
-    Frontier& children = frontiers_[batch.depth + 1];
-    int count = 0;
-    for (const Node& node : nodes) {
-      if (!node.is_split()) continue;
-      if (count == 0) children.first = node.left;
-      count += 2;
-    }
-    children.rows.reset(static_cast<Index>(rows_.slabs().size()), count);
-    rows_.route(tree_, nodes, output_, parents.rows, batch.offset, &children.rows, children.first);
+    const int end = lesser(batch.offset + batch.width, static_cast<int>(parents.nodes.size()));
+    std::vector<bool> is_made;
+    if (is_best_first(job_)) is_made = first_splits(nodes_, trees_, job_.settings.max_leaves);
 
-    std::vector<Siblings> pairs = pair_children(nodes, batch.first_slot, children);
-    finder_.find(pairs, children.rows, rows_.gradients(output_), rule_);
-    // In order, so that the next frontier's children are consecutive too.
-    for (const Siblings& pair : pairs) {
-      const bool built_left = pair.place % 2 == 0;
-      const int left = children.first + pair.place / 2 * 2;
-      split(left, built_left ? pair.built_split : pair.derived_split);
-      split(left + 1, built_left ? pair.derived_split : pair.built_split);
+    Frontier children{{}, 2 * batch.first_slot};
+    std::vector<Route> routes;
+    for (int k = batch.offset; k < end; ++k) {
+      const int id = parents.nodes[k];
+      Node& node = nodes_[id];
+      if (is_best_first(job_) && !is_made[id]) node.feature = kLeaf, node.gain = 0;
+      Route route{&node, parents.first_place + k, Route::kToLeaves,
+                  first_leaf_ + (node.is_split() ? node.left : id)};
+      if (node.is_split() && !batch.last && (splittable(node.left) || splittable(node.left + 1))) {
+        route.to = children.first_place + static_cast<int>(children.nodes.size());
+        children.nodes.insert(children.nodes.end(), {node.left, node.left + 1});
+      } else {
+        pool_.give_back(node.slot);
+      }
+      routes.push_back(route);
     }
-    return count;
-  }
+    router_.route(routes);
+    if (children.nodes.empty()) return 0;
 
-  std::vector<Siblings> pair_children(Span<const Node> parents, int first_slot,
-                                      const Frontier& children) {
     std::vector<Siblings> pairs;
-    for (const Node& parent : parents) {
-      if (!parent.is_split()) continue;
-      Node* pair = &tree_[parent.left];
-      if (!rule_.can_split(pair[0].sum) && !rule_.can_split(pair[1].sum)) continue;
-      const int place = parent.left - children.first;
-      const Index rows[] = {children.rows.count(place), children.rows.count(place + 1)};
-      const int smaller = rows[1] < rows[0] ? 1 : 0;
-      pair[smaller].slot = first_slot + static_cast<int>(pairs.size());
-      pair[1 - smaller].slot = parent.slot;
-      pairs.push_back({&pair[smaller], &pair[1 - smaller], place + smaller, rows[smaller]});
+    for (const Route& route : routes) {
+      if (route.to == Route::kToLeaves) continue;
+      pair_children(nodes_[route.node - nodes_.data()], route.to, pairs);
     }
-    return pairs;
+    choose_splits(pairs, batch.depth + 1);
+    frontiers_[batch.depth + 1] = children;
+    return static_cast<int>(children.nodes.size());
   }
 
-  void split(int node, const Split& best) {
-    if (best.choice.feature == kLeaf) return;
-    tree_[node].left = static_cast<int>(tree_.size());
-    tree_.resize(tree_.size() + 2);
-    rule_.apply(best, tree_[node], tree_.data());
+  // If there is no slot left, a node that is waiting gives up its histogram.
+  int take_slot() {
+    for (size_t id = 0; pool_.exhausted(); ++id) pool_.give_back(nodes_[id].slot);
+    return pool_.take();
+  }
+
+  // Without the parent's histogram, both children's are built from their rows.
+  void pair_children(Node& parent, int place, std::vector<Siblings>& pairs) {
+    const int smaller = router_.count(place + 1) < router_.count(place) ? 1 : 0;
+    const int built = parent.left + smaller;
+    const int other = parent.left + 1 - smaller;
+    const int inherited = std::exchange(parent.slot, kNoSlot);
+    const int other_slot = inherited != kNoSlot ? inherited : take_slot();
+    nodes_[built].slot = take_slot();
+    nodes_[other].slot = other_slot;
+    pairs.push_back(to_build(built, place + smaller));
+    if (inherited != kNoSlot) {
+      pairs.back().derived = search_of(other);
+    } else {
+      pairs.push_back(to_build(other, place + 1 - smaller));
+    }
+  }
+
+  Search search_of(int node) const {
+    return {node, pool_[nodes_[node].slot], sums_of(node), splittable(node)};
+  }
+
+  Siblings to_build(int node, int place) const {
+    const int tree = nodes_[node].tree;
+    return {
+        search_of(node),     {}, rule_of(tree), rows_.gradients(first_output_ + tree), tree, place,
+        router_.count(place)};
+  }
+
+  void choose_splits(std::vector<Siblings>& pairs, int depth) {
+    std::vector<Search*> searches;
+    for (Siblings& pair : pairs) {
+      searches.push_back(&pair.built);
+      if (pair.derived.histogram != nullptr) searches.push_back(&pair.derived);
+    }
+    if (job_.sampling.samples_within_tree()) {
+      const auto count = static_cast<Index>(searches.size());
+      team_.run(count, count * table_.layout().used_bands * 400, [&](Index i, int) {
+        const Node& node = nodes_[searches[i]->node];
+        searches[i]->mask = table_.mask(first_output_ + node.tree, depth, node.path);
+      });
+    }
+    finder_.find(pairs);
+    for (const Search* search : searches) apply(*search);
+  }
+
+  void apply(const Search& search) {
+    const int id = search.node;
+    if (search.best.choice.feature == kLeaf) return pool_.give_back(nodes_[id].slot);
+    const auto left = static_cast<int>(nodes_.size());
+    nodes_[id].left = left;
+    nodes_.resize(nodes_.size() + 2);
+    sums_.resize(nodes_.size() * targets_);
+    values_.resize(sums_.size());
+    Split split = search.best;
+    split.choice.feature = table_.feature(split.choice.feature);
+    rule_of(nodes_[id].tree)
+        .apply(
+            split, [&](int target) { return finder_.left_of(search, target); }, id, nodes_.data(),
+            sums_.data(), values_.data());
+    nodes_[left].slot = nodes_[left + 1].slot = kNoSlot;
+  }
+
+  // Prunes the grove, and appends the values that the rows in each of its nodes get.
+  void settle_leaves(std::vector<double>& leaf_values) {
+    if (!is_best_first(job_)) {
+      leaf_values.insert(leaf_values.end(), values_.begin(), values_.end());
+      return;
+    }
+    for (const Index heir : prune(nodes_, trees_, job_.settings.max_leaves)) {
+      const double* values = &values_[heir * targets_];
+      leaf_values.insert(leaf_values.end(), values, values + targets_);
+    }
   }
 
   const TrainingJob& job_;
+  Team& team_;
+  int targets_;
   RowState rows_;
+  SampledTable table_;
+  Router router_;
   SplitFinder finder_;
-  Schedule schedule_;
+  Plan plan_;
+  HistogramPool pool_;
   std::vector<Frontier> frontiers_;  // by depth
-  std::shared_ptr<void> frontiers_claim_;
-  int output_ = 0;
-  SplitRule rule_{};
-  Tree tree_;
+  int round_ = 0;
+  std::vector<SplitRule> rules_;  // for each output
+
+  // The grove that is growing.
+  int first_output_ = 0;
+  int trees_ = 0;
+  int first_leaf_ = 0;  // the number of its first node among the round's
+  Tree nodes_;
+  std::vector<GradientSum> sums_;  // [node][target]
+  std::vector<double> values_;     // likewise
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Adds rows to histograms. A cell's two 64-bit sums take one 128-bit add, so nothing overflows and
-// no row is too wide. One band of cells fits in the first-level cache.
+// Adds dense rows to histograms. A cell's two 64-bit sums take one 128-bit add, so nothing
+// overflows and no row is too wide. One band of cells fits in the first-level cache.
 #pragma once
 
 #include "cpu/kernels.h"
@@ -9,31 +9,46 @@ namespace {
 
 using Cell = std::int64_t __attribute__((vector_size(sizeof(GradientSum)), may_alias));
 
-template <int kFeatures>
-ELL_SHARED void add_row(const Symbol* symbols, Cell gradient, Cell* band) {
-  static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && kBandFeatures == 8);
-  constexpr int kLineBits = 7;  // a symbol's cells take 128 bytes
+// Adds to a table of [byte][kColumns] cells, for each of the first kBytes bytes.
+template <int kBytes, int kColumns = kBandFeatures>
+ELL_SHARED void add_bytes(const Symbol* symbols, Cell gradient, Cell* table) {
+  static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && (kColumns == 8 || kColumns == 4));
+  constexpr int kLineBits = kColumns == 8 ? 7 : 6;  // a byte's cells take 128 or 64 bytes
   std::uint64_t word = 0;
-  std::memcpy(&word, symbols, kFeatures);
+  std::memcpy(&word, symbols, kBytes);
 #pragma GCC unroll 8
-  for (int feature = 0; feature < kFeatures; ++feature) {
-    const int turn = (8 * feature - kLineBits) & 63;
+  for (int column = 0; column < kBytes; ++column) {
+    const int turn = (8 * column - kLineBits) & 63;
     std::uint64_t line = (word >> turn | word << (64 - turn)) & 0xff << kLineBits;
-    char* cells = reinterpret_cast<char*>(band + feature);
+    char* cells = reinterpret_cast<char*>(table + column);
     const Cell sum = *reinterpret_cast<Cell*>(cells + line) + gradient;
     asm("" : "+r"(line));  // or the compiler spends an instruction on sharing the address
     *reinterpret_cast<Cell*>(cells + line) = sum;
   }
 }
 
+// Adds to those of a band's features that have a bit in `lanes`.
+template <int kBits>
+ELL_SHARED void add_lanes(const Symbol* symbols, Cell gradient, Cell* band, unsigned lanes) {
+  constexpr BandBytes kBytes{0, kBits};
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kBandFeatures; ++lane) {
+    if ((lanes >> lane & 1) == 0) continue;
+    std::conditional_t<kBits == 16, std::uint16_t, Symbol> bits;
+    std::memcpy(&bits, symbols + kBytes.byte_of(lane), sizeof bits);
+    const size_t symbol = bits >> kBytes.shift_of(lane) & ((1 << kBits) - 1);
+    band[symbol * kBandFeatures + lane] += gradient;
+  }
+}
+
 // A run's rows, side by side. Left scattered, each would miss the TLB again in every band's pass.
 struct PackedRun {
-  alignas(64) std::array<Symbol, size_t{RowRun::kRows} * RowRun::kMostSymbols> symbols;
+  alignas(64) std::array<Symbol, size_t{RowRun::kRows} * RowRun::kMostBytes> symbols;
   alignas(64) std::array<GradientSum, RowRun::kRows> gradients;
 };
 
 // Two copies of a fixed size, which may overlap, take any width without reading past a row.
-template <int kCopy = RowRun::kMostSymbols / 2>
+template <int kCopy = RowRun::kMostBytes / 2>
 ELL_SHARED void pack_symbols(const RowRun& run, Index width, Symbol* packed) {
   if constexpr (kCopy > kBandFeatures / 2) {
     if (width < kCopy) return pack_symbols<kCopy / 2>(run, width, packed);
@@ -45,11 +60,14 @@ ELL_SHARED void pack_symbols(const RowRun& run, Index width, Symbol* packed) {
   }
 }
 
-ELL_SHARED void pack_gradients(const RowRun& run, Quantiser quantiser, GradientSum* packed) {
+ELL_SHARED void pack_gradients(const RowRun& run, const Addition& addition, int target,
+                               GradientSum* packed) {
+  const Quantiser quantiser = addition.rule[target].quantiser();
+  const Index offset = target * addition.gradient_stride;
   const int count = run.count;
   alignas(64) std::array<Gradient, RowRun::kRows> raw;
 #pragma GCC unroll 4
-  for (int i = 0; i < count; ++i) raw[i] = *run.gradients[i];
+  for (int i = 0; i < count; ++i) raw[i] = run.gradients[i][offset];
   for (int i = 0; i < count; ++i) {
     const Gradient whole = quantiser(raw[i]);
     packed[i] = {static_cast<std::int64_t>(whole.g), static_cast<std::int64_t>(whole.h)};
@@ -62,8 +80,12 @@ class Fetcher {
  public:
   static constexpr int kBurst = 4;
 
-  Fetcher(const RowRun& run, Index width, Index bands)
-      : run_(run), count_(run.count), last_symbol_(width - 1), steps_a_burst_(bands) {}
+  Fetcher(const RowRun& run, Index width, Index gradient_offset, Index bands)
+      : run_(run),
+        count_(run.count),
+        last_symbol_(width - 1),
+        gradient_offset_(gradient_offset),
+        steps_a_burst_(bands) {}
 
   // Follows the adding of kBurst rows to one band.
   ELL_SHARED void step() {
@@ -72,7 +94,7 @@ class Fetcher {
     for (const int end = lesser(done_ + kBurst, count_); done_ < end; ++done_) {
       __builtin_prefetch(run_.symbols[done_], 0, 2);
       __builtin_prefetch(run_.symbols[done_] + last_symbol_, 0, 2);
-      __builtin_prefetch(run_.gradients[done_], 0, 2);
+      __builtin_prefetch(run_.gradients[done_] + gradient_offset_, 0, 2);
     }
   }
 
@@ -80,48 +102,101 @@ class Fetcher {
   const RowRun& run_;
   int count_;
   Index last_symbol_;
+  Index gradient_offset_;
   Index steps_a_burst_;
   Index steps_left_ = 0;
   int done_ = 0;
 };
 
-template <int kFeatures>
-ELL_SHARED void add_band(const Symbol* symbols, Index stride, const Cell* gradients, Index rows,
-                         Cell* band, Fetcher& fetcher) {
-  Index row = 0;
-  for (; row + Fetcher::kBurst <= rows; fetcher.step()) {
+// One band's part of a packed run.
+struct BandRows {
+  const Symbol* symbols;
+  Index stride;
+  const Cell* gradients;
+  Index count;
+
+  template <class Add>
+  ELL_SHARED void for_each(Fetcher& fetcher, Add add) const {
+    const Symbol* at = symbols;
+    Index row = 0;
+    for (; row + Fetcher::kBurst <= count; fetcher.step()) {
 #pragma GCC unroll 4
-    for (int i = 0; i < Fetcher::kBurst; ++i, ++row, symbols += stride) {
-      add_row<kFeatures>(symbols, gradients[row], band);
+      for (int i = 0; i < Fetcher::kBurst; ++i, ++row, at += stride) add(at, gradients[row]);
+    }
+    for (; row < count; ++row, at += stride) add(at, gradients[row]);
+  }
+};
+
+// Each byte is added once, to a table of its two symbols' combinations, whose margins are theirs.
+ELL_SHARED void add_pairs(BandRows rows, int symbols, Cell* band, Fetcher& fetcher) {
+  constexpr Index kPairs = kBandFeatures / 2;
+  alignas(64) Cell joint[16][16][kPairs];
+  for (int high = 0; high < symbols; ++high) {
+    std::memset(joint[high], 0, symbols * sizeof joint[0][0]);
+  }
+  Cell* table = &joint[0][0][0];
+  rows.for_each(fetcher, [=](const Symbol* row, Cell gradient) {
+    add_bytes<kPairs, kPairs>(row, gradient, table);
+  });
+  for (Index symbol = 0; symbol < symbols; ++symbol) {
+    Cell as_low[kPairs] = {};
+    Cell as_high[kPairs] = {};
+    for (int other = 0; other < symbols; ++other) {
+      for (int pair = 0; pair < kPairs; ++pair) {
+        as_low[pair] += joint[other][symbol][pair];
+        as_high[pair] += joint[symbol][other][pair];
+      }
+    }
+    for (int pair = 0; pair < kPairs; ++pair) {
+      band[symbol * kBandFeatures + 2 * Index{pair}] += as_low[pair];
+      band[symbol * kBandFeatures + 2 * Index{pair} + 1] += as_high[pair];
     }
   }
-  for (; row < rows; ++row, symbols += stride) {
-    add_row<kFeatures>(symbols, gradients[row], band);
+}
+
+// The whole words that hold a band's features. A row may end there.
+ELL_SHARED int bytes_to_read(const Band& band, int bits) {
+  const int lanes = 32 - __builtin_clz(used_lanes(band) | 1);
+  return (lanes * bits + 31) / 32 * 4;
+}
+
+// Where most of a band's features are wanted, taking all of them is quicker than choosing.
+ELL_SHARED void add_band(BandRows rows, const Band& band, int bits, Cell* cells, Fetcher& fetcher) {
+  const unsigned lanes = used_lanes(band);
+  const int bytes = bytes_to_read(band, bits);
+  const bool whole = 2 * __builtin_popcount(lanes) > bytes * 8 / bits;
+  const auto each = [&](auto add) { rows.for_each(fetcher, add); };
+  if (bits == 8 && whole && bytes == 8) {
+    each([=](const Symbol* row, Cell gradient) { add_bytes<8>(row, gradient, cells); });
+  } else if (bits == 8 && whole) {
+    each([=](const Symbol* row, Cell gradient) { add_bytes<4>(row, gradient, cells); });
+  } else if (bits == 8) {
+    each([=](const Symbol* row, Cell gradient) { add_lanes<8>(row, gradient, cells, lanes); });
+  } else if (bits == 16) {
+    each([=](const Symbol* row, Cell gradient) { add_lanes<16>(row, gradient, cells, lanes); });
+  } else if (whole && rows.count > Index{2} * band.symbols * band.symbols) {
+    add_pairs(rows, band.symbols, cells, fetcher);
+  } else {
+    each([=](const Symbol* row, Cell gradient) { add_lanes<4>(row, gradient, cells, lanes); });
   }
 }
 
-// A row may end in the middle of its last band, if the rest of that is padding.
-ELL_SHARED int symbols_to_read(const Band& band) {
-  constexpr int kHalf = kBandFeatures / 2;
-  return (band.numeric | band.categorical) >> kHalf == 0 ? kHalf : kBandFeatures;
-}
-
-inline void accumulate(const RowRun& run, const RowRun& next, Quantiser quantiser,
-                       Span<const Band> bands, GradientSum* cells) {
+inline void add_dense(const RowRun& run, const RowRun& next, const Addition& addition) {
+  const Span<const Band> bands = addition.cells.bands;
+  const auto first_byte = [&](Index b) { return addition.bytes[b].first - addition.bytes->first; };
   const Index last = bands.size() - 1;
-  const Index width = last * kBandFeatures + symbols_to_read(bands[last]);
+  const Index width = first_byte(last) + bytes_to_read(bands[last], addition.bytes[last].bits);
   PackedRun packed;
   pack_symbols(run, width, packed.symbols.data());
-  pack_gradients(run, quantiser, packed.gradients.data());
   const auto* gradients = reinterpret_cast<const Cell*>(packed.gradients.data());
-  Fetcher fetcher(next, width, bands.size());
-  for (Index b = 0; b < bands.size(); ++b) {
-    const Symbol* symbols = &packed.symbols[b * kBandFeatures];
-    auto* band = reinterpret_cast<Cell*>(cells + (bands[b].start - bands[0].start));
-    if (symbols_to_read(bands[b]) == kBandFeatures) {
-      add_band<kBandFeatures>(symbols, width, gradients, run.count, band, fetcher);
-    } else {
-      add_band<kBandFeatures / 2>(symbols, width, gradients, run.count, band, fetcher);
+  for (int target = 0; target < addition.rule.targets(); ++target) {
+    pack_gradients(run, addition, target, packed.gradients.data());
+    Fetcher fetcher(next, width, target * addition.gradient_stride, bands.size());
+    for (Index b = 0; b < bands.size(); ++b) {
+      if (used_lanes(bands[b]) == 0) continue;
+      add_band({&packed.symbols[first_byte(b)], width, gradients, run.count}, bands[b],
+               addition.bytes[b].bits, reinterpret_cast<Cell*>(addition.cells.of(target, b)),
+               fetcher);
     }
   }
 }

@@ -8,21 +8,70 @@
 #include <vector>
 
 #include "data/histogram_layout.h"
+#include "data/row_format.h"
 #include "data/summary.h"
 #include "loss/loss.h"
 #include "memory/array.h"
 #include "memory/context.h"
-#include "tree/split_rule.h"
+#include "tree/sampling.h"
+#include "tree/vector_rule.h"
 
 namespace ell::cpu {
+
+constexpr int kMostTargets = 256;  // of vector leaves
 
 // Rows that are copied into the cache together, and then added to one band after another.
 struct RowRun {
   static constexpr int kRows = 1024;
-  static constexpr int kMostSymbols = 64;  // of a row, at a time
+  static constexpr int kMostBytes = 64;  // of a dense row, at a time
   int count = 0;
   std::array<const Symbol*, kRows> symbols;
-  std::array<const Gradient*, kRows> gradients;
+  std::array<const Gradient*, kRows> gradients;  // of the first target
+  std::array<int, kRows> entries;                // of a sparse row, with its padding
+};
+
+inline unsigned used_lanes(const Band& band) { return band.numeric | band.categorical; }
+
+// The band with its other features turned into padding.
+inline Band masked(const Band& band, unsigned lanes) {
+  return {band.start, band.symbols, band.numeric & lanes, band.categorical & lanes};
+}
+
+inline Index cells_of(Span<const Band> bands) {
+  const Band& last = bands[bands.size() - 1];
+  return last.start + last.cells() - bands[0].start;
+}
+
+// Consecutive bands of a histogram, for each target of a tree.
+struct BandCells {
+  Span<const Band> bands;
+  GradientSum* first;
+  Index target_stride;
+
+  GradientSum* of(int target, Index band = 0) const {
+    return first + target * target_stride + (bands[band].start - bands[0].start);
+  }
+
+  BandCells part(Index band, Index count) const {
+    return {{&bands[band], count}, of(0, band), target_stride};
+  }
+};
+
+// What adding rows needs to know, beside the rows.
+struct Addition {
+  BandCells cells;
+  const VectorRule& rule;
+  Index gradient_stride;   // between targets
+  const BandBytes* bytes;  // of each of the bands, in dense rows
+  int entry_bytes;         // of sparse rows
+};
+
+// Some bits of a column of bytes, and where they go in a word.
+struct BitMove {
+  Index column;
+  int from;
+  unsigned mask;
+  int to;
 };
 
 struct Kernels {
@@ -36,18 +85,32 @@ struct Kernels {
   void (*prune_entries)(const Entries& entries, int size, int* scratch,
                         std::vector<SummaryEntry>& out);
 
-  void (*gradients)(const Loss& loss, const double* margins, Index stride, const double* outcome,
-                    const double* weights, int rows, Gradient* out);
+  // The outputs of margins and gradients lie `stride` apart.
+  void (*gradients)(const Loss& loss, const double* margins, Index stride, const PageView& page,
+                    Gradient* out);
+  void (*sample)(const RowSampler& sampler, Index first_row, int rows, Gradient* gradients,
+                 Index stride, int outputs);
+  GradientSum (*total)(const Gradient* gradients, int rows, Quantiser quantiser);
 
-  // Adds `run` to the bands, whose cells start at `cells`, while fetching `next`.
-  void (*accumulate)(const RowRun& run, const RowRun& next, Quantiser quantiser,
-                     Span<const Band> bands, GradientSum* cells);
+  // Makes each word of the page's rows from a list of moves, and writes the rows side by side.
+  void (*transpose)(const PageView& page, const std::vector<std::vector<BitMove>>& words,
+                    Symbol* rows);
+
+  // These add `run` to the cells, while fetching `next`.
+  void (*add_dense)(const RowRun& run, const RowRun& next, const Addition& addition);
+  void (*add_sparse)(const RowRun& run, const RowRun& next, const Addition& addition);
+
+  // Gives the `omitted` symbol of each of a band's features what its other symbols lack of `total`.
+  void (*restore)(GradientSum* cells, const Band& band, const std::uint16_t* omitted,
+                  GradientSum total);
   void (*add)(GradientSum* cells, const GradientSum* more, Index count);
   void (*subtract)(GradientSum* cells, const GradientSum* part, Index count);
 
   // The best split of a band's numeric features, the first of which is `first_feature`.
   Choice (*scan)(const GradientSum* cells, const Band& band, int first_feature,
                  const SplitRule& rule, GradientSum total);
+  Choice (*scan_targets)(const GradientSum* cells, Index target_stride, const Band& band,
+                         int first_feature, const VectorRule& rule, const GradientSum* totals);
 };
 
 // Best first.

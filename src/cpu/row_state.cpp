@@ -1,16 +1,11 @@
 #include "cpu/row_state.h"
 
 #include <mutex>
-#include <numeric>
-#include <set>
 
 #include "data/placement.h"
-#include "memory/file.h"
 
 namespace ell::cpu {
 namespace {
-
-constexpr Index kSlabsAFetch = 32;
 
 Place place_for_state(const TrainingJob& job, const Budget& budget) {
   const Index bytes = job.rows * state_bytes_a_row(job.loss.outputs);
@@ -23,32 +18,6 @@ bool outgrows_memory(const TrainingJob& job, const Budget& budget) {
   for (const Page& page : job.pages)
     mapped += page.places[kByRow] == Place::kMapped ? page.shape.bytes() : 0;
   return mapped > 0 && mapped > budget.room(Side::kHost);
-}
-
-// One byte for each symbol: 1 if it goes right.
-using Sides = std::array<std::uint8_t, kSymbols>;
-
-Sides sides_of(const Node& node) {
-  Sides sides;
-  for (int symbol = 0; symbol < kSymbols; ++symbol) {
-    sides[symbol] = node.goes_left.contains(symbol) ? 0 : 1;
-  }
-  return sides;
-}
-
-// Stable, so that a node's rows are always read in address order. Returns how many go left.
-int partition(std::uint16_t* rows, int count, const Symbol* column, const Sides& sides) {
-  std::array<std::uint16_t, Slab::kMostRows> right;
-  size_t rights = 0;
-#pragma GCC unroll 4
-  for (size_t i = 0; i < static_cast<size_t>(count); ++i) {
-    const std::uint16_t row = rows[i];
-    rows[i - rights] = row;
-    right[rights] = row;
-    rights += sides[column[row]];
-  }
-  std::copy_n(right.data(), rights, rows + count - rights);
-  return count - static_cast<int>(rights);
 }
 
 // Neighbouring rows often share an exponent, so they count in separate tables.
@@ -74,30 +43,19 @@ void count_exponents(const Gradient* gradients, int rows, ExponentCounts& counts
 }  // namespace
 
 RowState::RowState(const TrainingJob& job, Context& context)
-    : team_(context.team()),
+    : job_(job),
+      team_(context.team()),
       kernels_(kernels_for(context.instructions())),
-      loss_(job.loss),
-      rows_(job.rows),
       place_(place_for_state(job, context.budget())),
-      margins_(context.budget(), place_, rows_ * loss_.outputs),
-      gradients_(context.budget(), place_, rows_ * loss_.outputs),
-      order_(context.budget(), place_, rows_),
-      on_disk_(outgrows_memory(job, context.budget())) {
-  const auto slab_rows = static_cast<int>(
-      std::clamp<Index>(round_up(rows_ / (Index{4} * team_.size()), 64), 2048, Slab::kMostRows));
-  Index first = 0;
-  for (const Page& page : job.pages) {
-    for (int top = 0; top < page.rows; top += slab_rows) {
-      const int rows = lesser(slab_rows, page.rows - top);
-      slabs_.push_back({page.view().narrowed(top, rows), first, &order_[first],
-                        page.places[kByRow] == Place::kMapped});
-      first += rows;
-    }
-  }
-  team_.run(static_cast<Index>(slabs_.size()), margins_.size(), [&](Index index, int) {
-    const Slab& slab = slabs_[index];
-    for (int output = 0; output < loss_.outputs; ++output) {
-      double* margins = &margins_[output * rows_ + slab.first];
+      margins_(context.budget(), place_, job.rows * job.loss.outputs),
+      gradients_(context.budget(), place_, job.rows * job.loss.outputs),
+      on_disk_(outgrows_memory(job, context.budget())),
+      slabs_(cut_into_slabs(job, team_.size())),
+      slabs_claim_(
+          context.budget().claim(Side::kHost, static_cast<Index>(slabs_.size() * sizeof(Slab)))) {
+  for_each_slab(margins_.size(), [&](const Slab& slab) {
+    for (int output = 0; output < job.loss.outputs; ++output) {
+      double* margins = &margins_[output * rows() + slab.first];
       for (int row = 0; row < slab.page.rows; ++row) {
         margins[row] = starting_margin(job.intercept[output], slab.page.offset, row);
       }
@@ -105,76 +63,86 @@ RowState::RowState(const TrainingJob& job, Context& context)
   });
 }
 
-std::vector<ExponentCounts> RowState::update_gradients() {
-  std::vector<ExponentCounts> total(loss_.outputs);
+std::vector<ExponentCounts> RowState::start_round(int round) {
+  const SamplingSettings& sampling = job_.sampling;
+  const int outputs = job_.loss.outputs;
+  const Index steps = margins_.size() * 10;
   std::mutex mutex;
-  team_.run(static_cast<Index>(slabs_.size()), margins_.size() * 10, [&](Index index, int) {
-    const Slab& slab = slabs_[index];
-    kernels_.gradients(loss_, &margins_[slab.first], rows_, slab.page.outcome, slab.page.weights,
-                       slab.page.rows, &gradients_[slab.first]);
-    for (int output = 0; output < loss_.outputs; ++output) {
-      count_exponents(gradients(output) + slab.first, slab.page.rows, total[output], mutex);
+  const auto update = [&](const Slab& slab) {
+    add_leaves(slab);
+    kernels_.gradients(job_.loss, &margins_[slab.first], rows(), slab.page,
+                       &gradients_[slab.first]);
+  };
+
+  // Chances that follow the gradients' sizes need a pass of their own.
+  const bool by_size = sampling.samples_rows() && sampling.by_gradient;
+  SizeCounts sizes{};
+  if (by_size) {
+    for_each_slab(steps, [&](const Slab& slab) {
+      update(slab);
+      count_sizes(slab, sizes, mutex);
+    });
+  }
+  const RowSampler sampler =
+      sampling.samples_rows() ? RowSampler(sampling, round, sizes) : RowSampler();
+
+  std::vector<ExponentCounts> exponents(outputs);
+  for_each_slab(steps, [&](const Slab& slab) {
+    if (!by_size) update(slab);
+    if (sampling.samples_rows()) {
+      kernels_.sample(sampler, slab.first, slab.page.rows, &gradients_[slab.first], rows(),
+                      outputs);
+    }
+    for (int output = 0; output < outputs; ++output) {
+      count_exponents(gradients(output) + slab.first, slab.page.rows, exponents[output], mutex);
     }
   });
-  return total;
+  leaf_values_.clear();
+  return exponents;
 }
 
-void RowState::gather_in_root(FrontierRows& root) {
-  const auto slabs = static_cast<Index>(slabs_.size());
-  root.reset(slabs, 1);
-  team_.run(slabs, rows_ / 8, [&](Index index, int) {
-    const Slab& slab = slabs_[index];
-    std::iota(slab.order, slab.order + slab.page.rows, std::uint16_t{0});
-    root.at(index, 0) = {0, static_cast<std::uint16_t>(slab.page.rows)};
-  });
-}
-
-// Asks for the split columns of the slabs after these, so that the disk works ahead.
-void RowState::prefetch_columns(Index slab, Span<const Node> nodes) const {
-  std::set<int> features;
-  for (const Node& node : nodes) {
-    if (node.is_split()) features.insert(node.feature);
-  }
-  const Index end = lesser(slab + 2 * kSlabsAFetch, static_cast<Index>(slabs_.size()));
-  for_each_mapped_run(slabs_, slab == 0 ? 0 : slab + kSlabsAFetch, end, [&](const PageView& rows) {
-    for (const int feature : features)
-      prefetch_mapped(rows.by_column + feature * rows.column_stride, rows.rows);
-  });
-}
-
-void RowState::route(const Tree& tree, Span<const Node> nodes, int output, const FrontierRows& from,
-                     int offset, FrontierRows* to, int first_child) {
-  std::vector<Sides> sides(nodes.size());
-  Index moved = 0;
-  for (int k = 0; k < nodes.size(); ++k) {
-    if (nodes[k].is_split()) sides[k] = sides_of(nodes[k]);
-    moved += from.count(offset + k);
-  }
-  team_.run(static_cast<Index>(slabs_.size()), moved * 3, [&](Index index, int) {
-    const Slab& slab = slabs_[index];
-    if (on_disk_ && index % kSlabsAFetch == 0) prefetch_columns(index, nodes);
-    double* margins = &margins_[output * rows_ + slab.first];
-    for (int k = 0; k < nodes.size(); ++k) {
-      const Node& node = nodes[k];
-      const RowRange range = from.at(index, offset + k);
-      const Span<std::uint16_t> rows(slab.order + range.begin, range.size());
-      if (!node.is_split()) {
-        const double value = node.value;
-        for (const std::uint16_t row : rows) margins[row] += value;
-        continue;
-      }
-      const Symbol* column = slab.page.by_column + node.feature * slab.page.column_stride;
-      if (to == nullptr) {
-        const double values[] = {tree[node.left].value, tree[node.left + 1].value};
-        for (const std::uint16_t row : rows) margins[row] += values[sides[k][column[row]]];
-        continue;
-      }
-      const auto middle = static_cast<std::uint16_t>(
-          range.begin + partition(rows.data(), range.size(), column, sides[k]));
-      to->at(index, node.left - first_child) = {range.begin, middle};
-      to->at(index, node.left - first_child + 1) = {middle, range.end};
+std::vector<GradientSum> RowState::totals(int first_output, Span<const SplitRule> rules) const {
+  std::vector<GradientSum> sums(rules.size());
+  std::mutex mutex;
+  for_each_slab(rows() * rules.size() / 2, [&](const Slab& slab) {
+    for (int k = 0; k < rules.size(); ++k) {
+      const GradientSum part = kernels_.total(gradients(first_output + k) + slab.first,
+                                              slab.page.rows, rules[k].quantiser());
+      const std::lock_guard lock(mutex);
+      sums[k] = sums[k] + part;
     }
   });
+  return sums;
+}
+
+void RowState::read_margins(double* margins) {
+  for_each_slab(margins_.size(), [&](const Slab& slab) { add_leaves(slab); });
+  leaf_values_.clear();
+  std::copy_n(margins_.data(), margins_.size(), margins);
+}
+
+void RowState::add_leaves(const Slab& slab) {
+  if (leaf_values_.empty()) return;
+  const Index targets = job_.vector_leaves ? job_.loss.outputs : 1;
+  for (int output = 0; output < job_.loss.outputs; ++output) {
+    const Gradient* leaves = gradients(job_.vector_leaves ? 0 : output) + slab.first;
+    const double* values = &leaf_values_[job_.vector_leaves ? output : 0];
+    double* margins = &margins_[output * rows() + slab.first];
+#pragma GCC unroll 4
+    for (int row = 0; row < slab.page.rows; ++row) {
+      margins[row] += values[bit_cast<int>(leaves[row].g) * targets];
+    }
+  }
+}
+
+void RowState::count_sizes(const Slab& slab, SizeCounts& counts, std::mutex& mutex) const {
+  SizeCounts mine{};
+  const Gradient* first = &gradients_[slab.first];
+  for (int row = 0; row < slab.page.rows; ++row) {
+    mine[size_slot(first + row, rows(), job_.loss.outputs)] += first[row].h > 0 ? 1 : 0;
+  }
+  const std::lock_guard lock(mutex);
+  for (int slot = 0; slot < kExponentSlots; ++slot) counts[slot] += mine[slot];
 }
 
 }  // namespace ell::cpu

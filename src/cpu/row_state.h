@@ -1,65 +1,15 @@
-// Each row's margins and gradients, and which node it is in.
+// Each row's margins and gradients.
 //
-// Rows are cut into slabs small enough to stay in cache. A slab keeps its own 16-bit row numbers,
-// grouped by node, so threads never share a row and no level moves more than two bytes of one.
+// A row that reaches its leaf has no more use for its gradient, so the leaf's number takes its
+// place. Margins get the leaves' values just before they are next read, when pruning is over.
 #pragma once
 
 #include <vector>
 
 #include "cpu/kernels.h"
-#include "tree/grower.h"
+#include "cpu/slabs.h"
 
 namespace ell::cpu {
-
-// A node's part of a slab's order.
-struct RowRange {
-  std::uint16_t begin;
-  std::uint16_t end;
-
-  int size() const { return end - begin; }
-};
-
-struct Slab {
-  static constexpr int kMostRows = 32768;
-
-  PageView page;  // narrowed to the slab's rows
-  Index first;    // among all rows
-  std::uint16_t* order;
-  bool mapped;
-};
-
-// Calls `visit` with a view of each run of mapped slabs in [first, end) that share a page.
-template <class Visit>
-void for_each_mapped_run(const std::vector<Slab>& slabs, Index first, Index end, Visit visit) {
-  while (first < end) {
-    const bool mapped = slabs[first].mapped;
-    PageView run = slabs[first].page;
-    while (++first < end && slabs[first].page.by_column == run.by_column + run.rows)
-      run.rows += slabs[first].page.rows;
-    if (mapped) visit(run);
-  }
-}
-
-// The rows of each node of a frontier.
-class FrontierRows {
- public:
-  void reset(Index slabs, int nodes) {
-    nodes_ = nodes;
-    ranges_.resize(slabs * nodes);
-  }
-  RowRange& at(Index slab, int node) { return ranges_[slab * nodes_ + node]; }
-  RowRange at(Index slab, int node) const { return ranges_[slab * nodes_ + node]; }
-
-  Index count(int node) const {
-    Index rows = 0;
-    for (size_t i = node; i < ranges_.size(); i += nodes_) rows += ranges_[i].size();
-    return rows;
-  }
-
- private:
-  std::vector<RowRange> ranges_;
-  int nodes_ = 0;
-};
 
 using ExponentCounts = std::array<std::array<Index, kExponentSlots>, 2>;
 
@@ -68,38 +18,49 @@ class RowState {
   RowState(const TrainingJob& job, Context& context);
 
   const std::vector<Slab>& slabs() const { return slabs_; }
-  const Gradient* gradients(int output) const { return &gradients_[output * rows_]; }
-  const Array<double>& margins() const { return margins_; }
+  Index rows() const { return job_.rows; }
   Place place() const { return place_; }
+
+  // An output's are followed by the next one's.
+  Gradient* gradients(int output) const { return &gradients_[output * rows()]; }
 
   // Whether there are more mapped pages than the file cache can be trusted to hold.
   bool on_disk() const { return on_disk_; }
 
-  // Computes every output's gradients, and counts the exponents of each.
-  std::vector<ExponentCounts> update_gradients();
+  // Computes every output's gradients, samples the rows, and counts the exponents of what is left.
+  std::vector<ExponentCounts> start_round(int round);
 
-  // Puts every row in the root.
-  void gather_in_root(FrontierRows& root);
+  // The sums of all rows, for as many outputs as there are rules.
+  std::vector<GradientSum> totals(int first_output, Span<const SplitRule> rules) const;
 
-  // Takes the rows of `nodes`, which start at `offset` in the frontier `from`, to their children in
-  // `to`, numbered from `first_child`. A leaf's rows get its value added to their margin instead,
-  // as do its children's if `to` is null.
-  void route(const Tree& tree, Span<const Node> nodes, int output, const FrontierRows& from,
-             int offset, FrontierRows* to, int first_child);
+  // Leaves are numbered through a round. Vector leaves use the first output's gradients.
+  static void note_leaf(Gradient& gradient, int leaf) { gradient.g = bit_cast<float>(leaf); }
+
+  // `values` is [leaf][target].
+  void end_round(std::vector<double> values) { leaf_values_ = std::move(values); }
+
+  void read_margins(double* margins);
 
  private:
-  void prefetch_columns(Index slab, Span<const Node> nodes) const;
+  template <class Visit>
+  void for_each_slab(Index steps, Visit visit) const {
+    team_.run(static_cast<Index>(slabs_.size()), steps,
+              [&](Index index, int) { visit(slabs_[index]); });
+  }
 
+  void add_leaves(const Slab& slab);
+  void count_sizes(const Slab& slab, SizeCounts& counts, std::mutex& mutex) const;
+
+  const TrainingJob& job_;
   Team& team_;
   const Kernels& kernels_;
-  Loss loss_;
-  Index rows_;
   Place place_;
   Array<double> margins_;
   Array<Gradient> gradients_;
-  Array<std::uint16_t> order_;
   bool on_disk_;
   std::vector<Slab> slabs_;
+  std::shared_ptr<void> slabs_claim_;
+  std::vector<double> leaf_values_;  // that the margins have yet to get
 };
 
 }  // namespace ell::cpu

@@ -1,196 +1,279 @@
 #include "cpu/split_finder.h"
 
 #include "cpu/best_split.h"
-#include "memory/file.h"
 
 namespace ell::cpu {
 namespace {
 
-constexpr Index kBandsALine = RowRun::kMostSymbols / kBandFeatures;
-constexpr Index kMostPieceCells = kBandsALine * kBandFeatures * kSymbols;
+constexpr Index kCachedCells = Index{1} << 14;  // a part of the second-level cache
 constexpr Index kWindowBytes = Index{256} << 20;
 constexpr Index kTasksAThread = 6;
-constexpr Index kScanCostInRows = 600;
 // With fewer rows a task, adding up the tasks' histograms costs too much: cut by bands instead.
 constexpr Index kLeastRowsATask = 8192;
 
 // Walks a node's rows through a range of slabs.
 class RowLister {
  public:
-  RowLister(const std::vector<Slab>& slabs, Index first_slab, Index end_slab,
-            const FrontierRows& rows, int place)
-      : slabs_(slabs), slab_(first_slab), end_slab_(end_slab), rows_(rows), place_(place) {}
+  RowLister(const std::vector<Slab>& slabs, Index first_slab, Index end_slab, const Router& router,
+            const Siblings& pair, Index first_byte)
+      : slabs_(slabs),
+        slab_(first_slab),
+        end_slab_(end_slab),
+        router_(router),
+        pair_(pair),
+        first_byte_(first_byte) {}
 
-  void fill(RowRun& run, Index first_feature, const Gradient* all_gradients) {
-    int count = 0;
-    while (slab_ < end_slab_ && count < RowRun::kRows) {
+  void fill(RowRun& run) {
+    run.count = 0;
+    while (slab_ < end_slab_ && run.count < RowRun::kRows) {
       const Slab& slab = slabs_[slab_];
-      const RowRange range = rows_.at(slab_, place_);
-      const int taken = lesser(range.size() - done_, RowRun::kRows - count);
-      const std::uint16_t* order = slab.order + range.begin + done_;
-      const Symbol* symbols = slab.page.by_row + first_feature;
-      const Gradient* gradients = all_gradients + slab.first;
-      const auto stride = static_cast<std::uint32_t>(slab.page.row_stride);
-      for (int i = 0; i < taken; ++i) {
-        run.symbols[count + i] = symbols + std::uint64_t{order[i]} * stride;
-        run.gradients[count + i] = gradients + order[i];
+      const Span<const std::uint16_t> all = router_.rows_of(slab_, pair_.tree, pair_.place);
+      const Span<const std::uint16_t> rows(
+          all.data() + done_, lesser<Index>(all.size() - done_, RowRun::kRows - run.count));
+      switch (slab.page.sparse.entry_bytes) {
+        case 0:
+          list_dense(slab, rows, run);
+          break;
+        case 2:
+          list_sparse<std::uint16_t>(slab, rows, run);
+          break;
+        default:
+          list_sparse<std::uint32_t>(slab, rows, run);
       }
-      count += taken;
-      done_ += taken;
-      if (done_ == range.size()) ++slab_, done_ = 0;
+      run.count += static_cast<int>(rows.size());
+      done_ += rows.size();
+      if (done_ == all.size()) ++slab_, done_ = 0;
     }
-    run.count = count;
   }
 
  private:
+  void list_dense(const Slab& slab, Span<const std::uint16_t> rows, RowRun& run) const {
+    const Symbol* symbols = slab.page.by_row + first_byte_;
+    const Gradient* gradients = pair_.gradients + slab.first;
+    const auto stride = static_cast<std::uint32_t>(slab.page.row_stride);
+    for (Index i = 0, first = run.count; i < rows.size(); ++i) {
+      run.symbols[first + i] = symbols + std::uint64_t{rows[i]} * stride;
+      run.gradients[first + i] = gradients + rows[i];
+    }
+  }
+
+  template <class Entry>
+  void list_sparse(const Slab& slab, Span<const std::uint16_t> rows, RowRun& run) const {
+    const SparseRows sparse = slab.page.sparse;
+    const Gradient* gradients = pair_.gradients + slab.first;
+    for (Index i = 0, first = run.count; i < rows.size(); ++i) {
+      const SparseRow<Entry> row = sparse.row<Entry>(rows[i]);
+      run.symbols[first + i] = reinterpret_cast<const Symbol*>(row.entries);
+      run.entries[first + i] = row.stride;
+      run.gradients[first + i] = gradients + rows[i];
+    }
+  }
+
   const std::vector<Slab>& slabs_;
   Index slab_;
   Index end_slab_;
-  const FrontierRows& rows_;
-  int place_;
-  int done_ = 0;
+  const Router& router_;
+  const Siblings& pair_;
+  Index first_byte_;
+  Index done_ = 0;
 };
+
+// The threads' partial histograms take at most an eighth of the room, unless they are small.
+Index partial_cells_for(const SampledTable& table, int targets, Context& context) {
+  constexpr Index kMostCells = Index{1} << 19;
+  const Index share =
+      context.budget().room(Side::kHost) / 8 / context.team().size() / Index{sizeof(GradientSum)};
+  const Index cells = std::clamp(share, kCachedCells, kMostCells) / targets;
+  return lesser(table.most_cells(), cells / kBandFeatures * kBandFeatures);
+}
 
 }  // namespace
 
-SplitFinder::SplitFinder(const std::vector<Feature>& features, const RowState& rows,
+SplitFinder::SplitFinder(const SampledTable& table, const Router& router, Index rows, int targets,
                          Context& context)
     : team_(context.team()),
       kernels_(kernels_for(context.instructions())),
-      slabs_(rows.slabs()),
-      layout_(features),
-      budget_(context.budget()),
-      window_slabs_(static_cast<Index>(slabs_.size())) {
-  const PageView& slab = slabs_.front().page;
-  if (rows.on_disk())
-    window_slabs_ = lesser(window_slabs_, divide_up(kWindowBytes, slab.rows * slab.row_stride));
+      table_(table),
+      router_(router),
+      rows_(rows),
+      targets_(targets),
+      window_slabs_(slabs()),
+      partial_cells_(partial_cells_for(table, targets, context)),
+      partial_(context.budget(), Place::kHeap, team_.size() * partial_cells_ * targets) {
+  if (!table.on_disk()) return;
+  const Index bytes =
+      rows * table.slabs().front().page.row_stride + table.entries() * table.format().entry_bytes;
+  window_slabs_ = divide_up(slabs(), greater<Index>(divide_up(bytes, kWindowBytes), 1));
 }
 
-Index SplitFinder::partial_bytes() const {
-  return team_.size() * lesser(layout_.cells, kMostPieceCells) *
-         static_cast<Index>(sizeof(GradientSum));
-}
-
-void SplitFinder::reserve(int slots) {
-  budget_.require(Side::kHost, slots * histogram_bytes() + partial_bytes());
-  slots_.reserve(budget_, Place::kHeap, slots * layout_.cells);
-  partial_.reserve(budget_, Place::kHeap, team_.size() * lesser(layout_.cells, kMostPieceCells));
-}
-
-void SplitFinder::find(std::vector<Siblings>& pairs, const FrontierRows& rows,
-                       const Gradient* gradients, const SplitRule& rule) {
+void SplitFinder::find(std::vector<Siblings>& pairs) {
+  if (pairs.empty()) return;
   const Index steps = plan(pairs);
-  const auto slabs = static_cast<Index>(slabs_.size());
-  const bool windowed = window_slabs_ < slabs;
-  if (windowed && !pairs.empty()) prefetch_rows(0);
-  for (Index first = 0; first < slabs && !pairs.empty(); first += window_slabs_) {
+  const bool windowed = window_slabs_ < slabs();
+  const auto prefetch = [&](Index first) {
+    prefetch_rows(table_.slabs(), first, first + window_slabs_);
+  };
+  if (windowed) prefetch(0);
+  for (Index first = 0; first < slabs(); first += window_slabs_) {
     // The first task keeps the disk busy with the next window.
     team_.run(static_cast<Index>(tasks_.size()) + (windowed ? 1 : 0), steps,
               [&](Index index, int worker) {
-                if (windowed && index-- == 0) return prefetch_rows(first + window_slabs_);
+                if (windowed && index-- == 0) return prefetch(first + window_slabs_);
                 Task task = tasks_[index];
                 task.first_slab += first;
-                task.end_slab = lesser(task.end_slab + first, slabs);
-                run(task, worker, rows, gradients, rule);
+                task.end_slab = lesser(task.end_slab + first, slabs());
+                run(task, worker);
               });
   }
 }
 
-void SplitFinder::prefetch_rows(Index first_slab) const {
-  const Index end = lesser(first_slab + window_slabs_, static_cast<Index>(slabs_.size()));
-  for_each_mapped_run(slabs_, first_slab, end, [](const PageView& rows) {
-    prefetch_mapped(rows.by_row, rows.rows * rows.row_stride);
-  });
+GradientSum SplitFinder::left_of(const Search& search, int target) const {
+  if (target == 0) return search.best.left;
+  return left_sum(cells(search, search.best.choice.feature / kBandFeatures, 1), target,
+                  search.best);
 }
 
-void SplitFinder::run(const Task& task, int worker, const FrontierRows& rows,
-                      const Gradient* gradients, const SplitRule& rule) {
-  Piece& piece = *task.piece;
-  GradientSum* cells = histogram(*piece.pair->built) + piece.start();
-  if (piece.tasks_a_window == 1) {
-    add_rows(task, rows, gradients, rule.quantiser(), cells, piece.finished == 0);
-    if (++piece.finished < piece.tasks) return;
-  } else {
-    GradientSum* partial = &partial_[worker * (partial_.size() / team_.size())];
-    add_rows(task, rows, gradients, rule.quantiser(), partial, true);
-    const std::lock_guard lock(piece.mutex);
-    if (piece.finished == 0) {
-      std::copy_n(partial, piece.cells(), cells);
-    } else {
-      kernels_.add(cells, partial, piece.cells());
-    }
-    if (++piece.finished < piece.tasks) return;
-  }
-  scan(piece, rule);
+BandCells SplitFinder::cells(const Search& search, Index first_band, Index count) const {
+  const Span<const Band> span = bands(first_band, count);
+  return {span, search.histogram + span[0].start, table_.layout().cells};
+}
+
+// How many of the bands in [first, end) can be taken together; at least one.
+Index SplitFinder::bands_within(Index first, Index end, Index most_cells) const {
+  const RowFormat& format = table_.format();
+  return 1 + partition_point(static_cast<int>(end - first - 1), [&](Index more) {
+           if (cells_of(bands(first, more + 2)) > most_cells) return false;
+           if (format.is_sparse()) return true;
+           const BandBytes last = format.bands[first + more + 1];
+           return last.first + last.bits - format.bands[first].first <= RowRun::kMostBytes;
+         });
+}
+
+// The rough cost of adding some rows to some bands, and of scanning them.
+Index SplitFinder::steps_for(Index rows, Index first_band, Index count) const {
+  const Index size = cells_of(bands(first_band, count));
+  const Index a_row = table_.format().is_sparse()
+                          ? 8 + 2 * table_.entries() / rows_ * size / table_.layout().cells
+                          : count * kBandFeatures;
+  return targets_ * (rows * a_row + size * 5 / 2 + count * 64);
 }
 
 // Cuts a window's work into tasks of similar size, longest first, and returns its total.
 Index SplitFinder::plan(std::vector<Siblings>& pairs) {
-  const Index slabs = window_slabs_;
-  const Index windows = divide_up(static_cast<Index>(slabs_.size()), slabs);
-  const auto steps_a_band = [=](Index rows) {
-    return (rows / windows + kScanCostInRows) * kBandFeatures;
-  };
+  const Index windows = divide_up(slabs(), window_slabs_);
   Index steps = 0;
-  for (const Siblings& pair : pairs) steps += steps_a_band(pair.rows) * layout_.used_bands;
+  for (const Siblings& pair : pairs) {
+    steps += steps_for(pair.rows / windows, 0, table_.layout().used_bands);
+  }
   // Even a lone thread takes bounded tasks, because it looks for an interrupt between them.
   constexpr Index kMostStepsATask = Index{1} << 27;
   const Index share = team_.size() > 1 ? divide_up(steps, team_.size() * kTasksAThread) : steps;
-  const Index grain = std::clamp<Index>(share, 1, kMostStepsATask);
   pieces_.clear();
   tasks_.clear();
-  for (Siblings& pair : pairs) {
-    const Index line = lesser(kBandsALine, layout_.used_bands);
-    const Index wanted = divide_up(steps_a_band(pair.rows) * line, grain);
-    const Index parts =
-        std::clamp<Index>(pair.rows / windows / kLeastRowsATask, 1, lesser(wanted, slabs));
-    const Index width = greater<Index>(line / (wanted / parts), 1);
-    for (Index band = 0; band < layout_.used_bands; band += width) {
-      const Span<const Band> bands(&layout_.bands[band], lesser(width, layout_.used_bands - band));
-      Piece& piece = pieces_.emplace_back(&pair, band, bands, parts, windows);
-      for (Index part = 0; part < parts; ++part) {
-        tasks_.push_back({&piece, slabs * part / parts, slabs * (part + 1) / parts,
-                          steps_a_band(pair.rows / parts) * bands.size()});
-      }
-    }
-  }
+  for (Siblings& pair : pairs)
+    plan_pair(pair, std::clamp<Index>(share, 1, kMostStepsATask), windows);
   std::stable_sort(tasks_.begin(), tasks_.end(),
                    [](const Task& a, const Task& b) { return a.steps > b.steps; });
   return steps;
 }
 
-void SplitFinder::add_rows(const Task& task, const FrontierRows& rows, const Gradient* gradients,
-                           Quantiser quantiser, GradientSum* cells, bool from_zero) const {
-  const Piece& piece = *task.piece;
-  const Index first_feature = piece.first_band * kBandFeatures;
-  RowLister lister(slabs_, task.first_slab, task.end_slab, rows, piece.pair->place);
-  std::array<RowRun, 2> runs;
-  lister.fill(runs[0], first_feature, gradients);
-  for (int i = 0; i < runs[0].count; ++i) __builtin_prefetch(runs[0].symbols[i], 0, 2);
-  if (from_zero) std::fill_n(cells, piece.cells(), GradientSum{});
-  for (size_t now = 0; runs[now].count > 0; now ^= 1) {
-    lister.fill(runs[now ^ 1], first_feature, gradients);
-    kernels_.accumulate(runs[now], runs[now ^ 1], quantiser, piece.bands, cells);
+// Each piece of a sparse node searches all its rows, so a node with many rows has few pieces.
+void SplitFinder::plan_pair(Siblings& pair, Index grain, Index windows) {
+  const bool sparse = table_.format().is_sparse();
+  const Index rows = pair.rows / windows;
+  const Index most_cells = sparse ? greater(kCachedCells, rows * 32) : partial_cells_;
+  const Index all = table_.layout().used_bands;
+  for (Index first = 0, end = 0; first < all; first = end) {
+    end = first + bands_within(first, all, most_cells);
+    const Index size = cells_of(bands(first, end - first));
+    const Index wanted = divide_up(steps_for(rows, first, end - first), grain);
+    const Index rows_a_task = sparse ? greater(kLeastRowsATask, size / 8) : kLeastRowsATask;
+    const Index parts = size > partial_cells_ ? 1
+                                              : std::clamp<Index>(rows / rows_a_task, 1,
+                                                                  lesser(wanted, window_slabs_));
+    const Index cuts = lesser(wanted, sparse ? team_.size() : wanted) / parts;
+    const Index width = sparse ? divide_up(end - first, greater<Index>(cuts, 1))
+                               : greater<Index>((end - first) / cuts, 1);
+    for (Index band = first; band < end; band += width) {
+      Piece& piece = pieces_.emplace_back(&pair, band, lesser(width, end - band), parts, windows);
+      for (Index part = 0; part < parts; ++part) {
+        tasks_.push_back({&piece, window_slabs_ * part / parts, window_slabs_ * (part + 1) / parts,
+                          steps_for(rows / parts, band, piece.bands)});
+      }
+    }
   }
 }
 
-void SplitFinder::scan(const Piece& piece, const SplitRule& rule) {
-  Siblings& pair = *piece.pair;
-  const auto search = [&](const Node& node, GradientSum total, Split& best) {
-    const Split split =
-        best_split(histogram(node), piece.bands, piece.first_band, rule, kernels_, total);
-    const std::lock_guard lock(result_mutex_);
-    if (split.choice.beats(best.choice)) best = split;
-  };
-  if (pair.derived == nullptr) {
-    const GradientSum total = histogram_total(histogram(*pair.built), piece.bands[0]);
-    if (piece.first_band == 0) pair.built->sum = total;
-    return search(*pair.built, total, pair.built_split);
+void SplitFinder::run(const Task& task, int worker) {
+  Piece& piece = *task.piece;
+  const BandCells sums = cells(piece.pair->built, piece.first_band, piece.bands);
+  if (piece.tasks_a_window == 1) {
+    add_rows(task, sums, piece.finished == 0);
+    if (++piece.finished < piece.tasks) return;
+  } else {
+    const Index size = cells_of(sums.bands);
+    const BandCells partial{sums.bands, &partial_[worker * partial_cells_ * targets_], size};
+    add_rows(task, partial, true);
+    const std::lock_guard lock(piece.mutex);
+    for (int t = 0; t < targets_; ++t) {
+      if (piece.finished == 0) {
+        std::copy_n(partial.of(t), size, sums.of(t));
+      } else {
+        kernels_.add(sums.of(t), partial.of(t), size);
+      }
+    }
+    if (++piece.finished < piece.tasks) return;
   }
-  search(*pair.built, pair.built->sum, pair.built_split);
-  kernels_.subtract(histogram(*pair.derived) + piece.start(),
-                    histogram(*pair.built) + piece.start(), piece.cells());
-  search(*pair.derived, pair.derived->sum, pair.derived_split);
+  finish(piece);
+}
+
+void SplitFinder::add_rows(const Task& task, const BandCells& sums, bool from_zero) const {
+  const Piece& piece = *task.piece;
+  const RowFormat& format = table_.format();
+  const BandBytes* bytes = format.is_sparse() ? nullptr : &format.bands[piece.first_band];
+  const Addition addition{sums, piece.pair->rule, rows_, bytes, format.entry_bytes};
+  const auto add = format.is_sparse() ? kernels_.add_sparse : kernels_.add_dense;
+  RowLister lister(table_.slabs(), task.first_slab, task.end_slab, router_, *piece.pair,
+                   bytes != nullptr ? bytes->first : 0);
+  std::array<RowRun, 2> runs;
+  lister.fill(runs[0]);
+  for (int i = 0; i < runs[0].count; ++i) __builtin_prefetch(runs[0].symbols[i], 0, 2);
+  for (int t = 0; from_zero && t < targets_; ++t) {
+    std::fill_n(sums.of(t), cells_of(sums.bands), GradientSum{});
+  }
+  for (size_t now = 0; runs[now].count > 0; now ^= 1) {
+    lister.fill(runs[now ^ 1]);
+    add(runs[now], runs[now ^ 1], addition);
+  }
+}
+
+void SplitFinder::finish(const Piece& piece) {
+  Siblings& pair = *piece.pair;
+  const RowFormat& format = table_.format();
+  const Index end = piece.first_band + piece.bands;
+  for (Index first = piece.first_band, count = 0; first < end; first += count) {
+    count = bands_within(first, end, kCachedCells / targets_);
+    const auto scan = [&](Search& search) {
+      const Split split = best_split(cells(search, first, count), first, search.mask, pair.rule,
+                                     search.totals, kernels_);
+      const std::lock_guard lock(result_mutex_);
+      if (split.choice.beats(search.best.choice)) search.best = split;
+    };
+    const BandCells built = cells(pair.built, first, count);
+    for (int t = 0; format.is_sparse() && t < targets_; ++t) {
+      for (Index b = 0; b < count; ++b) {
+        kernels_.restore(built.of(t, b), built.bands[b],
+                         &format.omitted[(first + b) * kBandFeatures], pair.built.totals[t]);
+      }
+    }
+    if (pair.built.wanted) scan(pair.built);
+    if (!pair.derived.wanted) continue;
+    for (int t = 0; t < targets_; ++t) {
+      kernels_.subtract(cells(pair.derived, first, count).of(t), built.of(t),
+                        cells_of(built.bands));
+    }
+    scan(pair.derived);
+  }
 }
 
 }  // namespace ell::cpu

@@ -1,58 +1,67 @@
 // Builds the histograms of a batch of nodes and finds their best splits, on all threads.
 //
-// A piece is some bands of one node. Whoever finishes a piece subtracts and scans it at once, while
-// it is in cache, so the threads meet only at the end of the batch. Pages on disk are taken a
-// window at a time, for all the pieces, so that a batch reads them once.
+// A piece is some bands of one node, for all its targets. Whoever finishes a piece subtracts and
+// scans it at once, while it is in cache, so the threads meet only at the end of the batch. Pages
+// on disk are taken a window at a time, for all the pieces, so that a batch reads them once.
 #pragma once
 
 #include <deque>
 #include <mutex>
 #include <vector>
 
-#include "cpu/row_state.h"
+#include "cpu/router.h"
+#include "cpu/sampled_table.h"
 
 namespace ell::cpu {
 
+// One node's search for a split.
+struct Search {
+  int node = 0;
+  GradientSum* histogram = nullptr;     // [target][cell]
+  const GradientSum* totals = nullptr;  // for each target
+  bool wanted = false;                  // if not, the histogram only serves the sibling
+  ColumnMask mask{};                    // empty if every feature of the round may be used
+  Split best{};                         // its feature has the SampledTable's number
+};
+
 // A node whose histogram is built from its rows, and the sibling whose histogram follows from that.
 struct Siblings {
-  Node* built;
-  Node* derived;  // null for the root; its slot holds the parent's histogram on entry
-  int place;      // of `built` in the frontier
-  Index rows;     // of `built`
-  Split built_split{};
-  Split derived_split{};
+  Search built;
+  Search derived;  // if wanted, its histogram is the parent's on entry
+  VectorRule rule;
+  const Gradient* gradients;  // of the first target
+  int tree;
+  int place;   // of `built`
+  Index rows;  // likewise
 };
 
 class SplitFinder {
  public:
-  SplitFinder(const std::vector<Feature>& features, const RowState& rows, Context& context);
+  SplitFinder(const SampledTable& table, const Router& router, Index rows, int targets,
+              Context& context);
 
-  // Takes the memory for this many histograms, and for the threads' partial ones.
-  void reserve(int slots);
-  Index partial_bytes() const;
-  Index histogram_bytes() const { return layout_.cells * static_cast<Index>(sizeof(GradientSum)); }
+  // Fills in each search's best split.
+  void find(std::vector<Siblings>& pairs);
 
-  // Fills in each pair's splits, and the root's sums.
-  void find(std::vector<Siblings>& pairs, const FrontierRows& rows, const Gradient* gradients,
-            const SplitRule& rule);
+  // One target's sums in the left child of a search's best split.
+  GradientSum left_of(const Search& search, int target) const;
 
  private:
   struct Piece {
     Siblings* pair;
     Index first_band;
-    Span<const Band> bands;
+    Index bands;
     Index tasks_a_window;
     Index tasks;
     Index finished = 0;
     std::mutex mutex;
 
-    Piece(Siblings* of, Index first, Span<const Band> span, Index parts, Index windows)
-        : pair(of), first_band(first), bands(span), tasks_a_window(parts), tasks(parts * windows) {}
-
-    Index start() const { return bands[0].start; }
-    Index cells() const {
-      return bands[bands.size() - 1].start + bands[bands.size() - 1].cells() - start();
-    }
+    Piece(Siblings* of, Index first, Index count, Index parts, Index windows)
+        : pair(of),
+          first_band(first),
+          bands(count),
+          tasks_a_window(parts),
+          tasks(parts * windows) {}
   };
 
   struct Task {
@@ -62,22 +71,28 @@ class SplitFinder {
     Index steps;
   };
 
+  Index slabs() const { return static_cast<Index>(table_.slabs().size()); }
+  Span<const Band> bands(Index first, Index count) const {
+    return {&table_.layout().bands[first], count};
+  }
+  BandCells cells(const Search& search, Index first_band, Index count) const;
+  Index bands_within(Index first, Index end, Index most_cells) const;
+  Index steps_for(Index rows, Index first_band, Index count) const;
+
   Index plan(std::vector<Siblings>& pairs);
-  void run(const Task& task, int worker, const FrontierRows& rows, const Gradient* gradients,
-           const SplitRule& rule);
-  void prefetch_rows(Index first_slab) const;
-  void add_rows(const Task& task, const FrontierRows& rows, const Gradient* gradients,
-                Quantiser quantiser, GradientSum* cells, bool from_zero) const;
-  void scan(const Piece& piece, const SplitRule& rule);
-  GradientSum* histogram(const Node& node) const { return &slots_[node.slot * layout_.cells]; }
+  void plan_pair(Siblings& pair, Index grain, Index windows);
+  void run(const Task& task, int worker);
+  void add_rows(const Task& task, const BandCells& sums, bool from_zero) const;
+  void finish(const Piece& piece);
 
   Team& team_;
   const Kernels& kernels_;
-  const std::vector<Slab>& slabs_;
-  HistogramLayout layout_;
-  Budget budget_;
+  const SampledTable& table_;
+  const Router& router_;
+  Index rows_;
+  int targets_;
   Index window_slabs_;
-  Array<GradientSum> slots_;
+  Index partial_cells_;         // for each target
   Array<GradientSum> partial_;  // for each worker
   std::deque<Piece> pieces_;
   std::vector<Task> tasks_;

@@ -1,0 +1,187 @@
+#include "cpu/router.h"
+
+#include <numeric>
+
+namespace ell::cpu {
+namespace {
+
+// In what follows, a side is 0 for the left and 1 for the right.
+ELL_SHARED std::uint8_t side_of(const Node& node, unsigned symbol) {
+  return node.sends_left(symbol) ? 0 : 1;
+}
+
+// For each value of the byte that holds the split feature's symbol, or its low half.
+using Sides = std::array<std::uint8_t, kSymbols>;
+
+Sides sides_of(const Node& node, BandBytes band) {
+  const int shift = band.shift_of(node.feature % kBandFeatures);
+  const unsigned mask = (1U << band.bits) - 1;
+  Sides sides;
+  for (unsigned byte = 0; byte < kSymbols; ++byte)
+    sides[byte] = side_of(node, byte >> shift & mask);
+  return sides;
+}
+
+// Calls `use` with a function that gives a row's side.
+template <class Use>
+void with_dense_sides(const Node& node, BandBytes band, const Sides& sides, const PageView& page,
+                      Use use) {
+  const Symbol* low =
+      page.by_column + band.byte_of(node.feature % kBandFeatures) * page.column_stride;
+  if (band.bits <= 8) return use([low, &sides](size_t row) { return sides[low[row]]; });
+  use([low, high = low + page.column_stride, &sides, bin = node.bin](size_t row) {
+    const int beyond_bin = (high[row] << 8 | low[row]) > bin ? 1 : 0;
+    const int small = high[row] == 0 ? 1 : 0;
+    return (small & sides[low[row]]) | ((1 - small) & beyond_bin);
+  });
+}
+
+// The same for a sparse slab. Most rows have the omitted symbol, so only the others are marked.
+class SparseSides {
+ public:
+  SparseSides(const TrainingJob& job, const PageView& page) : job_(job), page_(page) {}
+
+  template <class Use>
+  void with(const Node& node, Use use) {
+    if (differs_.empty()) differs_.resize(page_.rows);
+    const std::uint8_t usual = side_of(node, job_.format.omitted[node.feature]);
+    const SparseColumn column = page_.sparse_column(node.feature);
+    std::uint8_t* differs = differs_.data();
+    for (int i = 0; i < column.count; ++i) {
+      differs[column.row(i)] = side_of(node, column.symbols[i]) ^ usual;
+    }
+    use([=](size_t row) { return differs[row] ^ usual; });
+    std::fill(differs_.begin(), differs_.end(), 0);
+  }
+
+ private:
+  const TrainingJob& job_;
+  const PageView& page_;
+  std::vector<std::uint8_t> differs_;
+};
+
+// Stable, so that a node's rows are always read in address order, and its idle ones stay last.
+template <class Side>
+std::array<RowRange, 2> partition(std::uint16_t* rows, RowRange range, Side side) {
+  std::array<std::uint16_t, Slab::kMostRows> right;
+  size_t rights = 0;
+  const auto part = [&](size_t begin, size_t end) {
+#pragma GCC unroll 4
+    for (size_t i = begin; i < end; ++i) {
+      const std::uint16_t row = rows[i];
+      rows[i - rights] = row;
+      right[rights] = row;
+      rights += side(row);
+    }
+    return rights;
+  };
+  const size_t busy_rights = part(range.begin, range.idle);
+  const size_t middle = range.end - part(range.idle, range.end);
+  std::copy_n(right.data(), rights, rows + middle);
+  const auto narrow = [](size_t place) { return static_cast<std::uint16_t>(place); };
+  return {RowRange{range.begin, narrow(range.idle - busy_rights), narrow(middle)},
+          RowRange{narrow(middle), narrow(middle + busy_rights), range.end}};
+}
+
+}  // namespace
+
+// The place of the rows' state allows for one tree's order.
+Router::Router(const TrainingJob& job, const RowState& rows, Context& context)
+    : job_(job),
+      rows_(rows),
+      team_(context.team()),
+      budget_(context.budget()),
+      order_(budget_, rows.place(), job.rows) {}
+
+void Router::reserve(int trees, int places) {
+  // Histograms may take three quarters of the room.
+  const bool fits = Index{2} * trees * job_.rows <= budget_.room(Side::kHost) / 8;
+  order_.reserve(budget_, fits ? Place::kHeap : Place::kMapped, trees * job_.rows);
+  places_ = places;
+  ranges_.reserve(budget_, Place::kHeap, static_cast<Index>(rows_.slabs().size()) * places);
+}
+
+void Router::gather_in_roots(int first_output, int trees, bool any_idle) {
+  first_output_ = first_output;
+  const Index steps = trees * (any_idle ? job_.rows * 3 : job_.rows / 8);
+  team_.run(static_cast<Index>(rows_.slabs().size()), steps, [&](Index index, int) {
+    const Slab& slab = rows_.slabs()[index];
+    const auto count = static_cast<std::uint16_t>(slab.page.rows);
+    std::uint16_t* rows = order(index, 0);
+    std::iota(rows, rows + count, std::uint16_t{0});
+    RowRange all{0, count, count};
+    if (any_idle) {
+      const Gradient* gradients = rows_.gradients(first_output) + slab.first;
+      all.idle =
+          partition(rows, all, [=](size_t row) { return gradients[row].h > 0 ? 0 : 1; })[0].end;
+    }
+    for (int tree = 0; tree < trees; ++tree) {
+      if (tree > 0) std::copy_n(rows, count, order(index, tree));
+      at(index, tree) = all;
+    }
+  });
+}
+
+Index Router::count(int place) const {
+  Index rows = 0;
+  for (Index i = place; i < ranges_.size(); i += places_)
+    rows += ranges_[i].idle - ranges_[i].begin;
+  return rows;
+}
+
+template <class Side>
+void Router::follow(const Route& route, Index slab, Side side) {
+  const RowRange range = at(slab, route.from);
+  std::uint16_t* rows = order(slab, route.node->tree);
+  if (route.to != Route::kToLeaves) {
+    const std::array<RowRange, 2> children = partition(rows, range, side);
+    std::copy(children.begin(), children.end(), &at(slab, route.to));
+    return;
+  }
+  Gradient* gradients =
+      rows_.gradients(first_output_ + route.node->tree) + rows_.slabs()[slab].first;
+  const int leaf = route.leaf;
+#pragma GCC unroll 4
+  for (size_t i = range.begin; i < range.end; ++i) {
+    RowState::note_leaf(gradients[rows[i]], leaf + side(rows[i]));
+  }
+}
+
+void Router::route(const std::vector<Route>& routes) {
+  const RowFormat& format = job_.format;
+  const auto band_of = [&](const Node& node) { return format.bands[node.feature / kBandFeatures]; };
+  std::vector<Sides> sides(routes.size());
+  std::vector<int> features;
+  Index moved = 0;
+  for (size_t k = 0; k < routes.size(); ++k) {
+    for (Index i = routes[k].from; i < ranges_.size(); i += places_) {
+      moved += ranges_[i].end - ranges_[i].begin;
+    }
+    const Node& node = *routes[k].node;
+    if (!node.is_split() || format.is_sparse()) continue;
+    sides[k] = sides_of(node, band_of(node));
+    if (rows_.on_disk()) features.push_back(node.feature);
+  }
+  std::sort(features.begin(), features.end());
+  features.erase(std::unique(features.begin(), features.end()), features.end());
+
+  team_.run(static_cast<Index>(rows_.slabs().size()), moved * 3, [&](Index slab, int) {
+    if (rows_.on_disk()) prefetch_columns(rows_.slabs(), slab, format, features);
+    const PageView& page = rows_.slabs()[slab].page;
+    SparseSides sparse(job_, page);
+    for (size_t k = 0; k < routes.size(); ++k) {
+      const Node& node = *routes[k].node;
+      const RowRange range = at(slab, routes[k].from);
+      const auto use = [&](auto side) { follow(routes[k], slab, side); };
+      if (!node.is_split() || range.begin == range.end) {
+        use([](size_t /*row*/) { return 0; });
+      } else if (format.is_sparse()) {
+        sparse.with(node, use);
+      } else {
+        with_dense_sides(node, band_of(node), sides[k], page, use);
+      }
+    }
+  });
+}
+
+}  // namespace ell::cpu

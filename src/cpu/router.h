@@ -1,0 +1,73 @@
+// Which node each row is in.
+//
+// For each tree, a slab keeps its own 16-bit row numbers, grouped by node, so no level moves more
+// than two bytes of a row. A node that waits to be split has a place, which holds its ranges.
+#pragma once
+
+#include <vector>
+
+#include "cpu/row_state.h"
+
+namespace ell::cpu {
+
+// A node's part of a slab's order. Rows whose Hessian is zero are idle: they come last, and are
+// only routed.
+struct RowRange {
+  std::uint16_t begin;
+  std::uint16_t idle;
+  std::uint16_t end;
+};
+
+// What becomes of one node's rows.
+struct Route {
+  static constexpr int kToLeaves = -1;
+
+  const Node* node;
+  int from;  // a place
+  int to;    // the left child's place, which the right one's follows, or kToLeaves
+  int leaf;  // the number of the left child, or of the node if it is not split
+};
+
+class Router {
+ public:
+  Router(const TrainingJob& job, const RowState& rows, Context& context);
+
+  Index bytes_a_place() const {
+    return static_cast<Index>(rows_.slabs().size() * sizeof(RowRange));
+  }
+
+  // For as many `trees` as grow together.
+  void reserve(int trees, int places);
+
+  // Puts every row in each tree's root, whose place is the tree's number.
+  void gather_in_roots(int first_output, int trees, bool any_idle);
+
+  void route(const std::vector<Route>& routes);
+
+  // These leave out idle rows.
+  Index count(int place) const;
+  Span<const std::uint16_t> rows_of(Index slab, int tree, int place) const {
+    const RowRange range = at(slab, place);
+    return {order(slab, tree) + range.begin, range.idle - range.begin};
+  }
+
+ private:
+  RowRange& at(Index slab, int place) const { return ranges_[slab * places_ + place]; }
+  std::uint16_t* order(Index slab, int tree) const {
+    return &order_[tree * rows_.rows() + rows_.slabs()[slab].first];
+  }
+
+  template <class Side>
+  void follow(const Route& route, Index slab, Side side);
+
+  const TrainingJob& job_;
+  const RowState& rows_;
+  Team& team_;
+  Budget budget_;
+  Array<std::uint16_t> order_;
+  Array<RowRange> ranges_;
+  Index places_ = 0;
+  int first_output_ = 0;
+};
+
+}  // namespace ell::cpu
