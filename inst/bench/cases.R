@@ -1,19 +1,28 @@
-# The synthetic tables of the speed benchmarks.
+# The cases of the speed benchmarks. Those of one `table` share its rows.
 
-# Each turns a block of uniform columns into the columns that the engines see.
-column_kinds <- list(
-  uniform = identity,
-  # Log-normal, and every second column is zero in nine rows of ten.
-  skewed = function(u) exp(2 * qnorm(u)) * (col(u) %% 2 == 1 | u > 0.9),
-  # From 2 to 8 distinct values.
-  few_values = function(u) floor(u * (2 + col(u) %% 7))
-)
-
-speed_case <- function(rows, columns, depth, kind = "uniform") {
+# `outputs` counts classes or targets. `tiles` is explained in tables.R.
+speed_case <- function(rows, columns, depth, kind = "uniform", ..., tiles = 1, topic = NULL) {
   size <- if (rows < 1e6) paste0(rows / 1e3, "k") else paste0(rows / 1e6, "M")
-  name <- paste0(size, "x", columns, if (kind != "uniform") paste0("_", kind))
-  case <- list(name = name, rows = rows, columns = columns, depth = depth, kind = kind)
-  setNames(list(case), name)
+  table <- paste0(size, "x", columns, if (kind != "uniform") paste0("_", kind))
+  case <- list(
+    name = paste(c(table, topic), collapse = "_"), table = table, rows = rows, columns = columns,
+    kind = kind, tiles = tiles, family = "binomial", outputs = 1, depth = depth, leaves = Inf,
+    subsample = 1, colsample = 1
+  )
+  setNames(list(modifyList(case, list(...))), case$name)
+}
+
+shape_cases <- function(rows, long_rows, tiles, sparse_rows) {
+  c(
+    speed_case(rows, 64, depth = 6, family = "multinomial", outputs = 10, topic = "classes"),
+    speed_case(rows, 64, depth = 6, family = "gaussian", outputs = 8, topic = "targets"),
+    speed_case(rows, 64, depth = Inf, leaves = 255, topic = "leaves"),
+    speed_case(rows, 64, depth = 12, topic = "deep"),
+    speed_case(long_rows, 128, depth = 8, "missing", tiles = tiles),
+    speed_case(long_rows, 128, depth = 8, subsample = 0.2, tiles = tiles, topic = "rows"),
+    speed_case(long_rows, 128, depth = 8, colsample = 0.1, tiles = tiles, topic = "columns"),
+    speed_case(sparse_rows, 2000, depth = 8, "sparse")
+  )
 }
 
 speed_cases <- list(
@@ -32,45 +41,15 @@ speed_cases <- list(
     speed_case(11e6, 28, depth = 8),
     speed_case(1e7, 128, depth = 8),
     speed_case(1e6, 1024, depth = 8)
-  )
+  ),
+  "cpu-shapes" = shape_cases(2e5, long_rows = 5e5, tiles = 1, sparse_rows = 2e5),
+  "gpu-shapes" = shape_cases(1e6, long_rows = 1e7, tiles = 10, sparse_rows = 1e6)
 )
 
-# Two dozen smooth interactions keep the trees full to their last level.
-draw_outcome <- function(u) {
-  log_odds <- 0
-  for (term in 0:23) {
-    partner <- (7 * term + 3) %% ncol(u)
-    log_odds <- log_odds + sin(3 * (term %% 3 + 1) * u[, term + 1]) * (u[, partner + 1] - 0.3)
-  }
-  as.double(runif(nrow(u)) < plogis(log_odds - mean(log_odds)))
-}
-
-# Writes a case to a temporary file as columns of doubles, the outcome last, and returns its path.
-# Each block of rows has a seed of its own, so the table does not depend on `cores`.
-write_rows <- function(case, cores) {
-  path <- tempfile(case$name)
-  file.create(path)
-  block_rows <- 2^22 %/% case$columns
-  write_block <- function(first) {
-    set.seed(first)
-    u <- runif(min(block_rows, case$rows - first) * case$columns)
-    dim(u) <- c(length(u) / case$columns, case$columns)
-    x <- column_kinds[[case$kind]](u)
-    output <- file(path, "r+b")
-    on.exit(close(output))
-    for (j in seq_len(case$columns + 1)) {
-      seek(output, 8 * ((j - 1) * case$rows + first), rw = "write")
-      writeBin(if (j <= case$columns) x[, j] else draw_outcome(u), output)
-    }
-    TRUE
-  }
-  firsts <- seq(0, case$rows - 1, by = block_rows)
-  # writeBin() only warns when the disk is full.
-  written <- parallel::mclapply(
-    firsts, function(first) tryCatch(write_block(first), warning = conditionMessage),
-    mc.cores = cores
-  )
-  failures <- Filter(Negate(isTRUE), written)
-  if (length(failures)) stop("Could not write ", path, ": ", failures[[1]], call. = FALSE)
-  path
-}
+# An engine runs a case again until `repeat_seconds` have passed.
+speed_runs <- list(
+  cpu = list(rounds = 30, repeat_seconds = 3),
+  gpu = list(rounds = 50, repeat_seconds = 1),
+  "cpu-shapes" = list(rounds = 15, repeat_seconds = 3),
+  "gpu-shapes" = list(rounds = 20, repeat_seconds = 0)
+)

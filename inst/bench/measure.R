@@ -1,16 +1,17 @@
-# Runs one engine on one case, in a process of its own so that its peak memory is its own.
+# Runs one engine on the cases of one table, in a process of its own so that its peak memory is its
+# own.
 
 figure_names <- c("first_bin_s", "bin_s", "tree_ms", "loss", "host_bytes", "device_bytes")
 
-# Returns one row of figures, which are missing if the engine failed: the other cases still run.
-measure <- function(engine, case, path, settings) {
+# Returns a row of figures for each case. They are missing if it failed: the other cases still run.
+measure <- function(engine, cases, path, settings) {
   python <- Sys.getenv("ELLBOOST_BENCH_PYTHON", "python3")
-  job <- c(
-    case[c("rows", "columns", "depth")], settings,
-    engine = engine, path = path, python = python
-  )
+  jobs <- do.call(rbind, lapply(cases, function(case) {
+    job <- c(case, settings, engine = engine, path = path, python = python)
+    vapply(job, format, "", scientific = FALSE)
+  }))
   job_file <- tempfile()
-  write.dcf(lapply(job, format, scientific = FALSE), job_file, keep.white = names(job))
+  write.dcf(jobs, job_file, keep.white = colnames(jobs))
 
   command <- if (engine == "ellboost") {
     c(file.path(R.home("bin"), "Rscript"), file.path(settings$scripts, "time_ellboost.R"))
@@ -19,7 +20,11 @@ measure <- function(engine, case, path, settings) {
   }
   output <- suppressWarnings(system2(command[1], shQuote(c(command[-1], job_file)), stdout = TRUE))
 
-  field <- function(name) sub(".*: ", "", grep(paste0("^", name, ": "), output, value = TRUE)[1])
+  field <- function(name) {
+    sub(".*: ", "", output)[match(paste(names(cases), name), sub(": .*", "", output))]
+  }
   figures <- lapply(figure_names, function(name) type.convert(field(name), as.is = TRUE) + 0)
-  data.frame(engine, version = field("version"), setNames(figures, figure_names))
+  data.frame(
+    case = names(cases), engine, version = field("version"), setNames(figures, figure_names)
+  )
 }

@@ -1,19 +1,26 @@
 # Training on pages that are not in the memory of the device, beside XGBoost's external memory.
 
+paging_growth <- list(depth = 8, leaves = Inf, subsample = 1)
+
 paging_shapes <- list(
-  cuda = list(batch_rows = 1e6, batches = 32, columns = 128, depth = 8, rounds = 10),
-  cpu = list(batch_rows = 25e4, batches = 16, columns = 64, depth = 8, rounds = 10)
+  cuda = list(batch_rows = 1e6, batches = 32, columns = 128, rounds = 10),
+  cpu = list(batch_rows = 25e4, batches = 16, columns = 64, rounds = 10)
 )
 
 # `share` is how much of XGBoost's cache is in host memory: none of it, if it is in a file. A case
-# with a `part` limits ellboost to that part of its pages' bytes.
+# with a `part` limits ellboost to that part of its pages' bytes. `growth` changes the trees, and
+# `peer_rounds` is for where XGBoost takes seconds a tree.
 paging_cases <- list(
   cuda = list(
     resident = list(where = "auto"),
     host = list(where = "host", share = 1),
     half = list(where = "auto", share = 0.5),
-    file = list(where = "mmap", share = NA),
-    eighth = list(where = "auto", part = 1 / 8)
+    file = list(where = "mmap", share = NA, peer_rounds = 2),
+    eighth = list(where = "auto", part = 1 / 8),
+    sampled = list(where = "host", share = 1, growth = list(subsample = 0.2), peer_rounds = 4),
+    leaves = list(
+      where = "host", share = 1, growth = list(depth = Inf, leaves = 63), peer_rounds = 2
+    )
   ),
   cpu = list(
     resident = list(where = "auto"),
@@ -22,19 +29,14 @@ paging_cases <- list(
   )
 )
 
-# Every batch is one block of uniform columns, in another order and so with other outcomes. It costs
-# nothing to hand over, and no memory that could be taken for the engine's.
-batch_of <- function(block, batch) {
-  order <- (seq_along(block) - 1 + 3 * batch) %% length(block) + 1
-  list2DF(setNames(block[order], paste0("x", seq_along(block))))
-}
-
-make_paging_table <- function(shape, draw, cores) {
+# Every batch is one block of uniform columns, in another order and so with other outcomes.
+make_paging_table <- function(shape, settings) {
   set.seed(1)
   block <- replicate(shape$columns, runif(shape$batch_rows), simplify = FALSE)
-  outcomes <- parallel::mclapply(seq_len(shape$batches), mc.cores = cores, function(batch) {
+  batches <- seq_len(shape$batches)
+  outcomes <- parallel::mclapply(batches, mc.cores = settings$threads, function(batch) {
     set.seed(batch)
-    draw(batch_of(block, batch))
+    settings$draw_outcome(settings$batch_of(block, batch))
   })
   path <- tempfile()
   output <- file(path, "wb")
@@ -43,33 +45,27 @@ make_paging_table <- function(shape, draw, cores) {
   list(block = block, outcomes = outcomes, path = path)
 }
 
-paging_source <- function(table, shape) {
-  done <- 0
-  read <- function() {
-    if (done == shape$batches) {
-      return(NULL)
-    }
-    done <<- done + 1
-    list(x = batch_of(table$block, done), y = table$outcomes[[done]])
-  }
-  ellboost::ell_batches(read, function() done <<- 0)
-}
-
 seconds <- function(code) system.time(code)[["elapsed"]]
 
 time_paged <- function(table, shape, storage, settings) {
   hardware <- settings[c("device", "threads")]
-  source <- paging_source(table, shape)
+  source <- settings$turning_source(table$block, table$outcomes, seq_len(shape$batches))
   watch <- start_watch(settings)
   binned <- do.call(ellboost::ell_data, c(list(source, storage = storage), hardware))
   train <- function(rounds) {
-    arguments <- list(binned, family = "binomial", rounds = rounds, max_depth = shape$depth)
+    set.seed(1)
+    arguments <- list(
+      binned,
+      family = "binomial", rounds = rounds, max_depth = shape$depth, max_leaves = shape$leaves,
+      subsample = shape$subsample
+    )
     do.call(ellboost::ellboost, c(arguments, hardware))
   }
   fit_s <- seconds(fit <- train(shape$rounds))
   peak <- watch()
   fit_s <- min(fit_s, seconds(train(shape$rounds)))
-  margin <- predict(fit, batch_of(table$block, 1), type = "link", device = "cpu")
+  compared <- if (shape$peer_rounds == shape$rounds) fit else train(shape$peer_rounds)
+  margin <- predict(compared, settings$batch_of(table$block, 1), type = "link", device = "cpu")
   cold_s <- if (storage$where == "mmap") {
     ellboost:::engine_data_evict(binned$pointer)
     seconds(train(1))
@@ -95,8 +91,7 @@ start_watch <- function(settings) {
 }
 
 time_paged_peer <- function(table, shape, share, settings) {
-  # From a file, XGBoost takes seconds a tree on a GPU.
-  if (is.na(share) && settings$device == "cuda") shape$rounds <- 2
+  shape$rounds <- shape$peer_rounds
   job <- c(shape, settings[c("device", "threads")], path = table$path, share = share)
   arguments <- paste0(names(job), "=", vapply(job, format, "", scientific = FALSE))
   script <- file.path(settings$scripts, "time_paged_peer.py")
@@ -122,10 +117,16 @@ report_paged <- function(ours, peer, limit, reference, shape) {
   usage <- ours$fit$usage
   line("ellboost", ours, if (is.null(limit)) "" else sprintf(" of %.0f allowed", limit / 1e6))
   if (!is.null(peer)) line("xgboost", peer, sprintf("; ratio %.2fx", peer$tree_ms / ours$tree_ms))
+  trees <- if (!identical(ours$fit$settings, reference$fit$settings)) {
+    "other settings"
+  } else if (identical(ours$fit$forest, reference$fit$forest)) {
+    "identical trees"
+  } else {
+    "DIFFERENT trees"
+  }
   cat(sprintf(
-    "  %.2f GB moved a tree; %.2fx the first case's time, and %s trees\n  %s\n",
-    usage$moved_bytes / shape$rounds / 1e9, ours$tree_ms / reference$tree_ms,
-    if (identical(ours$fit$forest, reference$fit$forest)) "identical" else "DIFFERENT",
+    "  %.2f GB moved a tree; %.2fx the first case's time, and %s\n  %s\n",
+    usage$moved_bytes / shape$rounds / 1e9, ours$tree_ms / reference$tree_ms, trees,
     trimws(tail(capture.output(print(ours$fit)), 1))
   ))
   if (is.null(ours$cold_s)) {
@@ -141,13 +142,19 @@ report_paged <- function(ours, peer, limit, reference, shape) {
 
 compare_paging <- function(cases, shape, engines, settings) {
   rows <- shape$batch_rows * shape$batches
-  cat(sprintf("%gM x %d, depth %d\n", rows / 1e6, shape$columns, shape$depth))
-  table <- make_paging_table(shape, settings$draw_outcome, settings$threads)
+  cat(sprintf("%gM x %d\n", rows / 1e6, shape$columns))
+  table <- make_paging_table(shape, settings)
   on.exit(unlink(table$path))
   reference <- NULL
   for (name in names(cases)) {
     case <- cases[[name]]
-    cat("\n", name, "\n", sep = "")
+    growth <- modifyList(paging_growth, as.list(case$growth))
+    shape[names(growth)] <- growth
+    shape$peer_rounds <- min(case$peer_rounds, shape$rounds)
+    cat(sprintf(
+      "\n%s: %s; loss after %d trees\n", name, toString(paste(names(growth), growth)),
+      shape$peer_rounds
+    ))
     peer <- if (!is.null(case$share) && "xgboost" %in% engines) {
       time_paged_peer(table, shape, case$share, settings)
     }

@@ -7,6 +7,17 @@ rounded <- function(x, unit = "") {
 # What ellboost allows itself beside the caller's data and its working space.
 memory_limit <- function(case) case$rows * (2 * case$columns + 48)
 
+describe_fit <- function(case) {
+  toString(c(
+    if (case$depth < Inf) paste("depth", case$depth),
+    if (case$leaves < Inf) paste("best first to", case$leaves, "leaves"),
+    if (case$family == "multinomial") paste(case$outputs, "classes"),
+    if (case$family == "gaussian") paste(case$outputs, "targets in vector leaves"),
+    if (case$subsample < 1) paste0(100 * case$subsample, "% of rows"),
+    if (case$colsample < 1) paste0(100 * case$colsample, "% of columns")
+  ))
+}
+
 report_case <- function(case, figures, device) {
   ours <- figures$engine == "ellboost"
   ratio <- function(x) rounded(ifelse(ours, NA, x / x[ours][1]), "x")
@@ -14,7 +25,7 @@ report_case <- function(case, figures, device) {
   table <- cbind(
     "first bin s" = rounded(figures$first_bin_s),
     "bin s" = rounded(figures$bin_s),
-    "ms/tree" = rounded(figures$tree_ms),
+    "ms/round" = rounded(figures$tree_ms),
     "loss" = sprintf("%.5f", figures$loss),
     "host MB" = rounded(figures$host_bytes / 1e6),
     "device MB" = rounded(figures$device_bytes / 1e6),
@@ -24,9 +35,9 @@ report_case <- function(case, figures, device) {
     "memory ratio" = ratio(peak)
   )
   rownames(table) <- paste(" ", figures$engine, figures$version)
-  cat(sprintf("\n%s, depth %d\n", case$name, case$depth))
+  cat("\n", case$name, ", ", describe_fit(case), "\n", sep = "")
   print(noquote(table[, colSums(table != "") > 0, drop = FALSE]), right = TRUE)
-  if (any(ours)) {
+  if (any(ours) && case$outputs == 1 && case$kind != "sparse") {
     cat(sprintf(
       "  2 bytes a cell and 48 a row come to %.1f MB; ellboost's peak differs by %+.1f MB\n",
       memory_limit(case) / 1e6, (peak[ours] - memory_limit(case)) / 1e6

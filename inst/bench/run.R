@@ -1,9 +1,12 @@
 # Runs a suite of benchmarks on the installed ellboost. README.md says what is measured and how.
 
-usage <- "Usage: Rscript run.R cpu|gpu|cpu-paging|gpu-paging|accuracy|csv [PATTERN] [OPTIONS]
+usage <- "Usage: Rscript run.R SUITE [PATTERN] [OPTIONS]
+  SUITE            cpu, gpu, cpu-shapes, gpu-shapes, cpu-paging, gpu-paging, accuracy or csv
   PATTERN          only the cases whose names match this regular expression
   --engines=A,B    only these, of ellboost, xgboost and lightgbm
   --threads=N      for every engine (default: all usable cores)
+  --rounds=N       speed and shapes: this many rounds
+  --shrink=N       speed and shapes: N times fewer rows, for a quick trial
   --batches=N      paging: this many batches of rows
   --host-binning   gpu: XGBoost bins the host's doubles, as ellboost does, not device floats"
 
@@ -12,8 +15,8 @@ flags <- words[startsWith(words, "--")]
 words <- setdiff(words, flags)
 suite <- words[1]
 pattern <- c(words[-1], "")[1]
-known_flags <- "^--(engines=.+|(threads|batches)=[1-9][0-9]*|host-binning)$"
-suites <- c("cpu", "gpu", "cpu-paging", "gpu-paging", "accuracy", "csv")
+known_flags <- "^--(engines=.+|(threads|batches|rounds|shrink)=[1-9][0-9]*|host-binning)$"
+suites <- c("cpu", "gpu", "cpu-shapes", "gpu-shapes", "cpu-paging", "gpu-paging", "accuracy", "csv")
 if (!suite %in% suites || length(words) > 2 || !all(grepl(known_flags, flags))) {
   stop(usage, call. = FALSE)
 }
@@ -29,8 +32,9 @@ matching <- function(cases) {
   chosen
 }
 
+device <- if (startsWith(suite, "gpu")) "cuda" else "cpu"
 # LightGBM's wheels are built without CUDA.
-all_engines <- c("ellboost", "xgboost", if (suite != "gpu") "lightgbm")
+all_engines <- c("ellboost", "xgboost", if (device == "cpu") "lightgbm")
 engines <- option("engines", all_engines)
 if (!all(engines %in% all_engines)) stop("The engines are ", toString(all_engines), call. = FALSE)
 cores <- length(parallel::mcaffinity())
@@ -43,36 +47,43 @@ if (suite == "accuracy") {
   source(file.path(here, "accuracy.R"))
   compare_accuracy(matching(tables), engines, threads)
 } else if (endsWith(suite, "paging")) {
-  for (file in c("cases.R", "paging.R")) source(file.path(here, file))
-  device <- if (suite == "cpu-paging") "cpu" else "cuda"
+  for (file in c("tables.R", "paging.R")) source(file.path(here, file))
   shape <- paging_shapes[[device]]
   shape$batches <- as.integer(option("batches", shape$batches))
   python <- Sys.getenv("ELLBOOST_BENCH_PYTHON", "python3")
   settings <- list(
-    device = device, threads = threads, scripts = here, python = python, draw_outcome = draw_outcome
+    device = device, threads = threads, scripts = here, python = python,
+    draw_outcome = draw_outcome, batch_of = batch_of, turning_source = turning_source
   )
   compare_paging(matching(paging_cases[[device]]), shape, engines, settings)
 } else if (suite == "csv") {
   source(file.path(here, "csv.R"))
   compare_csv(matching(csv_cases), threads)
 } else {
-  for (file in c("cases.R", "measure.R", "report.R")) source(file.path(here, file))
+  for (file in c("cases.R", "tables.R", "measure.R", "report.R")) source(file.path(here, file))
   settings <- list(
-    device = c(cpu = "cpu", gpu = "cuda")[[suite]],
-    rounds = c(cpu = 30, gpu = 50)[[suite]],
-    repeat_seconds = c(cpu = 3, gpu = 1)[[suite]],
+    device = device,
+    rounds = as.integer(option("rounds", speed_runs[[suite]]$rounds)),
+    repeat_seconds = speed_runs[[suite]]$repeat_seconds,
     threads = threads,
     host_binning = "--host-binning" %in% flags,
     scripts = here
   )
   cat(sprintf("%d rounds on %s, with %d threads\n", settings$rounds, settings$device, threads))
+  cases <- lapply(matching(speed_cases[[suite]]), function(case) {
+    case$rows <- case$tiles * ceiling(case$rows / case$tiles / as.integer(option("shrink", 1)))
+    case
+  })
+  tables <- vapply(cases, `[[`, "", "table")
   results <- list()
-  for (case in matching(speed_cases[[suite]])) {
-    path <- write_rows(case, cores)
-    figures <- do.call(rbind, lapply(engines, measure, case, path, settings))
-    unlink(path)
-    report_case(case, figures, settings$device)
-    results[[case$name]] <- figures
+  for (sharing in split(cases, factor(tables, unique(tables)))) {
+    path <- write_table(sharing, cores)
+    figures <- do.call(rbind, lapply(engines, measure, sharing, path, settings))
+    unlink(dirname(path), recursive = TRUE)
+    for (case in sharing) {
+      results[[case$name]] <- figures[figures$case == case$name, ]
+      report_case(case, results[[case$name]], settings$device)
+    }
   }
   report_summary(results)
   if (anyNA(do.call(rbind, results)$tree_ms)) stop("An engine failed: see above.", call. = FALSE)

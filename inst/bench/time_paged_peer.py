@@ -74,7 +74,10 @@ def main(folder: str) -> None:
         "objective": "binary:logistic",
         "device": JOB["device"],
         "nthread": threads,
-        "max_depth": int(JOB["depth"]),
+        "max_depth": int(JOB["depth"].replace("Inf", "0")),
+        "max_leaves": int(JOB["leaves"].replace("Inf", "0")),
+        "grow_policy": "depthwise" if JOB["leaves"] == "Inf" else "lossguide",
+        "subsample": float(JOB["subsample"]),
         "eta": 0.1,
     }
     peak = watch()

@@ -1,9 +1,10 @@
-"""Times XGBoost or LightGBM on the job that measure.R describes, as time_ellboost.R does."""
+"""Times XGBoost or LightGBM on the jobs that measure.R describes, as time_ellboost.R does."""
 
 import contextlib
 import re
 import sys
 import time
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -41,12 +42,23 @@ def watch_host() -> Callable[[], float]:
     return lambda: status_bytes("VmHWM") - before
 
 
-def main(job: Job) -> None:
-    peer = PEERS[job.engine](job)
-    columns = np.memmap(job.path, np.float64, "r", shape=(job.columns + 1, job.rows))
-    x, y = peer.load(columns[:-1]), np.array(columns[-1])
-    del columns
+def read_outcome(job: Job) -> Vector:
+    y = np.fromfile(f"{job.path}.{job.family}")
+    return y.reshape(-1, job.rows).T.copy() if job.family == "gaussian" else y
 
+
+def loss_of(family: str, margin: Vector, y: Vector) -> float:
+    if family == "gaussian":
+        return float(np.sqrt(np.mean((margin - y) ** 2)))
+    if family == "binomial":
+        return float(np.logaddexp(0, (1 - 2 * y) * margin.ravel()).mean())
+    chosen = margin[np.arange(len(y)), y.astype(int)]
+    return float(np.mean(np.log(np.exp(margin).sum(axis=1)) - chosen))
+
+
+def time_job(job: Job, x: Table) -> None:
+    peer = PEERS[job.engine](job)
+    y = read_outcome(job)
     train(peer, x[:2000].copy(), y[:2000], rounds=2)
 
     device_peak = watch_device() if job.on_gpu else lambda: float("nan")
@@ -59,17 +71,28 @@ def main(job: Job) -> None:
     while len(runs) < least_runs or (len(runs) < 7 and time.perf_counter() < deadline):
         runs.append(train(peer, x, y, job.rounds))
 
+    tile_rows = job.rows // job.tiles
+    first_tile = x[:tile_rows] if job.tiles > 1 else x
     figures = {
         "version": peer.version,
         "first_bin_s": runs[0].bin_s,
         "bin_s": min(run.bin_s for run in runs),
         "tree_ms": 1e3 * min(run.fit_s for run in runs) / job.rounds,
-        "loss": np.logaddexp(0, (1 - 2 * y) * runs[0].predict(x)).mean(),
+        "loss": loss_of(job.family, runs[0].predict(first_tile), y[:tile_rows]),
         **peaks,
     }
     for name, value in figures.items():
-        print(f"{name}: {value}")
+        print(f"{job.name} {name}: {value}", flush=True)
+
+
+def main(jobs: list[Job]) -> None:
+    x = PEERS[jobs[0].engine](jobs[0]).load()
+    for job in jobs:
+        try:
+            time_job(job, x)
+        except Exception:
+            traceback.print_exc()
 
 
 if __name__ == "__main__":
-    main(Job.read(Path(sys.argv[1])))
+    main([Job.parse(record) for record in Path(sys.argv[1]).read_text().split("\n\n")])
