@@ -70,10 +70,10 @@ columns_held_by <- function(value, expr, table) {
 
 # The columns of which `value` is a copy, or NULL. Beside a single row it may be a mere constant.
 equal_columns <- function(value, table) {
-  if (has_several_columns(value)) {
-    return(unlist(lapply(as_columns(value, ""), equal_columns, table), use.names = FALSE))
+  if (is.data.frame(value) || has_several_columns(value)) {
+    columns <- if (is.data.frame(value)) value else as_columns(value, "")
+    return(unlist(lapply(columns, equal_columns, table), use.names = FALSE))
   }
-  if (is.data.frame(value) && length(value) == 1L) value <- value[[1L]]
   if (!is.atomic(value) || length(value) != nrow(table) || nrow(table) == 1L) {
     return(NULL)
   }

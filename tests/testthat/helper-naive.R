@@ -1,20 +1,24 @@
 # Gradient boosting as plainly as it can be written: every split of the raw values is tried, in
-# floating point. It shares no code with the package.
+# floating point. It shares no code with the package. `g` and `h` have a column for each value that
+# a leaf holds.
 
-naive_score <- function(g, h, settings) {
-  max(abs(sum(g)) - settings$alpha, 0)^2 / (sum(h) + settings$lambda)
+naive_sums <- function(x, rows) colSums(x[rows, , drop = FALSE])
+
+naive_shrunk <- function(g, settings) sign(g) * pmax(abs(g) - settings$alpha, 0)
+
+naive_score <- function(g, h, rows, settings) {
+  sum(naive_shrunk(naive_sums(g, rows), settings)^2 / (naive_sums(h, rows) + settings$lambda))
 }
 
 # The best of `candidates`, each a logical vector of the rows that go left. The first wins a tie.
 naive_best <- function(candidates, g, h, settings) {
-  parent <- naive_score(g, h, settings)
+  parent <- naive_score(g, h, TRUE, settings)
   best <- list(gain = settings$min_gain)
   for (i in seq_along(candidates)) {
     left <- candidates[[i]]
-    lighter <- min(sum(h[left]), sum(h[!left]))
+    lighter <- min(sum(h[left, ]), sum(h[!left, ])) / ncol(h)
     if (lighter == 0 || lighter < settings$min_child_weight) next
-    gain <- naive_score(g[left], h[left], settings) + naive_score(g[!left], h[!left], settings) -
-      parent
+    gain <- naive_score(g, h, left, settings) + naive_score(g, h, !left, settings) - parent
     if (gain > best$gain * (1 + 1e-9)) best <- list(gain = gain, left = left, index = i)
   }
   if (!is.null(best$left)) best
@@ -31,15 +35,17 @@ naive_numeric_split <- function(x, all_values, g, h, settings) {
 
 naive_categorical_split <- function(x, g, h, settings) {
   level <- factor(x, c(NA, levels(x)), exclude = NULL)[, drop = TRUE]
-  level_h <- tapply(h, level, sum)
-  keys <- (tapply(g, level, sum) - level_h * sum(g) / sum(h)) / (level_h + settings$level_smoothing)
-  place <- order(order(keys))[level]
+  level_h <- rowsum(h, level)
+  expected <- sweep(level_h, 2, colSums(g) / colSums(h), "*")
+  keys <- (rowsum(g, level) - expected) / (level_h + settings$level_smoothing)
+  leader <- which.max(colSums(keys^2 * level_h))
+  place <- order(order(keys[, leader]))[level]
   levels <- nlevels(level)
   best <- naive_best(lapply(seq_len(levels - 1), function(k) place <= k), g, h, settings)
   if (is.null(best)) {
     return(NULL)
   }
-  charged <- best$gain - (levels - 2) * settings$level_penalty * settings$dispersion
+  charged <- best$gain - (levels - 2) * settings$level_penalty * settings$dispersion[[leader]]
   c(best, merit = max(charged, best$gain / (levels - 1)), threshold = NA)
 }
 
@@ -54,7 +60,7 @@ naive_split <- function(x, rows, g, h, settings) {
     }
     if (!is.null(split) && split$merit > best$merit * (1 + 1e-9)) {
       missing <- is.na(column[rows])
-      heavier_left <- sum(h[split$left]) >= sum(h[!split$left])
+      heavier_left <- sum(h[split$left, ]) >= sum(h[!split$left, ])
       goes_left <- if (any(missing)) split$left[missing][1] else heavier_left
       best <- c(split, feature = name, missing = if (goes_left) "left" else "right")
     }
@@ -62,52 +68,144 @@ naive_split <- function(x, rows, g, h, settings) {
   if (best$merit > 0) best
 }
 
+# The textbook's best-first growth: one leaf at a time, the oldest of those that gain most. Without
+# a limit on the leaves, that is the depth-wise tree.
+naive_grow <- function(x, g, h, settings) {
+  new_node <- function(rows, depth) {
+    split <- if (depth < settings$max_depth) {
+      naive_split(x, rows, g[rows, , drop = FALSE], h[rows, , drop = FALSE], settings)
+    }
+    list(rows = rows, depth = depth, best = split, children = NULL)
+  }
+  offered <- function(node) if (is.null(node$children)) node$best$gain %||% 0 else 0
+  nodes <- list(new_node(seq_len(nrow(g)), 0))
+  while ((length(nodes) + 1) / 2 < (settings$max_leaves %||% Inf)) {
+    gains <- vapply(nodes, offered, 0)
+    if (max(gains) == 0) break
+    chosen <- which.max(gains >= max(gains) * (1 - 1e-9))
+    node <- nodes[[chosen]]
+    nodes[[chosen]]$children <- length(nodes) + 1:2
+    sides <- list(node$rows[node$best$left], node$rows[!node$best$left])
+    nodes <- c(nodes, lapply(sides, new_node, node$depth + 1))
+  }
+  nodes
+}
+
 # The nodes, breadth first, and what the tree adds to each row.
 naive_tree <- function(x, g, h, settings) {
   binade <- function(v) 2^floor(log2(abs(v)))
-  settings$dispersion <- 2 * sum(binade(g)^2) / sum(binade(h))
-  queue <- list(list(rows = seq_along(g), depth = 0))
+  settings$dispersion <- 2 * colSums(binade(g)^2) / colSums(binade(h))
+  grown <- naive_grow(x, g, h, settings)
+  queue <- 1
   nodes <- NULL
-  step <- numeric(length(g))
+  step <- 0 * g
   while (length(queue) > 0) {
-    rows <- queue[[1]]$rows
-    depth <- queue[[1]]$depth
-    shrunk <- sign(sum(g[rows])) * max(abs(sum(g[rows])) - settings$alpha, 0)
-    step[rows] <- -settings$learning_rate * shrunk / (sum(h[rows]) + settings$lambda)
-    split <- if (depth < settings$max_depth) naive_split(x, rows, g[rows], h[rows], settings)
-    nodes <- rbind(nodes, data.frame(
+    node <- grown[[queue[1]]]
+    split <- if (!is.null(node$children)) node$best
+    weight <- naive_sums(h, node$rows)
+    value <- -settings$learning_rate * naive_shrunk(naive_sums(g, node$rows), settings) /
+      (weight + settings$lambda)
+    step[node$rows, ] <- rep(value, each = length(node$rows))
+    row <- data.frame(
       feature = split$feature %||% NA_character_, threshold = split$threshold %||% NA_real_,
       missing = split$missing %||% NA_character_, gain = split$gain %||% NA_real_,
-      cover = sum(h[rows]), value = step[rows[1]]
-    ))
-    sides <- if (!is.null(split)) list(rows[split$left], rows[!split$left])
-    queue <- c(queue[-1], lapply(sides, function(side) list(rows = side, depth = depth + 1)))
+      cover = mean(weight)
+    )
+    row$value <- if (length(value) > 1) list(unname(value)) else unname(value)
+    nodes <- rbind(nodes, row)
+    queue <- c(queue[-1], node$children)
   }
   list(nodes = nodes, step = step)
 }
 
-naive_boost <- function(x, y, weights, offset, settings) {
-  classes <- nlevels(y)
-  target <- if (classes == 0) cbind(y) else outer(y, levels(y), "==") + 0
-  if (classes == 2) target <- target[, 2, drop = FALSE]
-  intercept <- if (classes == 0) {
-    weighted.mean(y - offset, weights)
+naive_intercept <- function(target, classes, weights, offset) {
+  if (classes == 0) {
+    apply(target - offset, 2, weighted.mean, weights)
   } else if (classes == 2) {
     uniroot(function(b) sum(weights * (plogis(b + offset) - target)), c(-9, 9), tol = 1e-12)$root
   } else {
     log(colSums(weights * target) / sum(weights))
   }
+}
+
+# `settings$drawn` says which rows the trees see, if not all.
+naive_boost <- function(x, y, weights, offset, settings) {
+  classes <- nlevels(y)
+  target <- if (classes == 0) cbind(y) else outer(y, levels(y), "==") + 0
+  if (classes == 2) target <- target[, 2, drop = FALSE]
+  intercept <- naive_intercept(target, classes, weights, offset)
   margins <- outer(offset, intercept, "+")
+  weights <- weights * (settings$drawn %||% 1)
+  outputs <- seq_along(intercept)
   nodes <- NULL
   for (round in seq_len(settings$rounds)) {
     p <- if (classes == 2) plogis(margins) else exp(margins) / rowSums(exp(margins))
     g <- weights * ((if (classes == 0) margins else p) - target)
     h <- weights * (if (classes == 0) margins^0 else (1 + (classes > 2)) * p * (1 - p))
-    for (k in seq_along(intercept)) {
-      tree <- naive_tree(x, g[, k], h[, k], settings)
+    for (k in if (isTRUE(settings$vector_leaves)) list(outputs) else outputs) {
+      tree <- naive_tree(x, g[, k, drop = FALSE], h[, k, drop = FALSE], settings)
       margins[, k] <- margins[, k] + tree$step
       nodes <- rbind(nodes, tree$nodes)
     }
   }
   list(nodes = nodes, margins = drop(unname(margins)))
+}
+
+random_problem <- function(family) {
+  rows <- sample(30:90, 1)
+  x <- data.frame(
+    real = rnorm(rows), whole = sample(-3:4, rows, replace = TRUE),
+    few = factor(sample(letters[1:3], rows, replace = TRUE)),
+    many = factor(sample(letters[1:12], rows, replace = TRUE))
+  )
+  score <- x$real * (x$few == "a") + sin(x$whole) + cos(as.integer(x$many)) + rnorm(rows)
+  for (j in sample(4, 2)) x[[j]][runif(rows) < 0.25 + 0.2 * (score > 1)] <- NA
+  if (family == "several") {
+    score <- cbind(score, large = 5 * rnorm(rows, x$few %in% "b"), small = runif(rows) / 3)
+  }
+  classes <- c(gaussian = 0, binomial = 2, multinomial = 3, several = 0)[[family]]
+  list(
+    x = x,
+    y = if (classes == 0) score else cut(rank(score), classes, labels = LETTERS[1:classes]),
+    weights = runif(rows, 0.5, 3),
+    offset = if (classes < 3 && runif(1) < 0.5) rnorm(rows, sd = 0.3)
+  )
+}
+
+random_settings <- function() {
+  list(
+    rounds = 2, learning_rate = runif(1, 0.1, 1), max_depth = sample(4, 1),
+    lambda = runif(1, 0.1, 3), alpha = sample(c(0, 0.4), 1), min_gain = sample(c(0, 0.3), 1),
+    min_child_weight = sample(c(0, 1, 3), 1)
+  )
+}
+
+random_control <- function() {
+  list(level_smoothing = sample(c(0, 10), 1), level_penalty = sample(0:2, 1))
+}
+
+# Returns the model. `control` holds arguments of `ell_control()`.
+expect_naive_trees <- function(problem, settings, control = list(), drawn = NULL, info = NULL) {
+  control <- do.call(ell_control, control)
+  fit <- do.call(ellboost, c(problem, settings, list(control = control, device = "cpu")))
+  rows <- nrow(problem$x)
+  defaults <- list(
+    learning_rate = 0.1, lambda = 1, alpha = 0, min_gain = 0, min_child_weight = 1, drawn = drawn
+  )
+  naive <- naive_boost(
+    problem$x, problem$y, problem$weights %||% rep(1, rows), problem$offset %||% rep(0, rows),
+    c(utils::modifyList(defaults, settings), control)
+  )
+
+  trees <- as.data.frame(ell_trees(fit))[names(naive$nodes)]
+  if (is.list(trees$value)) trees$value <- lapply(trees$value, unname)
+  exact <- c("feature", "threshold", "missing")
+  testthat::expect_identical(trees[exact], naive$nodes[exact], info = info)
+  # As one vector, because a node's value may be a rounding error about zero.
+  testthat::expect_equal(unlist(trees$value), unlist(naive$nodes$value), tolerance = 1e-5)
+  sums <- c("gain", "cover")
+  testthat::expect_equal(trees[sums], naive$nodes[sums], tolerance = 1e-5, info = info)
+  margins <- predict(fit, problem$x, type = "link", offset = problem$offset)
+  testthat::expect_equal(unname(margins), naive$margins, tolerance = 1e-5, info = info)
+  invisible(fit)
 }

@@ -1,47 +1,21 @@
-random_problem <- function(family) {
-  rows <- sample(30:90, 1)
-  x <- data.frame(
-    real = rnorm(rows), whole = sample(-3:4, rows, replace = TRUE),
-    few = factor(sample(letters[1:3], rows, replace = TRUE)),
-    many = factor(sample(letters[1:12], rows, replace = TRUE))
-  )
-  score <- x$real * (x$few == "a") + sin(x$whole) + cos(as.integer(x$many)) + rnorm(rows)
-  for (j in sample(4, 2)) x[[j]][runif(rows) < 0.25 + 0.2 * (score > 1)] <- NA
-  classes <- c(gaussian = 0, binomial = 2, multinomial = 3)[[family]]
-  list(
-    x = x,
-    y = if (classes == 0) score else cut(rank(score), classes, labels = LETTERS[1:classes]),
-    weights = runif(rows, 0.5, 3),
-    offset = if (classes < 3 && runif(1) < 0.5) rnorm(rows, sd = 0.3)
-  )
-}
-
-random_settings <- function() {
-  list(
-    rounds = 2, learning_rate = runif(1, 0.1, 1), max_depth = sample(4, 1),
-    lambda = runif(1, 0.1, 3), alpha = sample(c(0, 0.4), 1), min_gain = sample(c(0, 0.3), 1),
-    min_child_weight = sample(c(0, 1, 3), 1)
-  )
-}
-
-for (family in c("gaussian", "binomial", "multinomial")) {
+for (family in c("gaussian", "binomial", "multinomial", "several")) {
   test_that(paste(family, "trees equal the naive learner's"), {
     for (seed in 1:15) {
       withr::local_seed(seed)
       problem <- random_problem(family)
       settings <- random_settings()
-      levels <- list(level_smoothing = sample(c(0, 10), 1), level_penalty = sample(0:2, 1))
-      control <- do.call(ell_control, levels)
-      fit <- do.call(ellboost, c(problem, settings, list(control = control, device = "cpu")))
-      offset <- problem$offset %||% rep(0, length(problem$y))
-      naive <- naive_boost(problem$x, problem$y, problem$weights, offset, c(settings, levels))
+      expect_naive_trees(problem, settings, random_control(), info = seed)
+    }
+  })
+}
 
-      trees <- as.data.frame(ell_trees(fit))[names(naive$nodes)]
-      exact <- c("feature", "threshold", "missing")
-      expect_identical(trees[exact], naive$nodes[exact], info = seed)
-      expect_equal(trees, naive$nodes, tolerance = 1e-5, info = seed)
-      margins <- predict(fit, problem$x, type = "link", offset = problem$offset)
-      expect_equal(unname(margins), naive$margins, tolerance = 1e-5, info = seed)
+for (family in c("multinomial", "several")) {
+  test_that(paste(family, "trees with vector leaves equal the naive learner's"), {
+    for (seed in 1:15) {
+      withr::local_seed(seed)
+      problem <- random_problem(family)
+      settings <- random_settings()
+      expect_naive_trees(problem, settings, c(random_control(), vector_leaves = TRUE), info = seed)
     }
   })
 }

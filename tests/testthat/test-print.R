@@ -47,3 +47,19 @@ test_that("settings and the machine's description print", {
   gpu <- if (nrow(info$gpus) > 0) info$gpus$name[1] else info$gpu_problem
   expect_match(lines[3], gpu, fixed = TRUE)
 })
+
+test_that("a model prints its outcomes, its growth and its sampling", {
+  control <- ell_control(
+    sampling = "gradient", colsample_node = 0.75, column_weights = c(wt = 2), vector_leaves = TRUE
+  )
+  fit <- ellboost(
+    cbind(mpg, qsec) ~ wt + hp, mtcars,
+    rounds = 2, max_leaves = 5, max_depth = Inf, subsample = 0.5, control = control
+  )
+  expect_identical(printed(fit)[3:5], c(
+    "  outcomes: mpg, qsec",
+    "  trees:    2 rounds, best first to 5 leaves, vector leaves, learning rate 0.1",
+    "  sampling: 50% of rows by gradient, 75% of columns by node, weighted columns"
+  ))
+  expect_match(printed(control), "column_weights: +wt = 2", all = FALSE)
+})
