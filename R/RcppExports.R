@@ -45,16 +45,20 @@ engine_csv_unescape <- function(fields) {
     .Call(`_ellboost_engine_csv_unescape`, fields)
 }
 
-engine_data_new <- function(cuts, categorical, rows, classes, outcomes, weighted, offset, storage, run) {
-    .Call(`_ellboost_engine_data_new`, cuts, categorical, rows, classes, outcomes, weighted, offset, storage, run)
+engine_blanks <- function(columns, run) {
+    .Call(`_ellboost_engine_blanks`, columns, run)
+}
+
+engine_data_new <- function(cuts, categorical, blanks, format, rows, classes, outcomes, weighted, offset, storage, run) {
+    .Call(`_ellboost_engine_data_new`, cuts, categorical, blanks, format, rows, classes, outcomes, weighted, offset, storage, run)
 }
 
 engine_data_push <- function(data, columns, outcome, weights, offset, run) {
     invisible(.Call(`_ellboost_engine_data_push`, data, columns, outcome, weights, offset, run))
 }
 
-engine_data_finish <- function(data) {
-    .Call(`_ellboost_engine_data_finish`, data)
+engine_data_finish <- function(data, run) {
+    .Call(`_ellboost_engine_data_finish`, data, run)
 }
 
 engine_data_save <- function(data, description, path, run) {
@@ -99,6 +103,10 @@ engine_sketch_push <- function(sketch, columns, weights, run, last = FALSE) {
 
 engine_sketch_cuts <- function(sketch, run) {
     .Call(`_ellboost_engine_sketch_cuts`, sketch, run)
+}
+
+engine_sketch_blanks <- function(sketch) {
+    .Call(`_ellboost_engine_sketch_blanks`, sketch)
 }
 
 engine_sketch_summaries <- function(sketch, run) {

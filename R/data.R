@@ -10,9 +10,17 @@ bin_once <- function(x, y = NULL, ..., weights = NULL, offset = NULL, ref = NULL
 
 #' Bin data once, to train on it many times
 #'
-#' Does the first half of [ellboost()]: replaces each value by the number of its bin, at about two
-#' bytes a cell. Give the result to `ellboost()` to try many settings without reading the data
-#' again.
+#' Does the first half of [ellboost()]: replaces each value by the number of its bin. Give the result
+#' to `ellboost()` to try many settings without reading the data again.
+#'
+#' The values choose the layout, whatever the class of the input, and the model is the same in
+#' either.
+#' * A dense table is held twice, by row and by column. Each run of eight columns takes 4 bits a
+#'   value if none of them has more than 16 bins, 8 bits up to 256 bins, and 16 bits beyond.
+#' * A sparse table leaves out each column's zeros or its missing values, whichever are commoner,
+#'   and takes about 10 bytes for each value that is left. A table is sparse if it has at least 16
+#'   columns, at most a quarter of its cells are left, and either its rows get shorter or three
+#'   quarters of its cells are missing.
 #'
 #' The bins are held outside R's heap until [ell_free()] or the garbage collector releases them.
 #' They do not survive [saveRDS()]: use [ell_save()].
@@ -24,7 +32,10 @@ bin_once <- function(x, y = NULL, ..., weights = NULL, offset = NULL, ref = NULL
 #'   is an error.
 #' @param ref Binned data or a model. The new data is then binned with its features, cuts, levels
 #'   and classes, in a single pass. Levels that `ref` has not seen become missing, with a warning.
-#' @return An object of class `ell_data`.
+#'   The layout is that of binned data, or for a model what suits the first batch.
+#' @return An object of class `ell_data`. Its `layout` is `"dense"` or `"sparse"`, and its
+#'   `row_stride` is the mean number of bin numbers that a row stores. Sparse rows are padded to the
+#'   longest among 16.
 #' @seealso [ell_cuts()] shows the bins.
 #' @examples
 #' binned <- ell_data(mag ~ ., data = quakes[1:800, ], threads = 2)
@@ -91,6 +102,7 @@ new_binned <- function(pointer, pages, layout, terms, batches, device, storage) 
   binned <- c(
     list(pointer = pointer, terms = terms, batches = batches, device = device, storage = storage),
     layout[c("schema", "cuts", "outcome", "max_bin")],
+    list(blanks = layout[["blanks"]]),
     pages
   )
   structure(binned, class = "ell_data")

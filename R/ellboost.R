@@ -121,8 +121,8 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #'   replacement, for each round. Each row is drawn with this chance; the columns are a fixed
 #'   number, and at least one. [set.seed()] fixes the draws. [ell_control()] has other kinds of
 #'   sampling.
-#' @param max_bin The most bins for a numeric or ordered column, from 2 to 256, counting the one for
-#'   missing values.
+#' @param max_bin The most bins for a numeric or ordered column, from 2 to 65,536, counting the
+#'   one for missing values. Above 256 a value takes two bytes, and training is slower.
 #' @param device `"cpu"`, `"cuda"`, or a GPU by number, as in `"cuda:1"`. A GPU that is not usable
 #'   is an error. `"auto"` takes a usable GPU for a source, for two million cells or more, and for
 #'   storage on the GPU; otherwise the CPU.

@@ -37,6 +37,14 @@ format_offset <- function(terms) {
   }
 }
 
+format_layout <- function(binned) {
+  bits <- paste(sub(", ([0-9]+)$", " or \\1", toString(binned$symbol_bits)), "bits")
+  if (binned$layout == "dense") {
+    return(paste("dense,", bits, "a value"))
+  }
+  paste("sparse,", format(binned$row_stride, digits = 3, big.mark = ","), "entries a row of", bits)
+}
+
 format_classes <- function(classes) if (length(classes) > 0L) listed(classes)
 
 # Models of format 1 lack the settings for leaves and for sampling.
@@ -90,6 +98,7 @@ print.ell_data <- function(x, ...) {
     features = format_features(x$schema),
     classes = format_classes(x$outcome$classes),
     offset = format_offset(x$terms),
+    layout = format_layout(x),
     storage = if (engine_is_live(x$pointer)) pages else "released; bin the data again to train"
   ))
 }

@@ -56,7 +56,7 @@ ell_load <- function(path, ..., storage = ell_storage(), threads = NULL) {
 }
 
 # What the pages do not say of themselves. These are part of the file's format.
-described_fields <- c("schema", "cuts", "outcome", "max_bin", "terms", "batches")
+described_fields <- c("schema", "cuts", "outcome", "max_bin", "blanks", "terms", "batches")
 
 # A link is followed, so that saving replaces the file and not the link.
 check_path <- function(path) {

@@ -73,7 +73,7 @@ finish_schema <- function(schema, censuses, max_bin) {
     coded <- if (schema$type[j] == "ordered") {
       code_ordered(censuses[[j]], schema$name[j], max_bin - 1L)
     } else {
-      code_unordered(settle_census(censuses[[j]]))
+      code_unordered(censuses[[j]])
     }
     schema$levels[[j]] <- coded$levels
     schema$codes[[j]] <- coded$codes

@@ -51,10 +51,11 @@ multinomial model cannot have one.}
 are a numeric matrix or data frame.}
 
 \item{ref}{Binned data or a model. The new data is then binned with its features, cuts, levels
-and classes, in a single pass. Levels that \code{ref} has not seen become missing, with a warning.}
+and classes, in a single pass. Levels that \code{ref} has not seen become missing, with a warning.
+The layout is that of binned data, or for a model what suits the first batch.}
 
-\item{max_bin}{The most bins for a numeric or ordered column, from 2 to 256, counting the one for
-missing values.}
+\item{max_bin}{The most bins for a numeric or ordered column, from 2 to 65,536, counting the
+one for missing values. Above 256 a value takes two bytes, and training is slower.}
 
 \item{device}{\code{"cpu"}, \code{"cuda"}, or a GPU by number, as in \code{"cuda:1"}. A GPU that is not usable
 is an error. \code{"auto"} takes a usable GPU for a source, for two million cells or more, and for
@@ -67,14 +68,26 @@ storage on the GPU; otherwise the CPU.}
 binned data it can only change the limits, which are otherwise those of the binning.}
 }
 \value{
-An object of class \code{ell_data}.
+An object of class \code{ell_data}. Its \code{layout} is \code{"dense"} or \code{"sparse"}, and its
+\code{row_stride} is the mean number of bin numbers that a row stores. Sparse rows are padded to the
+longest among 16.
 }
 \description{
-Does the first half of \code{\link[=ellboost]{ellboost()}}: replaces each value by the number of its bin, at about two
-bytes a cell. Give the result to \code{ellboost()} to try many settings without reading the data
-again.
+Does the first half of \code{\link[=ellboost]{ellboost()}}: replaces each value by the number of its bin. Give the result
+to \code{ellboost()} to try many settings without reading the data again.
 }
 \details{
+The values choose the layout, whatever the class of the input, and the model is the same in
+either.
+\itemize{
+\item A dense table is held twice, by row and by column. Each run of eight columns takes 4 bits a
+value if none of them has more than 16 bins, 8 bits up to 256 bins, and 16 bits beyond.
+\item A sparse table leaves out each column's zeros or its missing values, whichever are commoner,
+and takes about 10 bytes for each value that is left. A table is sparse if it has at least 16
+columns, at most a quarter of its cells are left, and either its rows get shorter or three
+quarters of its cells are missing.
+}
+
 The bins are held outside R's heap until \code{\link[=ell_free]{ell_free()}} or the garbage collector releases them.
 They do not survive \code{\link[=saveRDS]{saveRDS()}}: use \code{\link[=ell_save]{ell_save()}}.
 }

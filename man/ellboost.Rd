@@ -93,8 +93,8 @@ replacement, for each round. Each row is drawn with this chance; the columns are
 number, and at least one. \code{\link[=set.seed]{set.seed()}} fixes the draws. \code{\link[=ell_control]{ell_control()}} has other kinds of
 sampling.}
 
-\item{max_bin}{The most bins for a numeric or ordered column, from 2 to 256, counting the one for
-missing values.}
+\item{max_bin}{The most bins for a numeric or ordered column, from 2 to 65,536, counting the
+one for missing values. Above 256 a value takes two bytes, and training is slower.}
 
 \item{device}{\code{"cpu"}, \code{"cuda"}, or a GPU by number, as in \code{"cuda:1"}. A GPU that is not usable
 is an error. \code{"auto"} takes a usable GPU for a source, for two million cells or more, and for

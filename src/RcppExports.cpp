@@ -131,13 +131,26 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_blanks
+Rcpp::List engine_blanks(const Rcpp::List& columns, const Rcpp::List& run);
+RcppExport SEXP _ellboost_engine_blanks(SEXP columnsSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_blanks(columns, run));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_data_new
-SEXP engine_data_new(const Rcpp::List& cuts, const Rcpp::LogicalVector& categorical, double rows, int classes, int outcomes, bool weighted, bool offset, const Rcpp::List& storage, const Rcpp::List& run);
-RcppExport SEXP _ellboost_engine_data_new(SEXP cutsSEXP, SEXP categoricalSEXP, SEXP rowsSEXP, SEXP classesSEXP, SEXP outcomesSEXP, SEXP weightedSEXP, SEXP offsetSEXP, SEXP storageSEXP, SEXP runSEXP) {
+SEXP engine_data_new(const Rcpp::List& cuts, const Rcpp::LogicalVector& categorical, const Rcpp::List& blanks, const std::string& format, double rows, int classes, int outcomes, bool weighted, bool offset, const Rcpp::List& storage, const Rcpp::List& run);
+RcppExport SEXP _ellboost_engine_data_new(SEXP cutsSEXP, SEXP categoricalSEXP, SEXP blanksSEXP, SEXP formatSEXP, SEXP rowsSEXP, SEXP classesSEXP, SEXP outcomesSEXP, SEXP weightedSEXP, SEXP offsetSEXP, SEXP storageSEXP, SEXP runSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type cuts(cutsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::LogicalVector& >::type categorical(categoricalSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type blanks(blanksSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type format(formatSEXP);
     Rcpp::traits::input_parameter< double >::type rows(rowsSEXP);
     Rcpp::traits::input_parameter< int >::type classes(classesSEXP);
     Rcpp::traits::input_parameter< int >::type outcomes(outcomesSEXP);
@@ -145,7 +158,7 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< bool >::type offset(offsetSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type storage(storageSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_data_new(cuts, categorical, rows, classes, outcomes, weighted, offset, storage, run));
+    rcpp_result_gen = Rcpp::wrap(engine_data_new(cuts, categorical, blanks, format, rows, classes, outcomes, weighted, offset, storage, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -164,12 +177,13 @@ BEGIN_RCPP
 END_RCPP
 }
 // engine_data_finish
-Rcpp::List engine_data_finish(SEXP data);
-RcppExport SEXP _ellboost_engine_data_finish(SEXP dataSEXP) {
+Rcpp::List engine_data_finish(SEXP data, const Rcpp::List& run);
+RcppExport SEXP _ellboost_engine_data_finish(SEXP dataSEXP, SEXP runSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type data(dataSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_data_finish(data));
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_data_finish(data, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -263,7 +277,7 @@ BEGIN_RCPP
 END_RCPP
 }
 // engine_data_symbols
-Rcpp::RawMatrix engine_data_symbols(SEXP data, bool by_row);
+Rcpp::IntegerMatrix engine_data_symbols(SEXP data, bool by_row);
 RcppExport SEXP _ellboost_engine_data_symbols(SEXP dataSEXP, SEXP by_rowSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
@@ -306,6 +320,16 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type sketch(sketchSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
     rcpp_result_gen = Rcpp::wrap(engine_sketch_cuts(sketch, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_sketch_blanks
+Rcpp::List engine_sketch_blanks(SEXP sketch);
+RcppExport SEXP _ellboost_engine_sketch_blanks(SEXP sketchSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type sketch(sketchSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_sketch_blanks(sketch));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -387,9 +411,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_csv_open", (DL_FUNC) &_ellboost_engine_csv_open, 4},
     {"_ellboost_engine_csv_next", (DL_FUNC) &_ellboost_engine_csv_next, 5},
     {"_ellboost_engine_csv_unescape", (DL_FUNC) &_ellboost_engine_csv_unescape, 1},
-    {"_ellboost_engine_data_new", (DL_FUNC) &_ellboost_engine_data_new, 9},
+    {"_ellboost_engine_blanks", (DL_FUNC) &_ellboost_engine_blanks, 2},
+    {"_ellboost_engine_data_new", (DL_FUNC) &_ellboost_engine_data_new, 11},
     {"_ellboost_engine_data_push", (DL_FUNC) &_ellboost_engine_data_push, 6},
-    {"_ellboost_engine_data_finish", (DL_FUNC) &_ellboost_engine_data_finish, 1},
+    {"_ellboost_engine_data_finish", (DL_FUNC) &_ellboost_engine_data_finish, 2},
     {"_ellboost_engine_data_save", (DL_FUNC) &_ellboost_engine_data_save, 4},
     {"_ellboost_engine_data_load", (DL_FUNC) &_ellboost_engine_data_load, 3},
     {"_ellboost_engine_train", (DL_FUNC) &_ellboost_engine_train, 4},
@@ -401,6 +426,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_sketch_new", (DL_FUNC) &_ellboost_engine_sketch_new, 3},
     {"_ellboost_engine_sketch_push", (DL_FUNC) &_ellboost_engine_sketch_push, 5},
     {"_ellboost_engine_sketch_cuts", (DL_FUNC) &_ellboost_engine_sketch_cuts, 2},
+    {"_ellboost_engine_sketch_blanks", (DL_FUNC) &_ellboost_engine_sketch_blanks, 1},
     {"_ellboost_engine_sketch_summaries", (DL_FUNC) &_ellboost_engine_sketch_summaries, 2},
     {"_ellboost_engine_spool_new", (DL_FUNC) &_ellboost_engine_spool_new, 1},
     {"_ellboost_engine_spool_write", (DL_FUNC) &_ellboost_engine_spool_write, 2},

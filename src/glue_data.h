@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "data/blanks.h"
 #include "data/page_builder.h"
 #include "glue.h"
 
@@ -15,6 +16,8 @@ struct DataHandle : Handle {
 // As ell_storage() names it.
 std::string name_of(Place place);
 Rcpp::NumericVector placed_bytes_to_r(const PlacedBytes& bytes);
+
+Rcpp::List blanks_to_r(const Blanks& blanks);
 
 // Throws if the cuts are not such as the sketch makes.
 std::vector<Feature> make_features(const Rcpp::List& cuts, const Rcpp::LogicalVector& categorical);

@@ -36,6 +36,43 @@ class LoopLink final : public ell::Link {
   int direct_copies_ = 0;
 };
 
+int dense_symbol(const ell::PageView& page, const ell::RowFormat& format, bool by_row, int row,
+                 int feature) {
+  const ell::BandBytes band = format.bands[feature / ell::kBandFeatures];
+  const int lane = feature % ell::kBandFeatures;
+  const auto byte = [&](Index at) -> int {
+    return by_row ? page.by_row[row * page.row_stride + at]
+                  : page.by_column[at * page.column_stride + row];
+  };
+  const int at = band.byte_of(lane);
+  if (band.bits == 16) return byte(at) | byte(at + 1) << 8;
+  return byte(at) >> band.shift_of(lane) & ((1 << band.bits) - 1);
+}
+
+void read_symbols(const ell::PageView& page, const ell::RowFormat& format, const ell::Band& band,
+                  bool by_row, int feature, int* out) {
+  if (!format.is_sparse()) {
+    for (int row = 0; row < page.rows; ++row)
+      out[row] = dense_symbol(page, format, by_row, row, feature);
+    return;
+  }
+  const int omitted = format.omitted[feature];
+  if (!by_row) {
+    std::fill_n(out, page.rows, omitted);
+    const ell::SparseColumn column = page.sparse_column(feature);
+    for (int i = 0; i < column.count; ++i) out[column.row(i)] = column.symbols[i];
+    return;
+  }
+  const auto symbol = [&](auto entries) {
+    return static_cast<int>(entries.symbol(band.start, band.start + band.cells(),
+                                           feature % ell::kBandFeatures, omitted));
+  };
+  for (int row = 0; row < page.rows; ++row) {
+    out[row] = format.entry_bytes == 2 ? symbol(page.sparse.row<std::uint16_t>(row))
+                                       : symbol(page.sparse.row<std::uint32_t>(row));
+  }
+}
+
 }  // namespace
 
 // Transfers the chosen items of `bytes`, as the planner would to a card. `chosen` is packed bits.
@@ -76,22 +113,26 @@ void engine_data_evict(SEXP data) {
 
 // Every symbol, as a matrix of rows by features, from either of the pages' two copies.
 // [[Rcpp::export(rng = false)]]
-Rcpp::RawMatrix engine_data_symbols(SEXP data, bool by_row = true) {
+Rcpp::IntegerMatrix engine_data_symbols(SEXP data, bool by_row = true) {
   return glue::guarded([&] {
     const ell::BinnedData& binned = glue::handle_of<glue::DataHandle>(data).data;
-    Rcpp::RawMatrix symbols(static_cast<int>(binned.totals.rows),
-                            static_cast<int>(binned.features.size()));
+    Rcpp::IntegerMatrix symbols(static_cast<int>(binned.totals.rows),
+                                static_cast<int>(binned.features.size()));
+    const ell::HistogramLayout layout(binned.features);
     int first = 0;
     for (const ell::Page& page : binned.pages) {
       const ell::Page readable = ell::on_host(page, ell::Budget());
-      const ell::PageView view = readable.view();
-      for (int j = 0; j < symbols.ncol(); ++j) {
-        for (int row = 0; row < view.rows; ++row) {
-          symbols(first + row, j) = by_row ? view.by_row[row * view.row_stride + j]
-                                           : view.by_column[j * view.column_stride + row];
+      // In pieces, as training reads a page.
+      constexpr int kPieceRows = 64 * ell::kSliceRows;
+      for (int top = 0; top < page.rows; top += kPieceRows) {
+        const ell::PageView view =
+            readable.view().narrowed(top, ell::lesser(kPieceRows, page.rows - top));
+        for (int j = 0; j < symbols.ncol(); ++j) {
+          read_symbols(view, binned.format, layout.bands[j / ell::kBandFeatures], by_row, j,
+                       &symbols(first + top, j));
         }
       }
-      first += view.rows;
+      first += page.rows;
     }
     return symbols;
   });

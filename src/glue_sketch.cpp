@@ -2,7 +2,7 @@
 #include "boost/backend.h"
 #include "cpu/backend.h"
 #include "data/sketch.h"
-#include "glue.h"
+#include "glue_data.h"
 
 namespace glue = ell::glue;
 using ell::Fault;
@@ -11,6 +11,8 @@ namespace {
 
 struct SketchHandle : glue::Handle, ell::Sketch {
   using ell::Sketch::Sketch;
+
+  ell::BlankCounter blanks;
 };
 
 }  // namespace
@@ -18,7 +20,7 @@ struct SketchHandle : glue::Handle, ell::Sketch {
 // [[Rcpp::export(rng = false)]]
 SEXP engine_sketch_new(int features, int max_bin, const Rcpp::List& storage) {
   return glue::guarded([&] {
-    if (max_bin < 2 || max_bin > ell::kSymbols) {
+    if (max_bin < 2 || max_bin > ell::kMostSymbols) {
       ell::fail(Fault::kInput, "`max_bin` is out of range.");
     }
     auto handle = std::make_unique<SketchHandle>(features, max_bin, ell::make_summariser,
@@ -34,7 +36,9 @@ void engine_sketch_push(SEXP sketch, const Rcpp::List& columns, SEXP weights, co
   glue::guarded([&] {
     auto& handle = glue::handle_of<SketchHandle>(sketch);
     ell::Context context = glue::make_context(run, handle.budget);
-    handle.push(glue::make_batch(columns, weights), last, context);
+    const ell::Batch batch = glue::make_batch(columns, weights);
+    handle.push(batch, last, context);
+    handle.blanks.push(batch, context.team());
   });
 }
 
@@ -45,6 +49,12 @@ Rcpp::List engine_sketch_cuts(SEXP sketch, const Rcpp::List& run) {
     ell::Context context = glue::make_context(run, handle.budget);
     return Rcpp::List(Rcpp::wrap(handle.cuts(context)));
   });
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List engine_sketch_blanks(SEXP sketch) {
+  return glue::guarded(
+      [&] { return glue::blanks_to_r(glue::handle_of<SketchHandle>(sketch).blanks.shares()); });
 }
 
 // For each feature, a matrix of values and the two bounds on their ranks.

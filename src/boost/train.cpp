@@ -53,22 +53,16 @@ void add_round(const Round& grown, int round, const TrainingJob& job, bool any_d
 
 Trained train(const BinnedData& data, const TrainingSettings& settings, Context& context) {
   const TreeSettings tree = with_bounded_depth(settings.tree);
-  const auto features = static_cast<Index>(data.features.size());
-  note_working_space(context.budget(), features, tree.max_depth);
+  note_working_space(context.budget(), data.pages.front().shape.histogram_cells, tree.max_depth);
   const Loss loss = make_loss(settings.family, data);
   Trained trained{fit_intercept(loss, data, context), {}, settings.rounds > 0, {}, {}, {}};
   if (!all_finite(trained.intercept)) {
     fail(Fault::kInput, "The weighted sum of the outcome is too large for a double.");
   }
-  const bool has_format = data.format.is_sparse() || !data.format.bands.empty();
-  const TrainingJob job{data.features,
-                        pages_for(data, loss.outputs, context),
-                        data.totals.rows,
-                        loss,
-                        trained.intercept,
-                        tree,
-                        has_format ? data.format : RowFormat::of_bytes(features),
-                        settings.sampling,
+  const TrainingJob job{data.features,         pages_for(data, loss.outputs, context),
+                        data.totals.rows,      loss,
+                        trained.intercept,     tree,
+                        data.format,           settings.sampling,
                         settings.vector_leaves};
   if (job.vector_leaves) trained.forest.leaf_size = loss.outputs;
   const std::unique_ptr<Grower> grower = make_grower(job, context);

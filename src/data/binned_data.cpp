@@ -14,11 +14,39 @@ PlacedBytes placed_bytes(const std::vector<Page>& pages) {
   return bytes;
 }
 
+PageShape empty_shape(const BinnedData& data, bool weighted, bool has_offset, int outcomes) {
+  return {data.format.columns,
+          weighted,
+          has_offset,
+          0,
+          outcomes,
+          HistogramLayout(data.features).cells,
+          data.format.entry_bytes};
+}
+
+PageShape mean_shape(const std::vector<Page>& pages) {
+  const PageShape& first = pages.front().shape;
+  if (!first.is_sparse()) return first;
+  double rows = 0;
+  double padded = 0;
+  double listed = 0;
+  for (const Page& page : pages) {
+    rows += page.rows;
+    padded += static_cast<double>(page.shape.entries);
+    listed += static_cast<double>(page.shape.column_entries);
+  }
+  return first.with_mean_row(padded / rows, listed / rows);
+}
+
+Place place_for_copy(Index bytes, const Budget& budget) {
+  return bytes < budget.room(Side::kHost) / 2 ? Place::kHeap : Place::kMapped;
+}
+
 Page on_host(Page page, const Budget& budget, ByPart<bool> parts) {
   for (const PagePart part : kPageParts) {
     if (!parts[part] || !on_card(page.places[part])) continue;
     const Index bytes = page.shape.bytes(part);
-    const Place place = bytes < budget.room(Side::kHost) / 2 ? Place::kHeap : Place::kMapped;
+    const Place place = place_for_copy(bytes, budget);
     const std::shared_ptr<void> copy = budget.allocate(place, bytes);
     const gpu::Stream stream;
     stream.copy(copy.get(), page.parts[part].get(), bytes);
@@ -43,7 +71,7 @@ std::vector<Page> pages_for(const BinnedData& data, int outputs, Context& contex
   gpu::select(context.device());
   if (data.placed_by_user) return pages;
 
-  Placement placement(pages.front().shape, data.totals.rows, outputs, context);
+  Placement placement(mean_shape(pages), data.totals.rows, outputs, context);
   Staging staging(context.budget());
   const gpu::Stream stream;
   for (Page& page : pages) {

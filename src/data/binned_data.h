@@ -30,6 +30,15 @@ struct BinnedData {
 using PlacedBytes = std::array<Index, 5>;
 PlacedBytes placed_bytes(const std::vector<Page>& pages);
 
+// The shape of the table's pages, with no rows.
+PageShape empty_shape(const BinnedData& data, bool weighted, bool has_offset, int outcomes);
+
+// A shape whose rows are as long as the pages' are on average.
+PageShape mean_shape(const std::vector<Page>& pages);
+
+// Host memory for a part that is on its way to or from a card, or a file if there is no room.
+Place place_for_copy(Index bytes, const Budget& budget);
+
 // The page with those of `parts` that are on a card copied to the host, or to a file if need be.
 Page on_host(Page page, const Budget& budget, ByPart<bool> parts = {true, true, true});
 

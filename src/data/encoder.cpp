@@ -10,12 +10,13 @@ constexpr int kTileRows = 2048;
 constexpr int kTileColumns = 64;  // a cache line of each row
 
 // Copies one aligned stretch of each row out of the columns.
-void transpose(const PageView& page, Index first_column, Index features, int first_row, int rows) {
+void transpose(const PageView& page, Index first_column, Index all_columns) {
+  const int rows = page.rows;
   using Bytes = Symbol __attribute__((vector_size(kRowAlignment)));
-  const Index columns = lesser<Index>(kRowAlignment, features - first_column);
+  const Index columns = lesser<Index>(kRowAlignment, all_columns - first_column);
   const Index width = lesser<Index>(kRowAlignment, page.row_stride - first_column);
-  const Symbol* from = page.by_column + first_column * page.column_stride + first_row;
-  Symbol* to = page.by_row + first_row * page.row_stride + first_column;
+  const Symbol* from = page.by_column + first_column * page.column_stride;
+  Symbol* to = page.by_row + first_column;
   int row = 0;
   for (; row + kRowAlignment <= rows; row += kRowAlignment) {
     Bytes square[kRowAlignment];
@@ -51,40 +52,78 @@ void transpose(const PageView& page, Index first_column, Index features, int fir
   }
 }
 
+// The cuts, and a finder's copy of them and table over them.
+Index finder_bytes(const std::vector<Feature>& features) {
+  Index bytes = 0;
+  for (const Feature& feature : features) bytes += 256 + Index{40} * feature.symbols();
+  return bytes;
+}
+
 }  // namespace
 
-void encode_rows(const Batch& batch, Index first, const std::vector<SymbolFinder>& finders,
-                 const PageView& page, Team& team) {
-  const int count = page.rows;
-  const Index tiles_down = divide_up(count, kTileRows);
-  // Threads share a row's cache lines only when there would otherwise be too few tiles.
-  const Index lines = divide_up(batch.width(), kTileColumns);
-  const Index columns = tiles_down * lines < 4 * Index{team.size()} ? kRowAlignment : kTileColumns;
-  const Index tiles = tiles_down * divide_up(batch.width(), columns);
-  team.run(tiles, batch.width() * count * 5, [&](Index tile, int) {
-    const auto top = static_cast<int>(tile % tiles_down * kTileRows);
-    const int rows = lesser(kTileRows, count - top);
-    const Index left = tile / tiles_down * columns;
-    const Index right = lesser(left + columns, batch.width());
+DenseEncoder::DenseEncoder(const std::vector<Feature>& features, const RowFormat& format,
+                           const Budget& budget)
+    : claim_(budget.claim(Side::kHost, finder_bytes(features))), sources_(format.columns) {
+  for (int j = 0; j < static_cast<int>(features.size()); ++j) {
+    finders_.emplace_back(features[j].cuts);
+    const BandBytes band = format.bands[j / kBandFeatures];
+    const int lane = j % kBandFeatures;
+    if (band.shift_of(lane) == 0) sources_[band.byte_of(lane)] = {j, band.bits};
+  }
+}
+
+// Writes one column of the copy by column, or both of a 16-bit feature, and returns how many.
+int DenseEncoder::encode_column(const Batch& batch, Index first, Index column,
+                                const PageView& tile) const {
+  const int rows = tile.rows;
+  const auto find = [&](int feature, auto* symbols) {
     std::array<double, kTileRows> buffer;
-    for (Index j = left; j < right; ++j) {
-      finders[j].find(batch.features[j].read(first + top, rows, buffer.data()), rows,
-                      page.by_column + j * page.column_stride + top);
-    }
-    for (Index j = left; j < right; j += kRowAlignment) {
-      transpose(page, j, batch.width(), top, rows);
-    }
-    if (left > 0) return;
-    for (Index k = 0; k < static_cast<Index>(batch.outcomes.size()); ++k) {
-      batch.outcomes[k].copy(first + top, rows, page.outcome + k * page.outcome_stride + top);
-    }
-    if (page.weights != nullptr) {
-      std::copy_n(batch.weights + first + top, rows, page.weights + top);
-    }
-    if (page.offset != nullptr) {
-      std::copy_n(batch.offset + first + top, rows, page.offset + top);
-    }
+    finders_[feature].find(batch.features[feature].read(first, rows, buffer.data()), rows, symbols);
+  };
+  const ByteSource source = sources_[column];
+  Symbol* bytes = tile.by_column + column * tile.column_stride;
+  if (source.bits == 16) {
+    std::array<std::uint16_t, kTileRows> words;
+    find(source.feature, words.data());
+    Symbol* high_bytes = bytes + tile.column_stride;
+    for (int i = 0; i < rows; ++i) bytes[i] = static_cast<Symbol>(words[i]);
+    for (int i = 0; i < rows; ++i) high_bytes[i] = static_cast<Symbol>(words[i] >> 8);
+    return 2;
+  }
+  find(source.feature, bytes);
+  if (source.bits == 4 && source.feature + 1 < batch.width()) {
+    std::array<Symbol, kTileRows> high;
+    find(source.feature + 1, high.data());
+    for (int i = 0; i < rows; ++i) bytes[i] |= static_cast<Symbol>(high[i] << 4);
+  }
+  return 1;
+}
+
+// A 16-bit symbol starts at an even byte, so no tile parts its halves.
+void DenseEncoder::encode(const Batch& batch, Index first, const PageView& page, Team& team) const {
+  const auto width = static_cast<Index>(sources_.size());
+  const Index tiles_down = divide_up(page.rows, kTileRows);
+  // Threads share a row's cache lines only when there would otherwise be too few tiles.
+  const Index lines = divide_up(width, kTileColumns);
+  const Index columns = tiles_down * lines < 4 * Index{team.size()} ? kRowAlignment : kTileColumns;
+  const Index tiles = tiles_down * divide_up(width, columns);
+  team.run(tiles, batch.width() * page.rows * 5, [&](Index task, int) {
+    const auto top = static_cast<int>(task % tiles_down * kTileRows);
+    const PageView tile = page.narrowed(top, lesser(kTileRows, page.rows - top));
+    const Index left = task / tiles_down * columns;
+    const Index right = lesser(left + columns, width);
+    for (Index j = left; j < right;) j += encode_column(batch, first + top, j, tile);
+    for (Index j = left; j < right; j += kRowAlignment) transpose(tile, j, width);
+    if (left == 0) encode_labels(batch, first + top, tile);
   });
+}
+
+void encode_labels(const Batch& batch, Index first, const PageView& page) {
+  for (Index k = 0; k < static_cast<Index>(batch.outcomes.size()); ++k) {
+    batch.outcomes[k].copy(first, page.rows, page.outcome + k * page.outcome_stride);
+  }
+  if (page.weights != nullptr) std::copy_n(batch.weights + first, page.rows, page.weights);
+  if (page.offset != nullptr) std::copy_n(batch.offset + first, page.rows, page.offset);
 }
 
 }  // namespace ell

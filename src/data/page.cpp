@@ -2,6 +2,14 @@
 
 namespace ell {
 
+void copy_labels(const PageView& from, const PageView& to, const PageShape& shape) {
+  if (from.rows == 0) return;
+  for (Index k = 0; k < shape.labels_a_row(); ++k) {
+    std::memmove(to.outcome + k * to.outcome_stride, from.outcome + k * from.outcome_stride,
+                 from.rows * sizeof(double));
+  }
+}
+
 Page allocate_page(const PageShape& shape, ByPart<Place> places, const Budget& budget) {
   Page page{shape, places, {}, 0};
   for (size_t first = 0, end = 0; first < kPageParts.size(); first = end) {

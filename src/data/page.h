@@ -117,6 +117,16 @@ struct PageShape {
     return shape;
   }
 
+  // Stands for a sparse table's pages where only the mean row matters.
+  PageShape with_mean_row(double padded_entries, double listed_entries) const {
+    constexpr int kRows = 4096;
+    PageShape shape = with_capacity(kRows);
+    shape.entries = static_cast<Index>(padded_entries * kRows);
+    shape.column_entries = static_cast<Index>(listed_entries * kRows);
+    shape.listed_features = 0;
+    return shape;
+  }
+
   // Reads nothing, so the parts may be on a card.
   PageView view(ByPart<void*> parts, int rows) const {
     auto* labels = static_cast<double*>(parts[kLabels]);
@@ -156,6 +166,9 @@ struct Page {
     return shape.view({parts[kByRow].get(), parts[kByColumn].get(), parts[kLabels].get()}, rows);
   }
 };
+
+// Copies all of `from`'s labels, which may overlap `to`'s. The shape says what labels there are.
+void copy_labels(const PageView& from, const PageView& to, const PageShape& shape);
 
 // An empty page. Neighbouring parts in the same place share one allocation.
 Page allocate_page(const PageShape& shape, ByPart<Place> places, const Budget& budget);

@@ -6,13 +6,15 @@
 #include <cstddef>
 
 #include "base/error.h"
+#include "data/format_choice.h"
+#include "data/page_check.h"
 #include "memory/file.h"
 
 namespace ell {
 namespace {
 
 constexpr char kMagic[16] = "ellboostbinned";
-constexpr std::uint32_t kVersion = 1;
+constexpr std::uint32_t kVersion = 2;
 constexpr Index kPageAlignment = 4096;
 constexpr Index kBytesATask = Index{4} << 20;
 
@@ -44,9 +46,9 @@ std::uint32_t checksum(const void* start, Index bytes) {
   return crc32_z(0, static_cast<const Bytef*>(start), bytes);
 }
 
-std::uint32_t checksum_of_contents(const char* file, const FileHeader& header) {
+std::uint32_t checksum_of_front(const char* file, Index end) {
   constexpr Index kFirst = offsetof(FileHeader, features);
-  return checksum(file + kFirst, contents_end(header) - kFirst);
+  return checksum(file + kFirst, end - kFirst);
 }
 
 ByPart<std::uint32_t> checksums_of(const Page& page, Team& team) {
@@ -78,21 +80,43 @@ Page next_page(const std::shared_ptr<void>& file, Index& end, const PageShape& s
 }
 
 // Only the rows are copied, so that the padding stays zero and no stale memory reaches the file.
-void copy_rows(const PageView& from, const PageView& to, Index features, Context& context) {
-  const Index step = divide_up(kBytesATask, from.row_stride);
-  context.team().run(divide_up(from.rows, step), from.rows * from.row_stride, [&](Index task, int) {
-    const Index first = task * step;
-    const Index rows = lesser(step, from.rows - first);
-    std::copy_n(from.by_row + first * from.row_stride, rows * from.row_stride,
-                to.by_row + first * to.row_stride);
-    for (Index j = 0; j < features; ++j) {
-      std::copy_n(from.by_column + j * from.column_stride + first, rows,
-                  to.by_column + j * to.column_stride + first);
+void copy_rows(const Page& page, const Page& saved, Team& team) {
+  const PageShape& shape = page.shape;
+  if (shape.is_sparse()) {
+    team.run(kPageParts.size(), shape.bytes(), [&](Index part, int) {
+      std::memcpy(saved.parts[part].get(), page.parts[part].get(), shape.bytes(kPageParts[part]));
+    });
+    return;
+  }
+  const Index step = divide_up(kBytesATask, shape.row_stride());
+  team.run(divide_up(page.rows, step), page.rows * shape.row_stride(), [&](Index task, int) {
+    const auto first = static_cast<int>(task * step);
+    const auto rows = static_cast<int>(lesser<Index>(step, page.rows - first));
+    const PageView from = page.view().narrowed(first, rows);
+    const PageView to = saved.view().narrowed(first, rows);
+    std::copy_n(from.by_row, rows * from.row_stride, to.by_row);
+    for (Index j = 0; j < shape.columns; ++j) {
+      std::copy_n(from.by_column + j * from.column_stride, rows,
+                  to.by_column + j * to.column_stride);
     }
-    for (const auto labels : {&PageView::outcome, &PageView::weights, &PageView::offset}) {
-      if (from.*labels != nullptr) std::copy_n(from.*labels + first, rows, to.*labels + first);
-    }
+    copy_labels(from, to, shape);
   });
+}
+
+std::vector<std::uint32_t> appendix_of(const BinnedData& data) {
+  std::vector<std::uint32_t> words;
+  const auto add = [&](Index word) { words.push_back(static_cast<std::uint32_t>(word)); };
+  add(data.pages.front().shape.outcomes);
+  add(data.format.entry_bytes);
+  for (const BandBytes band : data.format.bands) add(band.bits);
+  for (const int symbol : data.format.omitted) add(symbol);
+  for (const Page& page : data.pages) {
+    if (!page.shape.is_sparse()) break;
+    add(page.shape.entries);
+    add(page.shape.column_entries);
+    add(page.shape.listed_features);
+  }
+  return words;
 }
 
 }  // namespace
@@ -106,29 +130,33 @@ void save_pages(const BinnedData& data, Span<const char> description, const std:
   FileHeader header{{},
                     kVersion,
                     0,
-                    static_cast<std::uint32_t>(shape.columns),
+                    static_cast<std::uint32_t>(data.features.size()),
                     shape.weighted,
                     shape.has_offset,
                     static_cast<std::uint32_t>(data.pages.size()),
                     static_cast<std::uint32_t>(description.size())};
   std::copy_n(kMagic, sizeof kMagic, header.magic);
-  Index end = contents_end(header);
+  const std::vector<std::uint32_t> appendix = appendix_of(data);
+  const auto appendix_bytes = static_cast<Index>(appendix.size() * sizeof appendix[0]);
+  const Index front_end = contents_end(header) + appendix_bytes;
+  Index end = front_end;
   Index bytes = end;
   for (const Page& page : data.pages)
-    bytes = round_up(bytes, kPageAlignment) + shape.with_capacity(page.rows).bytes();
+    bytes = round_up(bytes, kPageAlignment) + page.shape.with_capacity(page.rows).bytes();
 
   NewFile file(path, bytes);
   char* start = static_cast<char*>(file.mapping().get());
   auto* entry = reinterpret_cast<PageEntry*>(start + sizeof header);
   for (const Page& page : data.pages) {
-    const Page saved = next_page(file.mapping(), end, shape.with_capacity(page.rows));
-    copy_rows(on_host(page, context.budget()).view(), saved.view(), shape.columns, context);
+    const Page saved = next_page(file.mapping(), end, page.shape.with_capacity(page.rows));
+    copy_rows(on_host(page, context.budget()), saved, context.team());
     *entry++ = {static_cast<std::uint32_t>(page.rows), checksums_of(saved, context.team())};
     context.advance(page.rows);
   }
   std::copy(description.begin(), description.end(), reinterpret_cast<char*>(entry));
+  std::memcpy(start + contents_end(header), appendix.data(), appendix_bytes);
   std::memcpy(start, &header, sizeof header);
-  reinterpret_cast<FileHeader*>(start)->checksum = checksum_of_contents(start, header);
+  reinterpret_cast<FileHeader*>(start)->checksum = checksum_of_front(start, front_end);
   file.publish([&] { context.poll(); });
 }
 
@@ -141,64 +169,98 @@ PageFile::PageFile(const std::string& path) : path_(path) {
     refuse("was not written by `ell_save()`");
   }
   const FileHeader& header = *reinterpret_cast<const FileHeader*>(start);
-  if (header.version != kVersion) {
+  if (header.version < 1 || header.version > kVersion) {
     refuse("has format version " + std::to_string(header.version) +
-           ", but this ellboost reads version " + std::to_string(kVersion));
+           ", but this ellboost reads versions up to " + std::to_string(kVersion));
   }
-  Index end = contents_end(header);
-  if (end > file.bytes) refuse("is cut short or damaged");
-  if (header.checksum != checksum_of_contents(start, header) || header.pages == 0)
-    refuse("is damaged");
+  bytes_ = file.bytes;
+  end_ = contents_end(header);
+  features_ = header.features;
+  // Each feature's name alone takes more than a byte.
+  if (end_ > bytes_ || features_ > header.description_bytes) refuse("is cut short or damaged");
+  PageShape shape{0, header.weighted != 0, header.has_offset != 0};
+  if (header.version == 1) {
+    format_ = RowFormat::of_bytes(features_);
+  } else {
+    read_appendix(shape, header.pages);
+  }
+  shape.columns = format_.columns;
+  if (header.checksum != checksum_of_front(start, end_) || header.pages == 0) refuse("is damaged");
+
   const auto* entries = reinterpret_cast<const PageEntry*>(start + sizeof header);
   description_ = {reinterpret_cast<const char*>(entries + header.pages), header.description_bytes};
+  const std::uint32_t* counts = page_counts_.data();
   for (const PageEntry& entry : Span(entries, header.pages)) {
     if (entry.rows == 0 || entry.rows > kMostPageRows) refuse("is damaged");
-    const PageShape shape{header.features, header.weighted != 0, header.has_offset != 0,
-                          static_cast<int>(entry.rows)};
-    if (round_up(end, kPageAlignment) + shape.bytes() > file.bytes) refuse("is cut short");
-    pages_.push_back(next_page(mapping_, end, shape));
+    shape.capacity = static_cast<int>(entry.rows);
+    if (shape.is_sparse()) {
+      shape.entries = *counts++;
+      shape.column_entries = *counts++;
+      shape.listed_features = *counts++;
+      if (shape.listed_features > features_) refuse("is damaged");
+    }
+    if (round_up(end_, kPageAlignment) + shape.bytes() > bytes_) refuse("is cut short");
+    pages_.push_back(next_page(mapping_, end_, shape));
     checksums_.push_back(entry.checksums);
   }
-  if (end != file.bytes) refuse("has bytes after its end");
+  if (end_ != bytes_) refuse("has bytes after its end");
 }
 
 void PageFile::refuse(const std::string& reason) const {
   fail(Fault::kStorage, "The file \"", path_, "\" ", reason, ".");
 }
 
-void PageFile::load(BinnedData& data, Context& context) const {
-  if (pages_.front().shape.columns != static_cast<Index>(data.features.size()))
+std::vector<std::uint32_t> PageFile::read_words(Index count) {
+  if (end_ + 4 * count > bytes_) refuse("is cut short or damaged");
+  std::vector<std::uint32_t> words(count);
+  std::copy_n(static_cast<const char*>(mapping_.get()) + end_, 4 * count,
+              reinterpret_cast<char*>(words.data()));
+  end_ += 4 * count;
+  return words;
+}
+
+void PageFile::read_appendix(PageShape& shape, Index pages) {
+  constexpr std::uint32_t kMostOutcomes = 1 << 24;
+  const std::vector<std::uint32_t> head = read_words(2);
+  if (head[0] == 0 || head[0] > kMostOutcomes || (head[1] != 0 && head[1] != 2 && head[1] != 4)) {
     refuse("is damaged");
-  data.format = RowFormat::of_bytes(pages_.front().shape.columns);
+  }
+  shape.outcomes = static_cast<int>(head[0]);
+  shape.entry_bytes = static_cast<int>(head[1]);
+  if (shape.is_sparse()) {
+    format_.entry_bytes = shape.entry_bytes;
+    for (const std::uint32_t symbol : read_words(features_)) {
+      if (symbol >= kMostSymbols) refuse("is damaged");
+      format_.omitted.push_back(static_cast<std::uint16_t>(symbol));
+    }
+    page_counts_ = read_words(3 * pages);
+    return;
+  }
+  std::vector<int> widths;
+  for (const std::uint32_t bits : read_words(divide_up(features_, kBandFeatures))) {
+    if (bits != 4 && bits != 8 && bits != 16) refuse("is damaged");
+    widths.push_back(static_cast<int>(bits));
+  }
+  format_ = dense_format(features_, widths);
+}
+
+void PageFile::load(BinnedData& data, Context& context) const {
+  if (features_ != static_cast<Index>(data.features.size())) refuse("is damaged");
+  data.format = format_;
   data.totals.residuals.resize(pages_.front().shape.outcomes);
+  const PageCheck check(data);
+  if (!check.format_is_sound()) refuse("has a format that does not suit its cuts");
+  const Index histogram_cells = HistogramLayout(data.features).cells;
   for (size_t i = 0; i < pages_.size(); ++i) {
-    const Page& page = pages_[i];
+    Page page = pages_[i];
+    page.shape.histogram_cells = histogram_cells;
     if (checksums_of(page, context.team()) != checksums_[i])
       refuse("is damaged in page " + std::to_string(i + 1));
-    check(page, data.features, context);
+    if (!check.is_sound(page, context.team())) refuse("has symbols that its cuts do not");
     data.totals.append(page.view(), context.team());
     data.pages.push_back(page);
     context.advance(page.rows);
   }
-}
-
-// Histograms trust that a row's symbols are its features', so a matching checksum is not enough.
-void PageFile::check(const Page& page, const std::vector<Feature>& features,
-                     Context& context) const {
-  const PageView view = page.view();
-  std::vector<Symbol> greatest(view.row_stride, 0);
-  std::transform(features.begin(), features.end(), greatest.begin(),
-                 [](const Feature& feature) { return static_cast<Symbol>(feature.symbols() - 1); });
-  const Index step = divide_up(kBytesATask, view.row_stride);
-  context.team().run(divide_up(view.rows, step), view.rows * view.row_stride, [&](Index task, int) {
-    Symbol excess = 0;
-    for (Index row = task * step; row < lesser<Index>((task + 1) * step, view.rows); ++row) {
-      const Symbol* symbols = view.by_row + row * view.row_stride;
-      for (Index j = 0; j < view.row_stride; ++j)
-        excess |= greater(symbols[j], greatest[j]) ^ greatest[j];
-    }
-    if (excess != 0) refuse("has symbols that its cuts do not");
-  });
 }
 
 }  // namespace ell

@@ -18,14 +18,15 @@ bool take(Index& room, Index bytes) {
 
 // What is left of some room after training's buffers, which shrink to fit half of it.
 Index beside_buffers(Index room, Side side, const PageShape& shape) {
-  const Index histograms = lesser(128 * shape.row_stride() * kSymbols * 16, 1024 * kMebibyte);
+  const Index one = shape.histogram_cells * 16;
+  const Index histograms = greater(lesser(128 * one, 1024 * kMebibyte), 16 * one);
   return room - lesser(room / 2, histograms + (side == Side::kDevice ? 3 : 1) * kStreamedBytes);
 }
 
 // The bytes of symbols by row that a card keeps. The rest of its room is for the labels, and for a
 // third of the other rows with their state: trees then move about the fewest bytes.
 Index kept_on_card(Index room, Index rows, const PageShape& shape) {
-  const Index stride = shape.row_stride();
+  const Index stride = shape.row_bytes();
   if (rows * stride <= room || !stays_cached(rows * stride - room)) return room;
   const Index taken_in = divide_up(stride + 14, 3);
   const Index spare = room - rows * (taken_in + (shape.weighted ? 16 : 8));
@@ -37,9 +38,8 @@ Index kept_on_card(Index room, Index rows, const PageShape& shape) {
 bool stays_cached(Index mapped_bytes) { return mapped_bytes <= free_host_bytes(); }
 
 // Twice the least, because pages may take half of what there is.
-void note_working_space(const Budget& budget, Index features, int max_depth) {
-  const Index histograms =
-      greater(max_depth, 16) * round_up(features, kRowAlignment) * kSymbols * 16;
+void note_working_space(const Budget& budget, Index histogram_cells, int max_depth) {
+  const Index histograms = greater(max_depth, 16) * histogram_cells * 16;
   for (const Side side : {Side::kHost, Side::kDevice}) {
     budget.note_enough(side, 2 * (histograms + 2 * kDriverBytes));
   }
@@ -54,9 +54,12 @@ bool state_fits(Index bytes, Side side, const PageShape& shape, const Budget& bu
 
 Placement::Placement(const PageShape& shape, std::optional<Index> total_rows, int outputs,
                      Context& context)
-    : on_gpu_(context.on_gpu()), row_stride_(shape.row_stride()) {
+    : on_gpu_(context.on_gpu()), row_bytes_(shape.row_bytes()) {
   const Budget& budget = context.budget();
-  host_room_ = beside_buffers(budget.room(Side::kHost), Side::kHost, shape);
+  const Index free_on_host = budget.room(Side::kHost);
+  host_room_ = beside_buffers(free_on_host, Side::kHost, shape);
+  if (shape.is_sparse())
+    host_room_ = lesser(host_room_, free_on_host - free_on_host / kSparseWorkShare);
   if (on_gpu_) {
     const Index free = greater<Index>(budget.room(Side::kDevice) - 2 * kDriverBytes, 0);
     host_room_ = lesser(host_room_, free / 8 * kPinnedACardByte);
@@ -65,9 +68,8 @@ Placement::Placement(const PageShape& shape, std::optional<Index> total_rows, in
         beside_buffers(free - lesser(pinned, host_room_) / kPinnedACardByte, Side::kDevice, shape);
   }
   Index& room = on_gpu_ ? card_room_ : host_room_;
-  // A process may have only some 65,000 mappings.
   const Index page_bytes = greater(std::clamp(room / 8, kMebibyte, 2 * kStreamedBytes),
-                                   total_rows.value_or(0) * shape.bytes_a_row() / 16384);
+                                   total_rows.value_or(0) * shape.bytes_a_row() / kMostPages);
   page_rows_ = greater<Index>(page_bytes / shape.bytes_a_row(), kRowAlignment);
   if (!total_rows) {
     state_to_come_a_row_ = state_bytes_a_row(outputs);
@@ -80,25 +82,29 @@ Placement::Placement(const PageShape& shape, std::optional<Index> total_rows, in
   // Allocations are rounded up, and each resident page is listed at 16 bytes a row.
   const Index extra = on_gpu_ ? lesser<Index>(rows, kMostPageRows) * 16 : 0;
   all_resident_ = rows * shape.bytes_a_row() / 15 * 16 + extra <= room;
+  if (all_resident_) room -= extra;
   if (all_resident_ || !on_gpu_) return;
   card_room_ = kept_on_card(card_room_, rows, shape);
-  host_room_for_rest_ = host_room_ - greater<Index>(rows * shape.row_stride() - card_room_, 0);
+  host_room_for_rest_ = host_room_ - greater<Index>(rows * shape.row_bytes() - card_room_, 0);
 }
 
 // Pages on the card cost launches for every batch of nodes, so they are fewer.
 Index Placement::page_rows() const {
   if (state_to_come_a_row_ > 0) return page_rows_;
-  return std::clamp((card_room_ - 2 * kMebibyte) / row_stride_, page_rows_, 8 * page_rows_);
+  return std::clamp((card_room_ - 2 * kMebibyte) / row_bytes_, page_rows_, 8 * page_rows_);
 }
 
 ByPart<Place> Placement::place(const PageShape& page) {
   const auto whole = [](Place place) { return ByPart<Place>{place, place, place}; };
   const Index with_state = page.bytes() + page.capacity * state_to_come_a_row_;
-  if (!on_gpu_)
-    return whole(all_resident_ || take(host_room_, with_state) ? Place::kHeap : Place::kMapped);
-  if (all_resident_) return whole(Place::kDevice);
+  // The size of a sparse table is only a forecast.
+  const bool sure_to_fit = all_resident_ && !page.is_sparse();
+  if (!on_gpu_) {
+    return whole(sure_to_fit || take(host_room_, with_state) ? Place::kHeap : Place::kMapped);
+  }
+  if (sure_to_fit) return whole(Place::kDevice);
   ByPart<Place> places = whole(Place::kMapped);
-  if (state_to_come_a_row_ > 0) {
+  if (all_resident_ || state_to_come_a_row_ > 0) {
     if (take(card_room_, charge_for(Place::kDevice, with_state))) return whole(Place::kDevice);
   } else if (take(card_room_, charge_for(Place::kDevice, page.bytes(kByRow)))) {
     places[kByRow] = Place::kDevice;

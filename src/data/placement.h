@@ -22,7 +22,7 @@ constexpr Index state_bytes_a_row(int outputs, Index place_bytes = 2) {
 bool stays_cached(Index mapped_bytes);
 
 // Tells the budget what binning and training can do with, beside pages that must stay in memory.
-void note_working_space(const Budget& budget, Index features, int max_depth);
+void note_working_space(const Budget& budget, Index histogram_cells, int max_depth);
 
 // Whether the rows' state can go to one side and leave room there for training's buffers.
 bool state_fits(Index bytes, Side side, const PageShape& shape, const Budget& budget);
@@ -33,9 +33,15 @@ constexpr Index kDriverBytes = Index{4} << 20;
 // The most that is sent to a card as one piece of work.
 constexpr Index kStreamedBytes = Index{64} << 20;
 
+// A process may have only some 65,000 mappings.
+constexpr Index kMostPages = 16384;
+
+// One part in this many of the host's room is left for building sparse pages.
+constexpr Index kSparseWorkShare = 4;
+
 class Placement {
  public:
-  // The shape's capacity is ignored.
+  // Of the shape, only the size of a row matters.
   Placement(const PageShape& shape, std::optional<Index> total_rows, int outputs, Context& context);
 
   // Whether every page goes whole to the memory of the device that trains.
@@ -50,7 +56,7 @@ class Placement {
   ByPart<Place> place_off_card(const PageShape& page, ByPart<Place> places);
 
   bool on_gpu_;
-  Index row_stride_;
+  Index row_bytes_;
   bool all_resident_ = false;
   Index page_rows_;
   Index state_to_come_a_row_ = 0;  // not yet set aside, because the rows are not yet counted

@@ -75,7 +75,7 @@ void Sketch::push_whole_table(const Batch& batch, Context& context) {
 void Sketch::push_rows(Span<const Column> columns, const Batch& batch, bool last,
                        Context& context) {
   const Index blocks = blocks_ + divide_up(held_rows_ + batch.rows, kBlockRows);
-  note_working_space(context.budget(), features_, 0);
+  note_working_space(context.budget(), round_up(features_, kRowAlignment) * max_bin_, 0);
   context.budget().note_enough(
       Side::kHost, columns.size() * column_bytes(last ? blocks : Index{1} << 17, max_bin_) * 3 / 2);
   claim_.reset();

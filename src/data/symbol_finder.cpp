@@ -25,7 +25,7 @@ SymbolFinder::SymbolFinder(const std::vector<double>& cuts) : ceilings_{-kInfini
   for (const double cut : cuts) ++cuts_within[buckets_.of(cut)];
   first_symbol_.resize(cuts_within.size());
   for (size_t bucket = 1, symbol = 1; bucket < cuts_within.size(); ++bucket) {
-    first_symbol_[bucket] = static_cast<Symbol>(symbol);
+    first_symbol_[bucket] = static_cast<std::uint16_t>(symbol);
     symbol += cuts_within[bucket];
     while (2 * first_step_ <= cuts_within[bucket]) first_step_ *= 2;
   }
@@ -34,11 +34,11 @@ SymbolFinder::SymbolFinder(const std::vector<double>& cuts) : ceilings_{-kInfini
 }
 
 // Each step runs over a stretch of values, so that no search waits for its own last load.
-void SymbolFinder::find(const double* __restrict values, int count,
-                        Symbol* __restrict symbols) const {
+template <class Out>
+void SymbolFinder::find(const double* __restrict values, int count, Out* __restrict symbols) const {
   constexpr int kStretch = 64;
   const Buckets buckets = buckets_;
-  const Symbol* first_symbol = first_symbol_.data();
+  const std::uint16_t* first_symbol = first_symbol_.data();
   const double* ceilings = ceilings_.data();
   std::array<unsigned, kStretch> at;
   for (int first = 0; first < count; first += kStretch) {
@@ -57,10 +57,26 @@ void SymbolFinder::find(const double* __restrict values, int count,
     }
 #pragma GCC unroll 4
     for (int i = 0; i < rows; ++i) {
-      symbols[first + i] =
-          static_cast<Symbol>(at[i] + static_cast<unsigned>(x[i] >= ceilings[at[i]]));
+      symbols[first + i] = static_cast<Out>(at[i] + static_cast<unsigned>(x[i] >= ceilings[at[i]]));
     }
   }
+}
+
+template void SymbolFinder::find(const double*, int, std::uint8_t*) const;
+template void SymbolFinder::find(const double*, int, std::uint16_t*) const;
+
+void search_symbols(const std::vector<double>& cuts, const double* __restrict values, int count,
+                    std::uint16_t* __restrict symbols) {
+  // Until the end, each holds a number of cuts that are known not to be above its value.
+  std::fill_n(symbols, count, 0);
+  for (auto left = static_cast<unsigned>(cuts.size()); left > 0; left /= 2) {
+    const unsigned step = left - left / 2;
+    const double* probes = cuts.data() + step - 1;
+    for (int i = 0; i < count; ++i) {
+      symbols[i] += step * static_cast<unsigned>(values[i] >= probes[symbols[i]]);
+    }
+  }
+  for (int i = 0; i < count; ++i) symbols[i] += is_missing(values[i]) ? 0 : 1;
 }
 
 }  // namespace ell

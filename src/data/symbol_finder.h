@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "data/page.h"
+#include "base/portable.h"
 
 namespace ell {
 
@@ -12,7 +12,9 @@ class SymbolFinder {
  public:
   explicit SymbolFinder(const std::vector<double>& cuts);
 
-  void find(const double* values, int count, Symbol* symbols) const;
+  // For symbols of 8 or 16 bits.
+  template <class Out>
+  void find(const double* values, int count, Out* symbols) const;
 
  private:
   // Never falls as x rises. Bucket 0 is for missing values alone.
@@ -25,9 +27,13 @@ class SymbolFinder {
   };
 
   Buckets buckets_;
-  std::vector<Symbol> first_symbol_;  // of each bucket
-  std::vector<double> ceilings_;      // the value at which each symbol ends; then NaN, as padding
-  int first_step_ = 1;                // of a binary search that covers the fullest bucket
+  std::vector<std::uint16_t> first_symbol_;  // of each bucket
+  std::vector<double> ceilings_;  // the value at which each symbol ends; then NaN, as padding
+  int first_step_ = 1;            // of a binary search that covers the fullest bucket
 };
+
+// The same symbols by binary search, for features that have too few values to repay a table.
+void search_symbols(const std::vector<double>& cuts, const double* values, int count,
+                    std::uint16_t* symbols);
 
 }  // namespace ell

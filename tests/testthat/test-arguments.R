@@ -59,7 +59,8 @@ test_that("a bad setting is refused before any data is read", {
   bad <- list(
     rounds = list(0, 1.5, NA, 1:2, "10", 2^31), learning_rate = list(0, -1, Inf),
     max_depth = list(0, 1025, Inf, NULL), lambda = list(-1, NaN), alpha = list(-1, TRUE),
-    min_gain = list(-1), min_child_weight = list(-1), max_bin = list(1, 257), threads = list(0, NA),
+    min_gain = list(-1), min_child_weight = list(-1), max_bin = list(1, 65537),
+    threads = list(0, NA),
     device = list("gpu", "cuda:x", 0, NA_character_), storage = list("host"), family = list(1),
     control = list(list(level_penalty = 0)), max_leaves = list(1, 2.5, -Inf, NA, NULL),
     subsample = list(0, 1.1, NA), colsample = list(0, 2, "1")

@@ -1,5 +1,3 @@
-symbols_of <- function(binned, by_row = TRUE) engine_data_symbols(binned$pointer, by_row)
-
 expect_same_pages <- function(device, storages) {
   for (missing in c(0, 0.2, 0.4, 0.8)) {
     data <- varied_table(20000, missing)
@@ -25,12 +23,8 @@ test_that("a symbol is 0 if missing, and else counts the cuts at or below the va
   binned <- ell_data(x, numeric(nrow(x)), device = "cpu")
   at_cuts <- vapply(binned$cuts, function(cuts) rep_len(c(cuts, -Inf, Inf), 300), numeric(300))
   for (values in list(x, at_cuts)) {
-    expected <- vapply(seq_len(ncol(x)), function(j) {
-      as.raw(ifelse(is.na(values[, j]), 0, 1 + findInterval(values[, j], binned$cuts[[j]])))
-    }, raw(nrow(values)))
     encoded <- ell_data(values, numeric(nrow(values)), ref = binned, device = "cpu")
-    expect_identical(symbols_of(encoded), expected)
-    expect_identical(symbols_of(encoded, by_row = FALSE), expected)
+    expect_symbols(encoded, values)
   }
 })
 
@@ -43,7 +37,13 @@ test_that("the GPU's pages equal the CPU's, in every storage", {
   expect_same_pages("cuda", c("device", "managed", "host", "mmap"))
 })
 
-test_that("pages take two bytes a cell, and eight a row for the outcome", {
-  binned <- ell_data(matrix(0, 4096, 64), numeric(4096), device = "cpu")
-  expect_identical(sum(binned$page_bytes), 4096 * (2 * 64 + 8))
+test_that("pages hold each symbol twice, and eight bytes a row for the outcome", {
+  values <- c("4" = 15, "8" = 16, "8" = 255, "16" = 256)
+  for (i in seq_along(values)) {
+    x <- matrix(rep_len(seq_len(values[i]), 4096), 4096, 64)
+    binned <- ell_data(x, numeric(4096), max_bin = 1000, device = "cpu")
+    bits <- as.integer(names(values)[i])
+    expect_identical(binned$symbol_bits, bits)
+    expect_identical(sum(binned$page_bytes), 4096 * (2 * 64 * bits / 8 + 8))
+  }
 })

@@ -66,8 +66,8 @@ test_that("a file that is cut or altered anywhere is an error, or holds the same
 
 test_that("what is not a file of this version is refused by name", {
   path <- save_to_file(bin_saved_table())
-  writeBin(replace(file_bytes(path), 17, as.raw(2)), path)
-  expect_refusal(ell_load(path), "has format version 2", "storage")
+  writeBin(replace(file_bytes(path), 17, as.raw(3)), path)
+  expect_refusal(ell_load(path), "has format version 3", "storage")
   saveRDS(iris, path)
   expect_refusal(ell_load(path), "was not written by `ell_save()`", "storage")
   expect_refusal(ell_load(dirname(path)), "Could not read", "storage")

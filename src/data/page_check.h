@@ -1,0 +1,38 @@
+// Whether a page from a file is one that the encoder could have written. Kernels trust that every
+// symbol, entry and offset is within bounds, so a matching checksum is not enough.
+#pragma once
+
+#include <vector>
+
+#include "data/binned_data.h"
+
+namespace ell {
+
+class PageCheck {
+ public:
+  // `data` has its features and its format.
+  explicit PageCheck(const BinnedData& data);
+
+  bool format_is_sound() const;
+
+  // The format must be sound.
+  bool is_sound(const Page& page, Team& team) const;
+
+ private:
+  int symbols_of(Index feature) const;
+  bool is_entry(Index feature, Index symbol) const;
+  bool dense_rows_are_sound(const PageView& rows) const;
+  template <class Entry>
+  bool sparse_rows_are_sound(const PageView& rows) const;
+  bool sparse_columns_are_sound(const Page& page, Team& team) const;
+
+  const BinnedData& data_;
+  HistogramLayout layout_;
+  // For each byte of a dense row, the most that it and its low four bits may be.
+  std::vector<Symbol> most_;
+  std::vector<Symbol> most_low_;
+  std::vector<std::pair<int, int>> words_;  // each 16-bit symbol's first byte, and its most
+  std::vector<int> band_at_;                // for each eight cells of a sparse table's histogram
+};
+
+}  // namespace ell

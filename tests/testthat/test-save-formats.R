@@ -1,0 +1,95 @@
+saved_again <- function(binned) {
+  path <- withr::local_tempfile(.local_envir = parent.frame())
+  ell_save(binned, path)
+  path
+}
+
+test_that("every format survives a file", {
+  x <- blank_matrix(1000, uneven_bands, 0.5)
+  for (format in page_formats) {
+    binned <- with_format(format, ell_data(
+      x, numeric(1000),
+      max_bin = 1000, device = "cpu", storage = ell_storage(page_rows = 333)
+    ))
+    loaded <- ell_load(saved_again(binned))
+    fields <- c("layout", "row_stride", "symbol_bits", "blanks")
+    expect_identical(loaded[fields], binned[fields])
+    expect_symbols(loaded, x, format)
+  }
+})
+
+test_that("files of format version 2 open", {
+  for (layout in c("dense", "sparse")) {
+    loaded <- ell_load(test_path("fixtures", paste0("binned-2-", layout, ".ell")))
+    fresh <- bin_fixture(layout)
+    expect_identical(loaded$layout, layout)
+    expect_symbols(loaded, fresh$x)
+    expect_same_fit(ellboost(loaded, rounds = 2), ellboost(fresh$binned, rounds = 2))
+  }
+})
+
+test_that("a file of version 1 can be saved again", {
+  old <- ell_load(test_path("fixtures", "binned-1.ell"))
+  expect_identical(symbols_of(ell_load(saved_again(old))), symbols_of(old))
+})
+
+# The CRC-32 of some bytes, from the end of a gzip file.
+checksum_of <- function(bytes) {
+  path <- withr::local_tempfile()
+  withr::with_connection(list(to = gzfile(path, "wb")), writeBin(bytes, to))
+  utils::tail(readBin(path, "raw", file.size(path)), 8)[1:4]
+}
+
+# Overwrites bytes in one part of a file that has one page, and makes the checksums match.
+rewrite_page <- function(path, part_bytes, part, at, values, appendix_words) {
+  bytes <- readBin(path, "raw", file.size(path))
+  before <- length(bytes) - sum(part_bytes[part:3])
+  bytes[before + at - 1 + seq_along(values)] <- as.raw(values)
+  bytes[40 + 4 * part + 1:4] <- checksum_of(bytes[before + seq_len(part_bytes[part])])
+  front_end <- 56 + readBin(bytes[37:40], "integer") + 4 * appendix_words
+  bytes[21:24] <- checksum_of(bytes[25:front_end])
+  writeBin(bytes, path)
+}
+
+test_that("symbols beyond the cuts are refused, though the checksums match", {
+  x <- cbind(rep(1:2, 8), rep(1:4, 4))
+  cases <- list(
+    list(format = "dense", bytes = c(64, 16, 128), good = 0x42, bad = list(0x43, 0x52)),
+    list(format = "bytes", bytes = c(64, 32, 128), good = 2, bad = list(3, 0x12)),
+    list(format = "words", bytes = c(64, 64, 128), good = 2, bad = list(3, rep(1, 17)))
+  )
+  for (case in cases) {
+    binned <- with_format(case$format, ell_data(x, numeric(16), device = "cpu"))
+    for (part in 1:2) {
+      path <- saved_again(binned)
+      rewrite_page(path, case$bytes, part, 1, case$good, 3)
+      expect_identical(symbols_of(ell_load(path), by_row = part == 1)[1, 1], 2L)
+      for (values in case$bad) {
+        path <- saved_again(binned)
+        rewrite_page(path, case$bytes, part, 1, values, 3)
+        expect_refusal(ell_load(path), "symbols that its cuts do not", "storage")
+      }
+    }
+  }
+})
+
+test_that("sparse entries and offsets that are out of bounds are refused likewise", {
+  # The first row has the cells 16 and 17, of 24. The others are empty.
+  x <- rbind(1, matrix(0, 15, 2))
+  binned <- with_format("sparse", ell_data(x, numeric(16), device = "cpu"))
+  load_with <- function(part, at, values) {
+    path <- saved_again(binned)
+    rewrite_page(path, c(80, 32, 128), part, at, values, 7)
+    ell_load(path)
+  }
+  expect_identical(symbols_of(load_with(1, 17, 0))[1, ], c(0L, 2L))
+  damage <- list(
+    first_start = list(1, 1, 16), last_start = list(1, 5, 48), beyond_cells = list(1, 19, 25),
+    unused_lane = list(1, 19, 18), repeated = list(1, 19, 16), omitted = list(1, 17, 8),
+    after_padding = list(1, 23, c(17, 0)), feature = list(2, 5, 2), start = list(2, 13, 3),
+    row = list(2, 21, 16), symbol = list(2, 29, 3)
+  )
+  for (change in damage) {
+    expect_refusal(do.call(load_with, change), "symbols that its cuts do not", "storage")
+  }
+})
