@@ -79,8 +79,9 @@ bool can_split(const VectorRule& rule, const GradientSum* totals) {
   return rule.merit({1, half, half}) > 0;
 }
 
-Split best_split(const BandCells& cells, Index first_band, const ColumnMask& mask,
-                 const VectorRule& rule, const GradientSum* totals, const Kernels& kernels) {
+Split best_split(const BandCells& cells, const BandCells& next, Index first_band,
+                 const ColumnMask& mask, const VectorRule& rule, const GradientSum* totals,
+                 const Kernels& kernels) {
   Split best;
   Choice numeric;
   for (Index b = 0; b < cells.bands.size(); ++b) {
@@ -88,9 +89,10 @@ Split best_split(const BandCells& cells, Index first_band, const ColumnMask& mas
     const auto first_feature = static_cast<int>((first_band + b) * kBandFeatures);
     if (band.numeric != 0) {
       const Choice choice =
-          rule.targets() == 1 ? kernels.scan(cells.of(0, b), band, first_feature, rule[0], *totals)
-                              : kernels.scan_targets(cells.of(0, b), cells.target_stride, band,
-                                                     first_feature, rule, totals);
+          rule.targets() == 1
+              ? kernels.scan(cells.of(0, b), next.of(0, b), band, first_feature, rule[0], *totals)
+              : kernels.scan_targets(cells.of(0, b), cells.target_stride, band, first_feature, rule,
+                                     totals);
       if (choice.beats(numeric)) numeric = choice;
     }
     for (int i = 0; band.categorical >> i != 0; ++i) {

@@ -9,9 +9,11 @@ namespace ell::cpu {
 bool can_split(const VectorRule& rule, const GradientSum* totals);
 
 // The bands start at number `first_band`. `mask` has a byte for each band of the whole histogram,
-// or is empty. The split's `left` is the first target's.
-Split best_split(const BandCells& cells, Index first_band, const ColumnMask& mask,
-                 const VectorRule& rule, const GradientSum* totals, const Kernels& kernels);
+// or is empty. The split's `left` is the first target's. `next` has as many cells, which are
+// fetched meanwhile.
+Split best_split(const BandCells& cells, const BandCells& next, Index first_band,
+                 const ColumnMask& mask, const VectorRule& rule, const GradientSum* totals,
+                 const Kernels& kernels);
 
 // One target's sums in the left child. `cells` starts at the band of the split's feature.
 GradientSum left_sum(const BandCells& cells, int target, const Split& split);

@@ -96,6 +96,11 @@ struct Kernels {
   void (*transpose)(const PageView& page, const std::vector<std::vector<BitMove>>& words,
                     Symbol* rows);
 
+  // Copies the rows whose bit is set to `right`, and returns how many they are; the others go to
+  // `left`, which may overlap `rows` from below. Each side has room for all, and keeps their order.
+  Index (*partition)(const std::uint16_t* rows, Index count, const std::uint64_t* sides,
+                     std::uint16_t* left, std::uint16_t* right);
+
   // These add `run` to the cells, while fetching `next`.
   void (*add_dense)(const RowRun& run, const RowRun& next, const Addition& addition);
   void (*add_sparse)(const RowRun& run, const RowRun& next, const Addition& addition);
@@ -106,9 +111,10 @@ struct Kernels {
   void (*add)(GradientSum* cells, const GradientSum* more, Index count);
   void (*subtract)(GradientSum* cells, const GradientSum* part, Index count);
 
-  // The best split of a band's numeric features, the first of which is `first_feature`.
-  Choice (*scan)(const GradientSum* cells, const Band& band, int first_feature,
-                 const SplitRule& rule, GradientSum total);
+  // The best split of a band's numeric features, the first of which is `first_feature`. Meanwhile
+  // as many cells are fetched from `next`.
+  Choice (*scan)(const GradientSum* cells, const GradientSum* next, const Band& band,
+                 int first_feature, const SplitRule& rule, GradientSum total);
   Choice (*scan_targets)(const GradientSum* cells, Index target_stride, const Band& band,
                          int first_feature, const VectorRule& rule, const GradientSum* totals);
 };

@@ -60,25 +60,34 @@ class SparseSides {
   std::vector<std::uint8_t> differs_;
 };
 
-// Stable, so that a node's rows are always read in address order, and its idle ones stay last.
+// A bit for each of up to 64 rows.
 template <class Side>
-std::array<RowRange, 2> partition(std::uint16_t* rows, RowRange range, Side side) {
+ELL_SHARED std::uint64_t side_bits(const std::uint16_t* rows, Index count, Side side) {
+  std::uint64_t bits = 0;
+#pragma GCC unroll 16
+  for (Index i = count - 1; i >= 0; --i) bits = 2 * bits + side(rows[i]);
+  return bits;
+}
+
+// Stable, so that a node's rows are always read in address order, and its idle ones stay last. All
+// sides are found before any row moves, so that no read waits to learn the address of a write.
+template <class Side>
+std::array<RowRange, 2> partition(std::uint16_t* rows, RowRange range, Side side,
+                                  const Kernels& kernels) {
   std::array<std::uint16_t, Slab::kMostRows> right;
-  size_t rights = 0;
-  const auto part = [&](size_t begin, size_t end) {
-#pragma GCC unroll 4
-    for (size_t i = begin; i < end; ++i) {
-      const std::uint16_t row = rows[i];
-      rows[i - rights] = row;
-      right[rights] = row;
-      rights += side(row);
-    }
-    return rights;
+  std::array<std::uint64_t, Slab::kMostRows / 64> bits;
+  Index rights = 0;
+  const auto part = [&](Index begin, Index end) {
+    Index top = begin;
+    for (; top + 64 <= end; top += 64) bits[(top - begin) / 64] = side_bits(rows + top, 64, side);
+    if (top < end) bits[(top - begin) / 64] = side_bits(rows + top, end - top, side);
+    return rights += kernels.partition(rows + begin, end - begin, bits.data(),
+                                       rows + begin - rights, right.data() + rights);
   };
-  const size_t busy_rights = part(range.begin, range.idle);
-  const size_t middle = range.end - part(range.idle, range.end);
+  const Index busy_rights = part(range.begin, range.idle);
+  const Index middle = range.end - part(range.idle, range.end);
   std::copy_n(right.data(), rights, rows + middle);
-  const auto narrow = [](size_t place) { return static_cast<std::uint16_t>(place); };
+  const auto narrow = [](Index place) { return static_cast<std::uint16_t>(place); };
   return {RowRange{range.begin, narrow(range.idle - busy_rights), narrow(middle)},
           RowRange{narrow(middle), narrow(middle + busy_rights), range.end}};
 }
@@ -90,6 +99,7 @@ Router::Router(const TrainingJob& job, const RowState& rows, Context& context)
     : job_(job),
       rows_(rows),
       team_(context.team()),
+      kernels_(kernels_for(context.instructions())),
       budget_(context.budget()),
       order_(budget_, rows.place(), job.rows) {}
 
@@ -113,7 +123,9 @@ void Router::gather_in_roots(int first_output, int trees, bool any_idle) {
     if (any_idle) {
       const Gradient* gradients = rows_.gradients(first_output) + slab.first;
       all.idle =
-          partition(rows, all, [=](size_t row) { return gradients[row].h > 0 ? 0 : 1; })[0].end;
+          partition(
+              rows, all, [=](size_t row) { return gradients[row].h > 0 ? 0 : 1; }, kernels_)[0]
+              .end;
     }
     for (int tree = 0; tree < trees; ++tree) {
       if (tree > 0) std::copy_n(rows, count, order(index, tree));
@@ -134,7 +146,7 @@ void Router::follow(const Route& route, Index slab, Side side) {
   const RowRange range = at(slab, route.from);
   std::uint16_t* rows = order(slab, route.node->tree);
   if (route.to != Route::kToLeaves) {
-    const std::array<RowRange, 2> children = partition(rows, range, side);
+    const std::array<RowRange, 2> children = partition(rows, range, side, kernels_);
     std::copy(children.begin(), children.end(), &at(slab, route.to));
     return;
   }

@@ -63,6 +63,7 @@ class Router {
   const TrainingJob& job_;
   const RowState& rows_;
   Team& team_;
+  const Kernels& kernels_;
   Budget budget_;
   Array<std::uint16_t> order_;
   Array<RowRange> ranges_;

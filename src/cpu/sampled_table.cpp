@@ -56,8 +56,12 @@ SampledTable::SampledTable(const TrainingJob& job, const RowState& rows, Context
   }
   // A band of the job's is shared by at most two of the sample's.
   cells = lesser(cells, 2 * layout_.cells);
-  copies_ = first_words_.back() * kWordBytes <= context.budget().room(Side::kHost) / 2 &&
-            cells < SparseRow<std::uint32_t>::kPadding;
+  // The copy takes at most half of the room that a parent's and a child's histograms leave.
+  const Index targets = job.vector_leaves ? job.loss.outputs : 1;
+  const Index room =
+      context.budget().room(Side::kHost) - 2 * targets * cells * Index{sizeof(GradientSum)};
+  copies_ =
+      first_words_.back() * kWordBytes <= room / 2 && cells < SparseRow<std::uint32_t>::kPadding;
   if (!copies_) return;
   most_cells_ = cells;
   words_.reserve(context.budget(), Place::kHeap, first_words_.back());

@@ -24,8 +24,10 @@ struct BandBest {
   double merit[kBandFeatures] = {};
   std::int64_t position[kBandFeatures] = {};
 
+  // Positions come in increasing order. A plain choice would compile to a branch.
   ELL_SHARED void offer(int lane, double other_merit, std::int64_t other_position) {
-    position[lane] = other_merit > merit[lane] ? other_position : position[lane];
+    position[lane] =
+        greater<std::int64_t>(position[lane], other_merit > merit[lane] ? other_position : 0);
     merit[lane] = greater(merit[lane], other_merit);
   }
 
@@ -40,13 +42,15 @@ struct BandBest {
 };
 
 template <bool kAnyMissing>
-BandBest scan_symbols(const GradientSum* __restrict cells, int symbols, const SplitRule rule,
-                      std::int64_t total_g, std::int64_t total_h) {
+BandBest scan_symbols(const GradientSum* __restrict cells, const GradientSum* next, int symbols,
+                      const SplitRule rule, std::int64_t total_g, std::int64_t total_h) {
   BandBest best;
   std::int64_t g[kBandFeatures] = {};
   std::int64_t h[kBandFeatures] = {};
   for (Index symbol = 0; symbol + 1 < symbols; ++symbol) {
     const GradientSum* line = cells + symbol * kBandFeatures;
+    __builtin_prefetch(next + symbol * kBandFeatures, 0, 2);
+    __builtin_prefetch(next + symbol * kBandFeatures + kBandFeatures / 2, 0, 2);
 #pragma omp simd
     for (int i = 0; i < kBandFeatures; ++i) {
       g[i] += line[i].g;
@@ -72,11 +76,12 @@ ELL_SHARED bool any_missing(const GradientSum* cells, const Band& band) {
   return found;
 }
 
-inline Choice scan(const GradientSum* cells, const Band& band, int first_feature,
-                   const SplitRule& rule, GradientSum total) {
-  const BandBest found = any_missing(cells, band)
-                             ? scan_symbols<true>(cells, band.symbols, rule, total.g, total.h)
-                             : scan_symbols<false>(cells, band.symbols, rule, total.g, total.h);
+inline Choice scan(const GradientSum* cells, const GradientSum* next, const Band& band,
+                   int first_feature, const SplitRule& rule, GradientSum total) {
+  const BandBest found =
+      any_missing(cells, band)
+          ? scan_symbols<true>(cells, next, band.symbols, rule, total.g, total.h)
+          : scan_symbols<false>(cells, next, band.symbols, rule, total.g, total.h);
   return found.choice(band, first_feature);
 }
 

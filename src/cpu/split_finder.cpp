@@ -239,7 +239,7 @@ void SplitFinder::add_rows(const Task& task, const BandCells& sums, bool from_ze
   lister.fill(runs[0]);
   for (int i = 0; i < runs[0].count; ++i) __builtin_prefetch(runs[0].symbols[i], 0, 2);
   for (int t = 0; from_zero && t < targets_; ++t) {
-    std::fill_n(sums.of(t), cells_of(sums.bands), GradientSum{});
+    std::memset(sums.of(t), 0, cells_of(sums.bands) * sizeof(GradientSum));
   }
   for (size_t now = 0; runs[now].count > 0; now ^= 1) {
     lister.fill(runs[now ^ 1]);
@@ -253,26 +253,25 @@ void SplitFinder::finish(const Piece& piece) {
   const Index end = piece.first_band + piece.bands;
   for (Index first = piece.first_band, count = 0; first < end; first += count) {
     count = bands_within(first, end, kCachedCells / targets_);
-    const auto scan = [&](Search& search) {
-      const Split split = best_split(cells(search, first, count), first, search.mask, pair.rule,
-                                     search.totals, kernels_);
+    const BandCells built = cells(pair.built, first, count);
+    const BandCells derived = pair.derived.wanted ? cells(pair.derived, first, count) : built;
+    const auto scan = [&](Search& search, const BandCells& own) {
+      const Split split =
+          best_split(own, derived, first, search.mask, pair.rule, search.totals, kernels_);
       const std::lock_guard lock(result_mutex_);
       if (split.choice.beats(search.best.choice)) search.best = split;
     };
-    const BandCells built = cells(pair.built, first, count);
     for (int t = 0; format.is_sparse() && t < targets_; ++t) {
       for (Index b = 0; b < count; ++b) {
         kernels_.restore(built.of(t, b), built.bands[b],
                          &format.omitted[(first + b) * kBandFeatures], pair.built.totals[t]);
       }
     }
-    if (pair.built.wanted) scan(pair.built);
+    if (pair.built.wanted) scan(pair.built, built);
     if (!pair.derived.wanted) continue;
-    for (int t = 0; t < targets_; ++t) {
-      kernels_.subtract(cells(pair.derived, first, count).of(t), built.of(t),
-                        cells_of(built.bands));
-    }
-    scan(pair.derived);
+    for (int t = 0; t < targets_; ++t)
+      kernels_.subtract(derived.of(t), built.of(t), cells_of(built.bands));
+    scan(pair.derived, derived);
   }
 }
 
