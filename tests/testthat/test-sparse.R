@@ -38,9 +38,9 @@ batches_of <- function(x, y, weights, ends, forms) {
   })
 }
 
-summaries_of <- function(batches, device = "cpu", max_bin = 256L) {
-  run <- run_on(device)
-  sketch <- engine_sketch_new(ncol(batches[[1]]$x), max_bin, storage_for_engine(ell_storage()))
+summaries_of <- function(batches) {
+  run <- run_on("cpu")
+  sketch <- engine_sketch_new(ncol(batches[[1]]$x), 256L, storage_for_engine(ell_storage()))
   on.exit(engine_free(sketch))
   for (batch in batches) engine_sketch_push(sketch, matrix_columns(batch$x), batch$weights, run)
   engine_sketch_summaries(sketch, run)
@@ -77,7 +77,7 @@ test_that("sparse summaries are the dense ones, in any batches and with any weig
     for (plan in plans) {
       expect_identical(summaries_of(batches_of(x, NULL, weights, plan[[1]], plan[[2]])), expected)
     }
-    for (max_bin in c(16, 256)) {
+    for (max_bin in c(16, 256, 5000)) {
       cuts <- function(x) {
         ell_data(x, numeric(rows), weights = weights, max_bin = max_bin, device = "cpu")$cuts
       }
@@ -174,10 +174,17 @@ test_that("sparse columns are matched by name, or else by position", {
   expect_refusal(predict(by_level, as_sparse(cbind(x = 1))), "`x` is numeric")
 })
 
-test_that("a feature of large 64-bit integers can be predicted from a sparse matrix", {
+test_that("a feature of large 64-bit integers can meet a sparse matrix", {
   skip_if_not_installed("bit64")
   fit <- fit_means(ellboost, y ~ x, two_groups(bit64::as.integer64(c(2^60, 2^61))))
   expect_close(predict(fit, as_sparse(cbind(x = c(0, 2^60, 2^61)))), c(0, 0, 10))
+
+  with_second <- function(x) {
+    first <- data.frame(x = bit64::as.integer64(c(2^60, 2^61)), z = 0, y = 1:2)
+    source_of(list(first, as_sparse(cbind(x, z = 2^60, y = 3:4))))
+  }
+  expect_length(ell_data(y ~ ., with_second(c(0, 5)), device = "cpu")$cuts[[1]], 3)
+  expect_refusal(ell_data(y ~ ., with_second(c(0, 2^60))), "`x` has doubles beyond 2^53")
 })
 
 test_that("prediction from many used columns is that of the dense form", {
@@ -226,6 +233,24 @@ test_that("the sketch of a wide sparse stream keeps to a budget in proportion to
   distinct <- lapply(split(whole@x, rep(factor(1:50000), diff(whole@p))), union, 0)
   expect_identical(lengths(cuts_within(50e6)), unname(lengths(distinct)) - 1L)
   expect_refusal(cuts_within(8e6), "`host_bytes`", kind = "memory")
+})
+
+test_that("a million columns give the trees of those among them that have entries", {
+  skip_on_cran()
+  problem <- sparse_problem(20000)
+  narrow <- as_sparse(problem$x[, 10:27])
+  at <- round(seq(7, 1e6, length.out = ncol(narrow)))
+  colnames(narrow) <- sprintf("V%d", at)
+  wide <- Matrix::sparseMatrix(
+    narrow@i + 1L, rep(at, diff(narrow@p)),
+    x = narrow@x, dims = c(nrow(narrow), 1e6)
+  )
+  expected <- fit_briefly(as.matrix(narrow), problem$y)
+  fit <- fit_briefly(wide, problem$y, storage = ell_storage(host_bytes = 1e9))
+  expect_identical(ell_trees(fit), ell_trees(expected))
+  expect_identical(ell_cuts(fit), ell_cuts(expected))
+  expect_identical(predict(fit, wide), predict(expected, narrow))
+  expect_output(print(fit), "1,000,000 (V1, ", fixed = TRUE)
 })
 
 test_that("the GPU gives the CPU's model and predictions from sparse input", {
