@@ -15,7 +15,10 @@ for (family in c("multinomial", "several")) {
       withr::local_seed(seed)
       problem <- random_problem(family)
       settings <- random_settings()
-      expect_naive_trees(problem, settings, c(random_control(), vector_leaves = TRUE), info = seed)
+      control <- c(random_control(), vector_leaves = TRUE)
+      # Levels of one class would tie in their order, without some smoothing.
+      control$level_smoothing <- max(control$level_smoothing, 0.5)
+      expect_naive_trees(problem, settings, control, info = seed)
     }
   })
 }

@@ -8,6 +8,7 @@ make_shapes <- function(rows) {
   classes <- cut(score, c(-Inf, -1, 0, 1, 2, Inf))
   targets <- cbind(score, 1e6 * rnorm(rows, x$few %in% "a"), 1e-6 * score^2)
   weights <- replace(rexp(rows), duplicated(x$many) & runif(rows) < 0.1, 0)
+  rare <- matrix(rpois(rows * 60, 0.03), rows, dimnames = list(NULL, paste0("X", 1:60)))
   within_trees <- function(...) {
     ell_control(colsample_level = 0.7, colsample_node = 0.6, column_weights = c(X26 = 5), ...)
   }
@@ -26,6 +27,14 @@ make_shapes <- function(rows) {
     ),
     columns = list(x = x, y = score, colsample = 0.2),
     columns_within_trees = list(x = x, y = targets, colsample = 0.8, control = within_trees()),
+    wide_bins = list(
+      x = x[c("uniform", "X26", "few", "flag")], y = classes, max_bin = 1000, max_leaves = 30,
+      subsample = 0.7, control = ell_control(vector_leaves = TRUE)
+    ),
+    mostly_zero = list(
+      x = rare, y = scale(targets) + rowSums(rare), max_leaves = 30, subsample = 0.7,
+      colsample = 0.5, control = within_trees(vector_leaves = TRUE)
+    ),
     everything = list(
       x = x, y = classes, weights = weights, max_leaves = 40, max_depth = Inf, subsample = 0.5,
       colsample = 0.6, control = within_trees(sampling = "gradient", vector_leaves = TRUE)
@@ -39,7 +48,7 @@ shapes <- make_shapes(12000)
 fit_shape <- function(shape, device = "cpu", threads = 2, storage = ell_storage(),
                       margins = FALSE) {
   withr::local_seed(1)
-  is_data <- names(shape) %in% c("x", "y", "weights", "offset")
+  is_data <- names(shape) %in% c("x", "y", "weights", "offset", "max_bin")
   hardware <- list(device = device, threads = threads)
   binned <- do.call(ell_data, c(shape[is_data], hardware, list(storage = storage)))
   on.exit(ell_free(binned), add = TRUE)
