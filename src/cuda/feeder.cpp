@@ -8,7 +8,7 @@
 namespace ell::cuda {
 namespace {
 
-constexpr int kDeepestForNarrowPlaces = 15;
+constexpr Index kMostListedRows = Index{1} << 25;
 constexpr Index kLeastSectionRows = 1024;
 constexpr Index kSectionsAhead = 3;  // that the disk is asked for
 constexpr Index kListedBytes = sizeof(ListedRow);
@@ -22,45 +22,76 @@ Index section_rows(Index most) {
   return greater(most / kRowAlignment * kRowAlignment, kLeastSectionRows);
 }
 
+// The two runs of bytes that some sparse rows take. The host must be able to read the page.
+std::array<Layout, 2> sparse_runs(const PageView& page) {
+  const SparseRows& rows = page.sparse;
+  const Index slices = divide_up(page.rows, kSliceRows);
+  const Index first = rows.slice_starts[0];
+  return {Layout{rows.slice_starts, (slices + 1) * 4},
+          Layout{static_cast<const char*>(rows.entries) + first * rows.entry_bytes,
+                 (rows.slice_starts[slices] - first) * rows.entry_bytes}};
+}
+
 }  // namespace
 
-Feeder::Feeder(const TrainingJob& job, Context& context)
+Feeder::Feeder(const TrainingJob& job, int trees, Context& context)
     : job_(job),
       context_(context),
       shape_(job.pages.front().shape),
-      place_bytes_(job.settings.max_depth > kDeepestForNarrowPlaces ? 4 : 2),
-      state_bytes_(state_bytes_a_row(job.loss.outputs, place_bytes_)),
+      trees_(trees),
+      place_bytes_(most_nodes(job.settings, trees) > 1 << 16 ? 4 : 2),
+      state_bytes_(state_bytes_a_row(job.loss.outputs, place_bytes_ * trees)),
       state_place_(place_for_state(shape_, job.rows * state_bytes_, context.budget())),
       margins_(context.budget(), state_place_, job.rows * job.loss.outputs),
       gradients_(context.budget(), state_place_, job.rows * job.loss.outputs),
-      places_(context.budget(), state_place_, job.rows * place_bytes_) {
+      places_(context.budget(), state_place_, job.rows * place_bytes_ * trees),
+      cache_(shape_.columns, 0),
+      column_places_(context.budget(), Place::kDevice, shape_.columns) {
   bool streaming = !on_card(state_place_);
+  Index row_bytes = 0;
   for (const Page& page : job.pages) {
     streaming = streaming || !on_card(page.places[kByRow]) || !on_card(page.places[kLabels]);
     off_card_rows_ += on_card(page.places[kByRow]) ? 0 : page.rows;
+    row_bytes += page.rows * page.shape.row_bytes();
   }
   const Index room = context.budget().room(Side::kDevice);
+  const Index listed = kListedBytes * trees;
   if (!streaming) {
-    cut_sections(section_rows(room / 2 / kListedBytes), 0);
+    cut_sections(section_rows(lesser(room / 2 / listed, kMostListedRows / trees)), 0);
     add_bay(false);
     return;
   }
-  const Index fetched = greater(shape_.row_stride(), shape_.labels_a_row() * 8);
-  const Index bytes = fetched + kListedBytes + 5 + (on_card(state_place_) ? 0 : state_bytes_);
-  const Index rows = section_rows(lesser(kStreamedBytes / fetched, room / 8 / bytes));
+  const Index labels = shape_.labels_a_row() * 8;
+  const Index fetched = greater(row_bytes / job.rows, labels);
+  const Index bytes = fetched + listed + 5 + (on_card(state_place_) ? 0 : state_bytes_);
+  const Index rows = section_rows(
+      lesser(lesser(kStreamedBytes / fetched, kMostListedRows / trees), room / 8 / bytes));
   // Rows on the card need only their list, or in turn their labels, so a bay takes more of them.
-  cut_sections(on_card(state_place_) ? section_rows(rows * (fetched / kListedBytes + 1)) : rows,
+  const Index roomier = rows * (fetched + listed) / greater(listed, labels);
+  cut_sections(on_card(state_place_) ? section_rows(roomier) : rows,
                section_rows(lesser(rows, off_card_rows_ / 4)));
   reach_ = gpu::reach();
   staging_.emplace(context.budget());
-  column_ranks_.reserve(context.budget(), Place::kDevice, shape_.features);
   add_bay(true);
   add_bay(true);
 }
 
+Index Feeder::bay_bytes_for(const Section& section) const {
+  const PageView& page = section.page;
+  const Index rows = round_up(page.rows, kRowAlignment);
+  const Index list = rows * kListedBytes * trees_;
+  const Index labels = on_card(section.places[kLabels]) ? 0 : rows * shape_.labels_a_row() * 8;
+  if (section.rows_on_card()) return greater(list, labels);
+  Index symbols = rows * page.row_stride;
+  if (shape_.is_sparse()) {
+    for (const Layout& run : sparse_runs(page)) symbols += round_up(run.item_bytes, kRowAlignment);
+  }
+  return greater(list + symbols, labels);
+}
+
 void Feeder::cut_sections(Index rows_on_card, Index rows_off_card) {
-  const Index fetched = greater(shape_.row_stride(), shape_.labels_a_row() * 8);
   Index first = 0;
+  Index first_cached = 0;
   for (const Page& page : job_.pages) {
     const bool is_on_card = on_card(page.places[kByRow]);
     const Index parts = divide_up(page.rows, is_on_card ? rows_on_card : rows_off_card);
@@ -68,15 +99,17 @@ void Feeder::cut_sections(Index rows_on_card, Index rows_off_card) {
     for (Index top = 0; top < page.rows; top += even) {
       const auto count = static_cast<int>(lesser(even, page.rows - top));
       all_.push_back({page.view().narrowed(static_cast<int>(top), count), page.places, first,
-                      static_cast<Index>(all_.size()), false});
+                      static_cast<Index>(all_.size()), first_cached});
       (is_on_card ? on_card_ : off_card_).push_back(all_.back());
       first += count;
+      first_cached += is_on_card ? 0 : count;
+      bay_bytes_ = greater(bay_bytes_, bay_bytes_for(all_.back()));
     }
     if (!is_on_card || !on_card(state_place_)) bay_rows_ = greater(bay_rows_, even);
-    bay_bytes_ = greater(bay_bytes_, even * (kListedBytes + (is_on_card ? 0 : fetched)));
   }
+  hold_section_rows_ = bay_bytes_ / kListedBytes;
   counted_sections_ =
-      static_cast<Index>(all_.size()) + divide_up(off_card_rows_, bay_bytes_ / kListedBytes);
+      static_cast<Index>(all_.size()) + divide_up(off_card_rows_, hold_section_rows_);
 }
 
 void Feeder::add_bay(bool streaming) {
@@ -93,13 +126,13 @@ void Feeder::add_bay(bool streaming) {
 }
 
 Index Feeder::bytes_a_counted_node() const {
-  return job_.settings.max_depth * counted_sections_ * static_cast<Index>(sizeof(NodeRows));
+  return (job_.settings.max_depth + 1) * counted_sections_ * static_cast<Index>(sizeof(NodeRows));
 }
 
 void Feeder::count_frontiers(int nodes) {
   counted_nodes_ = nodes;
   node_rows_.reserve(context_.budget(), Place::kDevice,
-                     job_.settings.max_depth * counted_sections_ * nodes);
+                     (job_.settings.max_depth + 1) * counted_sections_ * nodes);
 }
 
 void Feeder::sweep(const Sections& sections, Pass pass, int output, const Step& step) {
@@ -108,48 +141,46 @@ void Feeder::sweep(const Sections& sections, Pass pass, int output, const Step& 
       nullptr);
 }
 
-bool Feeder::expand(const NodeBatch& batch, Span<const Node> nodes, int output,
+bool Feeder::expand(const NodeBatch& batch, const std::vector<int>& columns, int output,
                     const TreeState& tree, bool keep) {
+  const bool at_top = batch.depth == kAboveRoots;
   Sections beside_hold;
   if (is_in_hold_) {
     beside_hold = on_card_;
     beside_hold.insert(beside_hold.end(), in_hold_.begin(), in_hold_.end());
-  } else if (!off_card_.empty()) {
-    choose_columns(nodes);
+  } else if (!off_card_.empty() && narrow_.empty() && !at_top && !shape_.is_sparse()) {
+    plan_columns(columns);
   }
-  const auto route_rows = [&](const Section& section, Bay& bay) {
-    const bool packed = !batch.last && !section.rows_on_card();
-    if (packed) bay.open.marks = bay.marks.data();
-    route(bay.queue, bay.open, tree, batch);
-    if (!packed) return;
+  const auto is_packed = [&](const Section& section) {
+    return !batch.last && !section.rows_on_card() && !shape_.is_sparse();
+  };
+  const auto list_rows = [&](const Section& section, Bay& bay) {
+    if (is_packed(section)) {
+      bay.open.marks = bay.marks.data();
+      if (tree.trees > 1) bay.queue.stream.zero(bay.marks.data(), bay.marks.bytes());
+    }
+    if (at_top) {
+      list_roots(bay.queue, bay.open, tree);
+    } else {
+      route(bay.queue, bay.open, tree, batch);
+    }
+    if (!is_packed(section)) return;
     rank_marked(bay.queue, bay.open, bay.packing());
     report_marks(section, bay);
     renumber_listed(bay.queue, bay.open, tree, batch, bay.packing());
   };
   const auto add_listed_rows = [&](const Section& section, Bay& bay) {
-    if (!section.rows_on_card()) keep = fetch_marked(section, bay, tree, keep);
+    if (is_packed(section)) keep = fetch_marked(section, bay, tree, keep);
     build_histograms(bay.queue, bay.open, tree, batch);
   };
-  const unsigned reads = kSplitColumns | (batch.depth > 0 ? kPlaces : 0U) |
+  // The first roots to be routed leave the other trees' places as they were.
+  const bool reads_places = batch.depth > 0 || (!at_top && batch.width < tree.trees);
+  const unsigned reads = (at_top ? 0U : kSplitColumns) | (reads_places ? kPlaces : 0U) |
                          (batch.last ? 0U : kGradients | kListedRows);
-  pipeline(is_in_hold_ ? beside_hold : all_, {reads, kPlaces}, output, route_rows,
+  pipeline(is_in_hold_ ? beside_hold : growing(), {reads, at_top ? 0U : kPlaces}, output, list_rows,
            batch.last ? Stage() : add_listed_rows);
   if (hold_ && !keep && !is_in_hold_) hold_->clear();
   return keep;
-}
-
-void Feeder::choose_columns(Span<const Node> nodes) {
-  std::vector<int> ranks(shape_.features);
-  for (const Node& node : nodes) {
-    if (node.is_split()) ranks[node.feature] = 1;
-  }
-  split_columns_.assign(divide_up(shape_.features, 32), 0);
-  for (int j = 0, rank = 0; j < shape_.features; ++j) {
-    if (ranks[j] == 0) continue;
-    split_columns_[j / 32] |= 1U << j % 32;
-    ranks[j] = rank++;
-  }
-  queue().stream.copy(column_ranks_.data(), ranks.data(), column_ranks_.bytes());
 }
 
 // Scattered rows of pinned memory reach a kernel at the full rate of the link.
@@ -213,18 +244,22 @@ void Feeder::pipeline(const Sections& sections, Pass pass, int output, const Sta
 PageState Feeder::state_of(const Section& section, const Bay& bay, int output) const {
   PageState state{};
   state.page = section.page;
+  state.first_row = section.first;
+  state.is_sampled = job_.sampling.samples_rows();
   state.row_step = 1;
   state.wide_places = place_bytes_ == 4;
   state.node_rows = &node_rows_[section.number];
   state.node_stride = counted_sections_;
   state.counted_nodes = counted_nodes_;
-  state.list = reinterpret_cast<ListedRow*>(&bay.room[bay_bytes_]) - section.page.rows;
+  state.list =
+      reinterpret_cast<ListedRow*>(&bay.room[bay_bytes_]) - Index{section.page.rows} * trees_;
   if (section.rows_on_card() && !on_card(section.places[kByColumn])) {
     state.page.by_column = section.page.by_row;
     state.page.column_stride = 1;
     state.row_step = static_cast<unsigned>(section.page.row_stride);
+    if (section.kind == Section::Kind::kNarrow) state.cache.places = column_places_.data();
   }
-  if (section.in_hold) {
+  if (section.kind == Section::Kind::kHold) {
     const Guests guests = hold_->guests(section.first, section.page.rows);
     state.gradients = guests.gradients;
     state.places = guests.places;
@@ -252,13 +287,18 @@ void Feeder::move_state(const Section& section, Bay& bay, unsigned uses, int out
       staging_->download(in_bay, bytes, home, state_place_, bay.queue.stream);
     }
   };
-  for (int k = 0; k < ((uses & kEveryOutput) != 0 ? job_.loss.outputs : 1); ++k) {
+  const int outputs = (uses & kOneOutput) != 0                           ? 1
+                      : (uses & kEveryOutput) != 0 || job_.vector_leaves ? job_.loss.outputs
+                                                                         : trees_from(output);
+  for (int k = 0; k < outputs; ++k) {
     const Index at = (output + k) * job_.rows + section.first;
     if ((uses & kMargins) != 0) move(&margins_[at], bay.open.margins + k * bay_rows_, 8);
     if ((uses & kGradients) != 0) move(&gradients_[at], bay.open.gradients + k * bay_rows_, 8);
   }
-  if ((uses & kPlaces) != 0)
-    move(&places_[section.first * place_bytes_], bay.open.places, place_bytes_);
+  for (int k = 0; (uses & kPlaces) != 0 && k < trees_from(output); ++k) {
+    move(&places_[(k * job_.rows + section.first) * place_bytes_],
+         static_cast<char*>(bay.open.places) + k * bay_rows_ * place_bytes_, place_bytes_);
+  }
 }
 
 void Feeder::fetch(const Section& section, Bay& bay, Pass pass) {
@@ -267,22 +307,30 @@ void Feeder::fetch(const Section& section, Bay& bay, Pass pass) {
   const auto bring = [&](auto*& values, const Layout& from, PagePart part) {
     if (values == nullptr || on_card(section.places[part])) return;
     values = reinterpret_cast<std::remove_reference_t<decltype(values)>>(room);
-    room += staging_->upload(from, section.places[part], room, bay.queue.stream, context_.team());
+    const Index bytes =
+        staging_->upload(from, section.places[part], room, bay.queue.stream, context_.team());
+    room += round_up(bytes, 8);
   };
   const Index label_bytes = page.rows * Index{8};
-  if ((pass.reads & kLabelValues) != 0) {
-    for (double** labels : {&page.outcome, &page.weights})
-      bring(*labels, {*labels, label_bytes}, kLabels);
+  if ((pass.reads & kLabelValues) != 0 && !on_card(section.places[kLabels])) {
+    bring(page.outcome, {page.outcome, label_bytes, shape_.outcomes, page.outcome_stride * 8},
+          kLabels);
+    page.outcome_stride = page.rows;
+    bring(page.weights, {page.weights, label_bytes}, kLabels);
   }
   if ((pass.reads & kOffsets) != 0) bring(page.offset, {page.offset, label_bytes}, kLabels);
-  if ((pass.reads & kAllRows) != 0)
-    bring(page.by_row, {page.by_row, page.rows * page.row_stride}, kByRow);
-  if ((pass.reads & kSplitColumns) == 0 || section.rows_on_card()) return;
-  bring(page.by_column,
-        {page.by_column, page.rows, shape_.features, page.column_stride, split_columns_.data()},
-        kByColumn);
-  page.column_stride = page.rows;
-  bay.open.column_ranks = column_ranks_.data();
+  if (section.rows_on_card()) return;
+  if (!shape_.is_sparse()) {
+    if ((pass.reads & kAllRows) != 0)
+      bring(page.by_row, {page.by_row, page.rows * page.row_stride}, kByRow);
+    if ((pass.reads & kSplitColumns) != 0) fetch_columns(section, bay);
+  } else if ((pass.reads & (kAllRows | kListedRows | kSplitColumns)) != 0) {
+    const auto [starts, entries] = sparse_runs(page);
+    const Index skipped = Index{page.sparse.slice_starts[0]} * shape_.entry_bytes;
+    bring(page.sparse.slice_starts, starts, kByRow);
+    bring(page.sparse.entries, entries, kByRow);
+    page.sparse.entries = static_cast<const char*>(page.sparse.entries) - skipped;
+  }
 }
 
 void Feeder::prefetch(const Section& section, Pass pass) const {
@@ -290,17 +338,26 @@ void Feeder::prefetch(const Section& section, Pass pass) const {
   const auto wanted = [&](unsigned uses, PagePart part) {
     return (pass.reads & uses) != 0 && section.places[part] == Place::kMapped;
   };
+  if (wanted(kLabelValues, kLabels)) {
+    for (int k = 0; k < shape_.outcomes; ++k)
+      prefetch_mapped(page.outcome + k * page.outcome_stride, page.rows * Index{8});
+    if (page.weights != nullptr) prefetch_mapped(page.weights, page.rows * Index{8});
+  }
+  if (shape_.is_sparse()) {
+    if (!wanted(kAllRows | kListedRows | kSplitColumns, kByRow)) return;
+    const Layout entries = sparse_runs(page).back();
+    if (entries.item_bytes > 0) prefetch_mapped(entries.start, entries.item_bytes);
+    return;
+  }
   if (wanted(kAllRows | kListedRows, kByRow))
     prefetch_mapped(page.by_row, page.rows * page.row_stride);
-  if (wanted(kLabelValues, kLabels)) {
-    for (const double* labels : {page.outcome, page.weights}) {
-      if (labels != nullptr) prefetch_mapped(labels, page.rows * Index{8});
-    }
-  }
   if (!wanted(kSplitColumns, kByColumn) || section.rows_on_card()) return;
-  for (Index j = 0; j < shape_.features; ++j) {
-    if ((split_columns_[j / 32] >> j % 32 & 1) != 0)
-      prefetch_mapped(page.by_column + j * page.column_stride, page.rows);
+  const auto column = [&](Index j) {
+    prefetch_mapped(page.by_column + j * page.column_stride, page.rows);
+  };
+  std::for_each(columns_.entering.begin(), columns_.entering.end(), column);
+  for (Index j = 0; j < shape_.columns; ++j) {
+    if (columns_.places[j] < 0) column(j);
   }
 }
 

@@ -13,6 +13,7 @@
 #include "cuda/hold.h"
 #include "memory/context.h"
 #include "memory/staging.h"
+#include "tree/column_cache.h"
 #include "tree/grower.h"
 
 namespace ell::cuda {
@@ -22,12 +23,14 @@ enum Use : unsigned {
   kMargins = 1,
   kGradients = 2,
   kPlaces = 4,
-  kEveryOutput = 8,   // of those, and not just the one whose tree is growing
-  kLabelValues = 16,  // outcome and weights
-  kOffsets = 32,
-  kAllRows = 64,
-  kListedRows = 128,
-  kSplitColumns = 256,
+  // Those three are of the trees that are growing, unless:
+  kEveryOutput = 8,
+  kOneOutput = 16,
+  kLabelValues = 32,  // outcome and weights
+  kOffsets = 64,
+  kAllRows = 128,
+  kListedRows = 256,
+  kSplitColumns = 512,
 };
 
 struct Pass {
@@ -36,25 +39,38 @@ struct Pass {
 };
 
 struct Section {
+  enum class Kind { kPage, kHold, kNarrow };
+
   PageView page;
   ByPart<Place> places;
   Index first;  // among all rows, or among the hold's
   Index number;
-  bool in_hold;
+  Index first_cached = 0;  // among the rows that are not on the card
+  Kind kind = Kind::kPage;
 
   bool rows_on_card() const { return on_card(places[kByRow]); }
 };
 
 using Sections = std::vector<Section>;
 
+// A bound on the nodes of the trees that grow together.
+inline Index most_nodes(const TreeSettings& settings, int trees) {
+  return trees * ((Index{2} << lesser(settings.max_depth, 40)) - 1);
+}
+
 class Feeder {
  public:
   using Step = std::function<void(const Queue& queue, const PageState& state)>;
 
-  Feeder(const TrainingJob& job, Context& context);
+  // Up to `trees` trees grow together.
+  Feeder(const TrainingJob& job, int trees, Context& context);
+
+  int trees() const { return trees_; }
+  int trees_from(int output) const { return lesser(trees_, job_.loss.outputs - output); }
 
   bool resident() const { return bays_.size() == 1; }
   const Sections& all() const { return all_; }
+  const Sections& growing() const { return narrow_.empty() ? all_ : narrow_; }
   const Sections& on_the_card() const { return on_card_; }
   const Sections& off_the_card() const { return off_card_; }
 
@@ -67,11 +83,21 @@ class Feeder {
 
   void sweep(const Sections& sections, Pass pass, int output, const Step& step);
 
-  // Routes a batch's rows and, unless it is the last, builds its histograms. `nodes` is the host's
-  // copy of the batch, which resident pages do not need. If asked to `keep` the built children's
+  // Routes a batch's rows and, unless it is the last, builds its histograms. `columns` are those
+  // that it splits on, which resident pages do not need. If asked to `keep` the built children's
   // rows, it returns whether they have all found room in the hold.
-  bool expand(const NodeBatch& batch, Span<const Node> nodes, int output, const TreeState& tree,
-              bool keep);
+  bool expand(const NodeBatch& batch, const std::vector<int>& columns, int output,
+              const TreeState& tree, bool keep);
+
+  // Gives up to `room` to the columns that are split on most.
+  void open_column_cache(Index room);
+
+  // Makes room for a copy of all rows with only so many columns, if that pays and fits. Trees then
+  // grow on the copy, which is filled for each round.
+  bool open_narrow(Index columns, Index room);
+  Index narrow_stride() const { return narrow_columns_.size(); }
+  void choose_narrow(std::vector<int> columns);
+  void fill_narrow();
 
   // Gives up to `room` to a hold, if one pays. Offsets cannot be read afterwards.
   void open_hold(Index room);
@@ -80,13 +106,13 @@ class Feeder {
 
   // The sections off the card that have rows of a node, in groups that each fit the hold.
   std::vector<Sections> loads_of(NodeAt node) const;
-  void fill_hold(const Sections& load, NodeAt node, int output, const TreeState& tree);
+  void fill_hold(const Sections& load, NodeAt node, const TreeState& tree);
 
   // Until `empty_hold`, batches must be of this node, whose rows fill the hold, or below it.
   void enter_hold(NodeAt node);
 
   // With a `next` tree, this also adds the rows' next gradients to that one's root histogram.
-  void empty_hold(int output, const TreeState& tree, const std::optional<TreeState>& next);
+  void empty_hold(const TreeState& tree, const std::optional<TreeState>& next);
 
   void read_margins(double* margins) const;
   Traffic traffic() const;
@@ -108,13 +134,15 @@ class Feeder {
   using Stage = std::function<void(const Section& section, Bay& bay)>;
 
   void cut_sections(Index rows_on_card, Index rows_off_card);
+  Index bay_bytes_for(const Section& section) const;
   void add_bay(bool streaming);
   void move_labels_to_card();
   void pipeline(const Sections& sections, Pass pass, int output, const Stage& first,
                 const Stage& second);
   void prefetch(const Section& section, Pass pass) const;
   void fetch(const Section& section, Bay& bay, Pass pass);
-  void choose_columns(Span<const Node> nodes);
+  void fetch_columns(const Section& section, Bay& bay);
+  void plan_columns(const std::vector<int>& columns);
   void report_marks(const Section& section, Bay& bay) const;
   bool fetch_marked(const Section& section, Bay& bay, const TreeState& tree, bool keep);
   void move_state(const Section& section, Bay& bay, unsigned uses, int output, bool to_card);
@@ -124,6 +152,7 @@ class Feeder {
   const TrainingJob& job_;
   Context& context_;
   const PageShape& shape_;
+  int trees_;
   Index place_bytes_;
   Index state_bytes_;  // a row
   gpu::Reach reach_{};
@@ -135,15 +164,21 @@ class Feeder {
   Sections on_card_;
   Sections off_card_;
   Sections in_hold_;
+  Sections narrow_;
   bool is_in_hold_ = false;
   Index off_card_rows_ = 0;
   Index bay_rows_ = 0;  // the most that a bay fetches
   Index bay_bytes_ = 0;
+  Index hold_section_rows_ = 0;
   Index counted_sections_ = 0;
   int counted_nodes_ = 0;
-  Array<NodeRows> node_rows_;                 // [depth][node][section]
-  std::vector<std::uint32_t> split_columns_;  // a bit for each feature
-  Array<int> column_ranks_;
+  Array<NodeRows> node_rows_;  // [depth][node][section]
+  ColumnCache cache_;
+  ColumnPlan columns_;
+  Array<Symbol> cached_columns_;
+  Array<int> column_places_;
+  Array<Symbol> narrow_rows_;
+  Array<int> narrow_columns_;
   Array<double> labels_;
   bool has_labels_ = false;
   std::optional<Hold> hold_;

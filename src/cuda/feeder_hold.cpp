@@ -29,7 +29,7 @@ void Feeder::open_hold(Index room) {
   }
   // Labels let a load serve the next tree's root too, which is worth more than the room they take.
   const Index label_bytes = charge_for(Place::kDevice, label_count * 8);
-  has_labels_ = job_.loss.outputs == 1 && capacity(room - label_bytes) >= least;
+  has_labels_ = capacity(room - label_bytes) >= least;
   if (has_labels_) {
     labels_.reserve(context_.budget(), Place::kDevice, label_count);
     move_labels_to_card();
@@ -73,9 +73,9 @@ std::vector<Sections> Feeder::loads_of(NodeAt node) const {
   return loads;
 }
 
-void Feeder::fill_hold(const Sections& load, NodeAt node, int output, const TreeState& tree) {
+void Feeder::fill_hold(const Sections& load, NodeAt node, const TreeState& tree) {
   pipeline(
-      load, {kListedRows, 0}, output,
+      load, {kListedRows, 0}, 0,
       [&](const Section& section, Bay& bay) {
         bay.open.marks = bay.marks.data();
         mark_node(bay.queue, bay.open, node.id);
@@ -86,7 +86,7 @@ void Feeder::fill_hold(const Sections& load, NodeAt node, int output, const Tree
 }
 
 void Feeder::enter_hold(NodeAt node) {
-  const Index step = bay_bytes_ / static_cast<Index>(sizeof(ListedRow));
+  const Index step = hold_section_rows_;
   for (Index first = 0; first < hold_->rows(); first += step) {
     const Guests guests = hold_->guests(first, lesser(step, hold_->rows() - first));
     PageView page{};
@@ -97,21 +97,22 @@ void Feeder::enter_hold(NodeAt node) {
                         {Place::kDevice, Place::kHeap, Place::kDevice},
                         first,
                         static_cast<Index>(all_.size() + in_hold_.size()),
-                        true});
+                        0,
+                        Section::Kind::kHold});
   }
   is_in_hold_ = true;
   sweep(in_hold_, {}, 0,
         [&](const Queue& queue, const PageState& state) { put_in_node(queue, state, node); });
 }
 
-void Feeder::empty_hold(int output, const TreeState& tree, const std::optional<TreeState>& next) {
+void Feeder::empty_hold(const TreeState& tree, const std::optional<TreeState>& next) {
   for (const Hold::Berth& berth : hold_->berths()) {
-    disembark(queue(), state_of(all_[berth.section], bays_.front(), output), berth.guests, tree,
+    disembark(queue(), state_of(all_[berth.section], bays_.front(), 0), berth.guests, tree,
               next ? &job_.loss : nullptr);
   }
   if (next) {
-    sweep(in_hold_, {}, output, [&](const Queue& queue, const PageState& state) {
-      build_histograms(queue, state, *next, kRootBatch);
+    sweep(in_hold_, {}, 0, [&](const Queue& queue, const PageState& state) {
+      build_histograms(queue, state, *next, root_batch(1));
     });
   }
   hold_->clear();

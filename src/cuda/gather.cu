@@ -83,6 +83,23 @@ __global__ void put_in_node_kernel(PageState state, NodeAt node) {
   if (row < state.page.rows) state.set_place(row, node.id);
 }
 
+// blockIdx.y is the piece of the narrow row.
+__global__ void narrow_kernel(PageState state, Span<const int> columns, uint4* to) {
+  __shared__ const Symbol* from[kRowAlignment];
+  if (threadIdx.x < kRowAlignment) {
+    from[threadIdx.x] = state.column(columns[blockIdx.y * kRowAlignment + threadIdx.x]);
+  }
+  __syncthreads();
+  for (int row = thread_in_grid(); row < state.page.rows; row += gridDim.x * kThreads) {
+    unsigned words[4] = {};
+#pragma unroll
+    for (int i = 0; i < kRowAlignment; ++i) {
+      words[i / 4] |= unsigned{__ldg(from[i] + std::uint64_t{state.row_step} * row)} << i % 4 * 8;
+    }
+    to[Index{row} * gridDim.y + blockIdx.y] = {words[0], words[1], words[2], words[3]};
+  }
+}
+
 Grid thread_a_row(int rows) { return {blocks_for(rows, kThreads), kThreads}; }
 
 // Neighbouring threads read neighbouring pieces of a row, so that it crosses the link as one.
@@ -116,6 +133,13 @@ void mark_node(const Queue& queue, const PageState& state, int node) {
 void rank_marked(const Queue& queue, const PageState& state, Packing packing) {
   launch(rank_kernel, {1, kRankThreads}, queue.stream, state.marks,
          static_cast<int>(divide_up(state.page.rows, kWarp)), packing.ranks);
+}
+
+void narrow_rows(const Queue& queue, const PageState& state, Span<const int> columns, Symbol* to) {
+  const dim3 blocks(blocks_for(state.page.rows, kThreads * 4),
+                    blocks_for(columns.size(), kRowAlignment));
+  launch(narrow_kernel, {blocks, kThreads}, queue.stream, state, columns,
+         reinterpret_cast<uint4*>(to));
 }
 
 void embark(const Queue& queue, const PageState& state, Packing packing, const Guests& guests) {

@@ -1,20 +1,20 @@
-// Histograms. A block adds a group of 32 features over an equal share of the batch's rows.
+// Histograms. A block adds a group of 32 bytes of a row over an equal share of the batch's rows.
 //
 // Its counters are 32 bits wide and laid out [symbol][g or h][feature], so that a feature owns a
 // bank. Two lanes share a row, and each of a warp's 16 rows visits its features in another order:
 // no two lanes ever meet in a bank, whatever the symbols are. The rare carry out of a counter goes
 // straight to the 64-bit sum. Values too wide for a counter are added digit by digit.
-#include "cuda/kernels.h"
-#include "cuda/launch.cuh"
+// A byte with two symbols is counted as one feature, and its sums go to both.
+#include "cuda/lists.cuh"
 
 namespace ell::cuda {
 namespace {
 
 constexpr int kMostThreads = 1024;
-constexpr int kGroupFeatures = 32;
-constexpr int kGroupBands = kGroupFeatures / kBandFeatures;
+constexpr int kGroupFeatures = kGroupBytes;
 constexpr int kCountersASymbol = 2 * kGroupFeatures;
 constexpr Index kSharedBytes = Index{kSymbols} * kCountersASymbol * sizeof(unsigned);
+static_assert(kSharedBytes <= 64 << 10, "all that the oldest cards give a block");
 constexpr unsigned kSignedStart = 1U << 31;  // for g: as far from a carry as from a borrow
 constexpr int kDigitBits = 26;
 constexpr float kDigitBase = 1 << kDigitBits;
@@ -24,20 +24,24 @@ constexpr int kLeastRowsABlock = 1024;
 // Where a block's counters belong.
 struct Target {
   GradientSum* histogram;
-  const Band* bands;  // of the group
-  int shift;          // of the digit being added
+  const ByteCells* bytes;  // of the group
+  int shift;               // of the digit being added
 
-  __device__ void add(int symbol, int feature, int part, std::int64_t amount) const {
-    GradientSum* cell = histogram + bands[feature / kBandFeatures].start + symbol * kBandFeatures +
-                        feature % kBandFeatures;
-    atomicAdd(reinterpret_cast<unsigned long long*>(cell) + part,
-              static_cast<unsigned long long>(amount) << shift);
+  __device__ void add(int symbol, ByteCells cells, int part, std::int64_t amount) const {
+    const auto add_to = [&](int first, int its_symbol) {
+      atomicAdd(
+          reinterpret_cast<unsigned long long*>(histogram + first + its_symbol * kBandFeatures) +
+              part,
+          static_cast<unsigned long long>(amount) << shift);
+    };
+    if (cells.high >= 0) add_to(cells.high, symbol / 16);
+    if (cells.low >= 0) add_to(cells.low, cells.high >= 0 ? symbol % 16 : symbol);
   }
 
   // The counter at this byte offset has wrapped, upward or downward.
   __device__ void carry(unsigned address, int part, int direction) const {
     const unsigned counter = address / sizeof(unsigned);
-    add(counter / kCountersASymbol, counter % kGroupFeatures, part,
+    add(counter / kCountersASymbol, bytes[counter % kGroupFeatures], part,
         direction * (std::int64_t{1} << 32));
   }
 };
@@ -105,12 +109,6 @@ __device__ int digit_of(float whole, int shift, int& more) {
   return __float2int_rz(from_here - above * kDigitBase);
 }
 
-template <bool kRoot>
-__device__ ListedRow listed_row(const PageState& state, int i) {
-  if (kRoot) return {state.gradients[i], i};
-  return bit_cast<ListedRow>(__ldg(reinterpret_cast<const int4*>(state.list + i)));
-}
-
 // Sixteen symbols, of which `left` or fewer are in the row. The others are zero.
 __device__ uint4 load_symbols(const Symbol* symbols, unsigned stride, unsigned left) {
   if (stride % sizeof(uint4) == 0) return __ldg(reinterpret_cast<const uint4*>(symbols));
@@ -121,7 +119,7 @@ __device__ uint4 load_symbols(const Symbol* symbols, unsigned stride, unsigned l
 }
 
 // Adds entries [begin, end) of the list to the target, and returns whether any has higher digits.
-template <bool kRoot>
+template <Rows kRows>
 __device__ bool add_digit(const PageState& state, Quantiser quantiser, const Target& target,
                           int symbols, int begin, int end) {
   extern __shared__ uint4 shared[];
@@ -138,13 +136,13 @@ __device__ bool add_digit(const PageState& state, Quantiser quantiser, const Tar
   int more = 0;
   int i = begin + threadIdx.x / 2;
   if (first_feature < stride && i < end) {
-    for (ListedRow next = listed_row<kRoot>(state, i); i < end;) {
+    for (ListedRow next = listed_row<kRows>(state, i); i < end;) {
       const ListedRow listed = next;
       const uint4 row =
           load_symbols(rows + std::uint64_t{stride} * static_cast<unsigned>(listed.row), stride,
                        stride - first_feature);
       i += blockDim.x / 2;
-      if (i < end) next = listed_row<kRoot>(state, i);
+      if (i < end) next = listed_row<kRows>(state, i);
       const Gradient whole = quantiser(listed.gradient);
       int g = __float2int_rz(whole.g);
       int h = __float2int_rz(whole.h);
@@ -160,29 +158,27 @@ __device__ bool add_digit(const PageState& state, Quantiser quantiser, const Tar
   // Neighbouring threads take neighbouring sums of the histogram.
   const int part = threadIdx.x % 2;
   const int feature = threadIdx.x / 2 % kGroupFeatures;
+  const ByteCells cells = target.bytes[feature];
   for (int symbol = threadIdx.x / kCountersASymbol; symbol < symbols;
        symbol += blockDim.x / kCountersASymbol) {
     const std::int64_t sum =
         std::int64_t{counters[symbol * kCountersASymbol + part * kGroupFeatures + feature]} -
         (part == 0 ? kSignedStart : 0);
-    if (sum != 0) target.add(symbol, feature, part, sum);
+    if (sum != 0) target.add(symbol, cells, part, sum);
   }
   __syncthreads();
   return more != 0;
 }
 
-template <bool kRoot>
-__device__ void add_rows(const PageState& state, const TreeState& tree, int slot, int begin,
-                         int end) {
-  Target target{tree.histograms + slot * tree.slot_cells, tree.bands + blockIdx.x * kGroupBands, 0};
-  int symbols = 0;
-  for (int band = 0; band < lesser<int>(kGroupBands, tree.used_bands - blockIdx.x * kGroupBands);
-       ++band) {
-    symbols = greater(symbols, target.bands[band].symbols);
-  }
-  const Quantiser quantiser = tree.header->rule.quantiser();
-  while (target.shift < kDigits * kDigitBits &&
-         add_digit<kRoot>(state, quantiser, target, symbols, begin, end)) {
+template <Rows kRows>
+__device__ void add_rows(const PageState& state, const TreeState& tree, const SplitRule& rule,
+                         int slot, int begin, int end) {
+  Target target{tree.histogram(slot, static_cast<int>(blockIdx.z)),
+                tree.format.byte_cells + blockIdx.x * kGroupBytes, 0};
+  const int symbols = target.bytes->group_symbols;
+  const Quantiser quantiser = rule.quantiser();
+  while (symbols > 0 && target.shift < kDigits * kDigitBits &&
+         add_digit<kRows>(state, quantiser, target, symbols, begin, end)) {
     target.shift += kDigitBits;
   }
 }
@@ -194,28 +190,17 @@ __device__ int share_of(int total, unsigned block) {
 __global__ __launch_bounds__(kMostThreads, 1) void root_histogram(PageState state, TreeState tree) {
   await_previous();
   const int rows = state.page.rows;
-  if (thread_in_grid() == 0 && blockIdx.y == 0) state.rows_of({0, 0}) = {rows, 0, 0};
-  add_rows<true>(state, tree, 0, share_of(rows, blockIdx.y), share_of(rows, blockIdx.y + 1));
+  count_children<Rows::kAll>(state, tree, kAboveRoots, {0, tree.trees});
+  add_rows<Rows::kAll>(state, tree, tree.rules[blockIdx.z], 0, share_of(rows, blockIdx.y),
+                       share_of(rows, blockIdx.y + 1));
 }
 
-// Divides each parent's stretch of the list between its children, for the next level.
-__device__ void count_children(const PageState& state, const TreeState& tree, int depth,
-                               NodeRange parents) {
-  for (int k = threadIdx.x; k < parents.count; k += blockDim.x) {
-    const Node& parent = tree.nodes[parents.first + k];
-    if (!parent.is_split()) continue;
-    const NodeRows all = state.rows_of({depth, parents.first + k});
-    const int left = tree.built_side(parent) == 0 ? all.listed : all.rows - all.listed;
-    state.rows_of({depth + 1, parent.left}) = {left, all.begin, 0};
-    state.rows_of({depth + 1, parent.left + 1}) = {all.rows - left, all.begin + left, 0};
-  }
-}
-
+template <Rows kRows>
 __global__ __launch_bounds__(kMostThreads, 1) void child_histograms(PageState state, TreeState tree,
                                                                     NodeBatch batch) {
   await_previous();
   const NodeRange parents = tree.nodes_of(batch);
-  if (blockIdx.x == 0 && blockIdx.y == 0) count_children(state, tree, batch.depth, parents);
+  count_children<kRows>(state, tree, batch.depth, parents);
   // Every warp finds the block's share for itself: the counters leave no shared memory.
   int total = 0;
   for (int k = threadIdx.x % kWarp; k < parents.count; k += kWarp) {
@@ -231,7 +216,8 @@ __global__ __launch_bounds__(kMostThreads, 1) void child_histograms(PageState st
     const int begin = greater(from, 0);
     const int end = lesser(to, node.listed);
     if (begin < end) {
-      add_rows<false>(state, tree, batch.first_slot + k, node.begin + begin, node.begin + end);
+      add_rows<kRows>(state, tree, rule_of(tree, batch, parents.first + k), batch.first_slot + k,
+                      node.begin + begin, node.begin + end);
     }
     from -= node.listed;
     to -= node.listed;
@@ -244,14 +230,17 @@ CardFacts measure_card() {
   constexpr const char* kAction = "preparing the histogram kernels";
   constexpr auto kLimit = cudaFuncAttributeMaxDynamicSharedMemorySize;
   gpu::check(cudaFuncSetAttribute(root_histogram, kLimit, kSharedBytes), kAction);
-  gpu::check(cudaFuncSetAttribute(child_histograms, kLimit, kSharedBytes), kAction);
+  for (const auto kernel :
+       {child_histograms<Rows::kListed>, child_histograms<Rows::kListedTarget>}) {
+    gpu::check(cudaFuncSetAttribute(kernel, kLimit, kSharedBytes), kAction);
+  }
   int device = 0;
   int multiprocessors = 0;
   int blocks = 0;
   gpu::check(cudaGetDevice(&device), kAction);
   gpu::check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device),
              kAction);
-  gpu::check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, child_histograms,
+  gpu::check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, child_histograms<Rows::kListed>,
                                                            kMostThreads / 2, kSharedBytes),
              kAction);
   // What counts is what the kernels were compiled for, since only then do they wait.
@@ -262,19 +251,27 @@ CardFacts measure_card() {
 
 void build_histograms(const Queue& queue, const PageState& state, const TreeState& tree,
                       const NodeBatch& batch) {
-  const unsigned groups = blocks_for(tree.used_bands, kGroupBands);
+  if (tree.format.omitted != nullptr || tree.format.wide_features > 0) {
+    scatter_rows(queue, state, tree, batch);
+  }
+  const unsigned groups = tree.format.groups;
+  if (groups == 0) return;
+  const Rows rows = rows_for(state, tree, batch);
+  const unsigned layers = rows == Rows::kAll ? tree.outputs() : tree.targets;
   // A block adds all its counters to the sums after each node. One large block a multiprocessor
   // does that least often; but if each has many nodes anyway, two hide each other's pauses.
-  const bool many_nodes = static_cast<int>(groups) * batch.width >= queue.card.multiprocessors;
+  const bool many_nodes =
+      static_cast<int>(groups) * tree.targets * batch.width >= queue.card.multiprocessors;
   const unsigned blocks = many_nodes ? queue.card.histogram_blocks : queue.card.multiprocessors;
+  const Index most_rows = Index{state.page.rows} * (rows == Rows::kAll ? 1 : tree.trees);
   const unsigned shares =
-      lesser(greater(blocks / groups, 1U), blocks_for(state.page.rows, kLeastRowsABlock));
-  const Grid grid{{groups, shares}, many_nodes ? kMostThreads / 2 : kMostThreads, kSharedBytes};
-  if (batch.depth == kRootBatch.depth) {
-    launch(root_histogram, grid, queue, state, tree);
-  } else {
-    launch(child_histograms, grid, queue, state, tree, batch);
-  }
+      lesser(greater(blocks / groups / layers, 1U), blocks_for(most_rows, kLeastRowsABlock));
+  const Grid grid{
+      {groups, shares, layers}, many_nodes ? kMostThreads / 2 : kMostThreads, kSharedBytes};
+  if (rows == Rows::kAll) return launch(root_histogram, grid, queue, state, tree);
+  launch(rows == Rows::kListed ? child_histograms<Rows::kListed>
+                               : child_histograms<Rows::kListedTarget>,
+         grid, queue, state, tree, batch);
 }
 
 }  // namespace ell::cuda

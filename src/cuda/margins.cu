@@ -31,13 +31,35 @@ __global__ void gradients_kernel(PageState state, Loss loss) {
   if (row >= state.page.rows) return;
   const double* weights = state.page.weights;
   loss.gradients<1>(state.margins + row, state.output_stride, state.page.outcome + row,
-                    weights != nullptr ? weights + row : nullptr, state.gradients + row);
+                    weights != nullptr ? weights + row : nullptr, state.gradients + row,
+                    state.page.outcome_stride);
+}
+
+__global__ void count_sizes_kernel(PageState state, int outputs, unsigned long long* total) {
+  await_previous();
+  __shared__ unsigned counts[kExponentSlots];
+  counts[threadIdx.x] = 0;
+  __syncthreads();
+  for (int row = thread_in_grid(); row < state.page.rows; row += gridDim.x * kThreads) {
+    if (state.gradients[row].h > 0) {
+      atomicAdd(&counts[size_slot(state.gradients + row, state.output_stride, outputs)], 1);
+    }
+  }
+  __syncthreads();
+  if (counts[threadIdx.x] > 0) atomicAdd(&total[threadIdx.x], counts[threadIdx.x]);
+}
+
+__global__ void sample_kernel(PageState state, int outputs, const RowSampler* sampler) {
+  await_previous();
+  const int row = thread_in_grid();
+  if (row >= state.page.rows) return;
+  sampler->apply(state.first_row + row, state.gradients + row, state.output_stride, outputs);
 }
 
 // Counts the exponents of all the page's gradients, which `load(first, count, gradients)` gives
 // a few at a time, for rows that are kThreads apart.
 template <class Load>
-__device__ void count_exponents_of(int rows, TreeHeader* header, Load load) {
+__device__ void count_exponents_of(int rows, ExponentCounts& total, Load load) {
   __shared__ unsigned counts[2][kExponentSlots];
   counts[0][threadIdx.x] = counts[1][threadIdx.x] = 0;
   __syncthreads();
@@ -55,84 +77,73 @@ __device__ void count_exponents_of(int rows, TreeHeader* header, Load load) {
   __syncthreads();
   for (int part = 0; part < 2; ++part) {
     const unsigned count = counts[part][threadIdx.x];
-    if (count > 0) atomicAdd(&header->exponents[part][threadIdx.x], count);
+    if (count > 0) atomicAdd(&total[part][threadIdx.x], count);
   }
 }
 
-__global__ void count_exponents_kernel(const Gradient* all, int rows, TreeHeader* header) {
+// blockIdx.y is the output.
+__global__ void count_exponents_kernel(PageState state, ExponentCounts* counts) {
   await_previous();
-  count_exponents_of(rows, header, [&](int first, int mine, Gradient* gradients) {
+  const Gradient* all = state.gradients + blockIdx.y * state.output_stride;
+  count_exponents_of(state.page.rows, counts[blockIdx.y],
+                     [&](int first, int mine, Gradient* gradients) {
 #pragma unroll
-    for (int item = 0; item < kRowsAThread; ++item) {
-      if (item < mine) gradients[item] = all[first + item * kThreads];
-    }
-  });
+                       for (int item = 0; item < kRowsAThread; ++item) {
+                         if (item < mine) gradients[item] = all[first + item * kThreads];
+                       }
+                     });
 }
 
 template <Family kFamily>
 __global__ __launch_bounds__(kThreads, 4) void advance_kernel(PageState state, TreeState tree,
-                                                              Loss loss) {
+                                                              Loss loss,
+                                                              const RowSampler* sampler) {
   await_previous();
   loss.family = kFamily;
+  loss.outputs = 1;
   const bool after_tree = tree.header->nodes > 0;
-  count_exponents_of(state.page.rows, tree.header, [&](int first, int mine, Gradient* gradients) {
-    double margins[kRowsAThread];
-    double outcomes[kRowsAThread];
-    double weights[kRowsAThread];
+  count_exponents_of(
+      state.page.rows, *tree.exponents, [&](int first, int mine, Gradient* gradients) {
+        double margins[kRowsAThread];
+        double outcomes[kRowsAThread];
+        double weights[kRowsAThread];
 #pragma unroll
-    for (int item = 0; item < kRowsAThread; ++item) {
-      const int row = first + (item < mine ? item * kThreads : 0);
-      margins[item] = state.margins[row];
-      outcomes[item] = state.page.outcome[row];
-      weights[item] = state.page.weights != nullptr ? state.page.weights[row] : 1;
-      if (after_tree) margins[item] += tree.nodes[state.place_of(row)].value;
-    }
-    loss.gradients<kRowsAThread>(margins, 0, outcomes, weights, gradients);
+        for (int item = 0; item < kRowsAThread; ++item) {
+          const int row = first + (item < mine ? item * kThreads : 0);
+          margins[item] = state.margins[row];
+          outcomes[item] = state.page.outcome[row];
+          weights[item] = state.page.weights != nullptr ? state.page.weights[row] : 1;
+          if (after_tree) margins[item] += tree.nodes[state.place_of(row)].value;
+        }
+        loss.gradients<kRowsAThread>(margins, 0, outcomes, weights, gradients);
 #pragma unroll
-    for (int item = 0; item < kRowsAThread; ++item) {
-      if (item >= mine) break;
-      state.margins[first + item * kThreads] = margins[item];
-      state.gradients[first + item * kThreads] = gradients[item];
-    }
-  });
+        for (int item = 0; item < kRowsAThread; ++item) {
+          if (item >= mine) break;
+          if (sampler != nullptr) {
+            sampler->apply(state.first_row + first + item * kThreads, &gradients[item], 0, 1);
+          }
+          state.margins[first + item * kThreads] = margins[item];
+          state.gradients[first + item * kThreads] = gradients[item];
+        }
+      });
 }
 
-// One half of the block measures the gradients, the other the Hessians.
-__global__ void plant_kernel(TreeHeader* header, TreeSettings settings, Units units) {
+// blockIdx.y is the output.
+__global__ void add_leaves_kernel(PageState state, TreeState tree) {
   await_previous();
-  __shared__ unsigned long long counts[2][kExponentSlots];
-  __shared__ int lowest[2];
-  __shared__ int highest[2];
-  __shared__ Magnitudes sizes[2];
-  const int part = threadIdx.x / kExponentSlots;
-  const int slot = threadIdx.x % kExponentSlots;
-  if (slot == 0) lowest[part] = kExponentSlots, highest[part] = 0;
-  counts[part][slot] = header->exponents[part][slot];
-  header->exponents[part][slot] = 0;
-  __syncthreads();
-  if (slot > 0 && counts[part][slot] > 0) {
-    atomicMin(&lowest[part], slot);
-    atomicMax(&highest[part], slot);
-  }
-  __syncthreads();
-  if (slot == 0) sizes[part] = measure(counts[part], lowest[part], highest[part]);
-  __syncthreads();
-  if (threadIdx.x > 0) return;
-  header->rule = SplitRule(settings, units, sizes[0], sizes[1]);
-  header->nodes = 1;
-}
-
-__global__ void add_leaves_kernel(PageState state, const Node* nodes) {
-  await_previous();
+  double* margins = state.margins + blockIdx.y * state.output_stride;
   double sums[kRowsAThread];
 #pragma unroll
   for (int item = 0; item < kRowsAThread; ++item) {
     const int row = lesser(my_row(item), state.page.rows - 1);
-    sums[item] = state.margins[row] + nodes[state.place_of(row)].value;
+    sums[item] = margins[row] +
+                 (tree.targets > 1
+                      ? tree.values[Index{state.place_of(row)} * tree.targets + blockIdx.y]
+                      : tree.nodes[state.place_of(blockIdx.y * state.output_stride + row)].value);
   }
 #pragma unroll
   for (int item = 0; item < kRowsAThread; ++item) {
-    if (my_row(item) < state.page.rows) state.margins[my_row(item)] = sums[item];
+    if (my_row(item) < state.page.rows) margins[my_row(item)] = sums[item];
   }
 }
 
@@ -148,9 +159,10 @@ __global__ void publish_kernel(TreeState tree, Node* ring, int places, int capac
 }
 
 // Each block ends by adding its counts to the total, so there are no more than fill the card.
-Grid counting_grid(const Queue& queue, const PageState& state) {
+Grid counting_grid(const Queue& queue, const PageState& state, int outputs = 1) {
   Grid grid = grid_for(state);
-  grid.blocks.x = lesser<unsigned>(grid.blocks.x, queue.card.multiprocessors * 8);
+  grid.blocks.x = lesser(grid.blocks.x, blocks_for(queue.card.multiprocessors * 8, outputs));
+  grid.blocks.y = outputs;
   return grid;
 }
 
@@ -165,23 +177,33 @@ void compute_gradients(const Queue& queue, const PageState& state, const Loss& l
   launch(gradients_kernel, {blocks_for(state.page.rows, kThreads), kThreads}, queue, state, loss);
 }
 
-void count_exponents(const Queue& queue, const PageState& state, const TreeState& tree) {
-  launch(count_exponents_kernel, counting_grid(queue, state), queue, state.gradients,
-         state.page.rows, tree.header);
+void count_sizes(const Queue& queue, const PageState& state, int outputs, Index* counts) {
+  launch(count_sizes_kernel, counting_grid(queue, state), queue, state, outputs,
+         reinterpret_cast<unsigned long long*>(counts));
 }
 
-void advance(const Queue& queue, const PageState& state, const TreeState& tree, const Loss& loss) {
+void sample_rows(const Queue& queue, const PageState& state, int outputs,
+                 const RowSampler* sampler) {
+  launch(sample_kernel, {blocks_for(state.page.rows, kThreads), kThreads}, queue, state, outputs,
+         sampler);
+}
+
+void count_exponents(const Queue& queue, const PageState& state, const TreeState& tree) {
+  launch(count_exponents_kernel, counting_grid(queue, state, tree.outputs()), queue, state,
+         tree.exponents);
+}
+
+void advance(const Queue& queue, const PageState& state, const TreeState& tree, const Loss& loss,
+             const RowSampler* sampler) {
   launch(loss.family == Family::kGaussian ? advance_kernel<Family::kGaussian>
                                           : advance_kernel<Family::kBinomial>,
-         counting_grid(queue, state), queue, state, tree, loss);
-}
-
-void plant(const Queue& queue, const TreeState& tree, const TreeSettings& settings, Units units) {
-  launch(plant_kernel, {1, 2 * kExponentSlots}, queue, tree.header, settings, units);
+         counting_grid(queue, state), queue, state, tree, loss, sampler);
 }
 
 void add_leaves(const Queue& queue, const PageState& state, const TreeState& tree) {
-  launch(add_leaves_kernel, grid_for(state), queue, state, tree.nodes);
+  Grid grid = grid_for(state);
+  grid.blocks.y = tree.outputs();
+  launch(add_leaves_kernel, grid, queue, state, tree);
 }
 
 void publish(const Queue& queue, const TreeState& tree, Node* ring, int places, int capacity) {

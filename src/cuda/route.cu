@@ -12,7 +12,7 @@ constexpr int kBlocksAMultiprocessor = 3;
 // What a block keeps of each node.
 struct Fork {
   SymbolSet goes_left;
-  const Symbol* column;  // null for a leaf
+  const Symbol* column;  // null for a leaf; the node itself, unless symbols are read by byte
   int left_and_built;    // twice the left child, plus the side that is built
   int listed;            // in this tile
 };
@@ -22,39 +22,98 @@ __device__ int pack(int fork, int number) { return fork << 16 | number; }
 __device__ int fork_of(int packed) { return packed >> 16; }
 __device__ int number_of(int packed) { return packed & 0xffff; }
 
+// The bytes that have a symbol of the set in their low or high half.
+__device__ SymbolSet bytes_with(const SymbolSet& symbols, int shift) {
+  const unsigned bits = symbols.words[0] & 0xffff;
+  SymbolSet bytes;
+  for (int word = 0; word < SymbolSet::kWords; ++word) {
+    const unsigned pair = bits >> 2 * word;
+    bytes.words[word] = shift == 0 ? bits * 0x10001 : ((pair & 1) | (pair & 2) << 15) * 0xffff;
+  }
+  return bytes;
+}
+
+// Rows whose symbols are not all within a byte each are read with the node at hand.
+__device__ Fork fork_for(const PageState& state, const TreeState& tree, const Node& node,
+                         bool by_byte, int built) {
+  Fork fork{node.goes_left, nullptr, 2 * node.left + built, 0};
+  if (!node.is_split()) return fork;
+  if (!by_byte) {
+    fork.column = reinterpret_cast<const Symbol*>(&node);
+  } else if (tree.format.band_bytes == nullptr) {
+    fork.column = state.column(node.feature);
+  } else {
+    const BandBytes band = tree.format.band_bytes[node.feature / kBandFeatures];
+    const int lane = node.feature % kBandFeatures;
+    fork.column = state.column(band.byte_of(lane));
+    if (band.bits == 4) fork.goes_left = bytes_with(node.goes_left, band.shift_of(lane));
+  }
+  return fork;
+}
+
+__device__ unsigned symbol_of(const PageState& state, const FormatView& format, int feature,
+                              int row) {
+  const int lane = feature % kBandFeatures;
+  const SparseRows& sparse = state.page.sparse;
+  if (sparse.entry_bytes > 0) {
+    const Band band = format.bands[feature / kBandFeatures];
+    const Index end = band.start + band.cells();
+    const unsigned omitted = format.omitted[feature];
+    return sparse.entry_bytes == 2
+               ? sparse.row<std::uint16_t>(row).symbol(band.start, end, lane, omitted)
+               : sparse.row<std::uint32_t>(row).symbol(band.start, end, lane, omitted);
+  }
+  const BandBytes band = format.band_bytes[feature / kBandFeatures];
+  const auto byte = [&](int after) -> unsigned {
+    return state.column(band.byte_of(lane) + after)[std::uint64_t{state.row_step} * row];
+  };
+  if (band.bits == 16) return byte(0) | byte(1) << 8;
+  return byte(0) >> band.shift_of(lane) & ((1U << band.bits) - 1);
+}
+
 // Moves this thread's rows of a tile. Leaves each one's fork and rank there, or -1 if not listed.
-template <class Place, bool kList, int kRowsAThread>
-__device__ void move_rows(const PageState& state, Fork* forks, NodeRange range, int tile,
-                          int (&moved)[kRowsAThread]) {
-  const bool at_root = range.first == 0;
-  const int rows = state.page.rows - tile - static_cast<int>(threadIdx.x);
-  auto* places = static_cast<Place*>(state.places) + tile + threadIdx.x;
+template <class Place, bool kList, bool kByByte, int kRowsAThread>
+__device__ void move_rows(const PageState& state, const FormatView& format, Fork* forks,
+                          NodeRange range, bool at_root, int tile, int (&moved)[kRowsAThread]) {
+  const int first = tile + static_cast<int>(threadIdx.x);
+  const int rows = state.page.rows - first;
+  auto* places = static_cast<Place*>(state.places) + blockIdx.y * state.output_stride + first;
   int symbols[kRowsAThread];
 #pragma unroll
   for (int i = 0; i < kRowsAThread; ++i) {
-    moved[i] = i * kThreads >= rows ? -1
-               : at_root            ? 0
-                                    : static_cast<int>(places[i * kThreads]) - range.first;
+    moved[i] = i * kThreads >= rows
+                   ? -1
+                   : static_cast<int>(at_root ? blockIdx.y : places[i * kThreads]) - range.first;
   }
 #pragma unroll
   for (int i = 0; i < kRowsAThread; ++i) {
     const bool in_batch = static_cast<unsigned>(moved[i]) < static_cast<unsigned>(range.count);
     const Symbol* column = in_batch ? forks[moved[i]].column : nullptr;
-    if (column != nullptr) {
-      symbols[i] =
-          __ldg(column + std::uint64_t{state.row_step} * (tile + threadIdx.x + i * kThreads));
-    } else {
-      if (at_root && moved[i] == 0) places[i * kThreads] = 0;
+    if (column == nullptr) {
+      if (at_root && in_batch) places[i * kThreads] = static_cast<Place>(blockIdx.y);
       moved[i] = -1;
+    } else if (kByByte) {
+      symbols[i] = __ldg(column + std::uint64_t{state.row_step} * (first + i * kThreads));
+    } else {
+      const Node& node = *reinterpret_cast<const Node*>(column);
+      symbols[i] = node.sends_left(symbol_of(state, format, node.feature, first + i * kThreads));
+    }
+  }
+  unsigned left_out = 0;
+  if (kList && state.is_sampled) {
+#pragma unroll
+    for (int i = 0; i < kRowsAThread; ++i) {
+      const int row = lesser(first + i * kThreads, state.page.rows - 1);
+      left_out |= __ldg(&state.gradients[row].h) > 0 ? 0 : 1U << i;
     }
   }
 #pragma unroll
   for (int i = 0; i < kRowsAThread; ++i) {
     if (moved[i] < 0) continue;
     Fork& fork = forks[moved[i]];
-    const int side = fork.goes_left.contains(symbols[i]) ? 0 : 1;
+    const int side = (kByByte ? fork.goes_left.contains(symbols[i]) : symbols[i] != 0) ? 0 : 1;
     places[i * kThreads] = static_cast<Place>((fork.left_and_built >> 1) + side);
-    const bool listed = kList && side == (fork.left_and_built & 1);
+    const bool listed = kList && side == (fork.left_and_built & 1) && (left_out >> i & 1) == 0;
     moved[i] = listed ? pack(moved[i], atomicAdd(&fork.listed, 1)) : -1;
   }
 }
@@ -65,7 +124,12 @@ __device__ void mark_rows(const PageState& state, int tile, const int (&moved)[k
   for (int i = 0; i < kRowsAThread; ++i) {
     const int row = tile + i * kThreads + threadIdx.x;
     const unsigned word = __ballot_sync(kWholeWarp, moved[i] >= 0);
-    if (row % kWarp == 0 && row < state.page.rows) state.marks[row / kWarp] = word;
+    if (row % kWarp != 0 || row >= state.page.rows) continue;
+    if (gridDim.y == 1) {
+      state.marks[row / kWarp] = word;
+    } else {
+      atomicOr(&state.marks[row / kWarp], word);
+    }
   }
 }
 
@@ -100,17 +164,18 @@ __device__ void list_rows(const PageState& state, Fork* forks, NodeRange range, 
   }
   if (count > 0) list_shift[k] = list_start - group_start[k];
   __syncthreads();
+  const Gradient* gradients = state.gradients + blockIdx.y * state.output_stride;
 #pragma unroll 4
   for (int i = k; i < total; i += kThreads) {
     const int row = tile + number_of(grouped[i]);
-    const int2 gradient = __ldg(reinterpret_cast<const int2*>(state.gradients + row));
-    // One 16-byte store, which a ListedRow's padding would not allow.
+    const int2 gradient = __ldg(reinterpret_cast<const int2*>(gradients + row));
     *reinterpret_cast<int4*>(state.list + list_shift[fork_of(grouped[i])] + i) = {
-        gradient.x, gradient.y, row, 0};
+        gradient.x, gradient.y, row, row};
   }
 }
 
-template <class Place, bool kList, int kRowsAThread>
+// blockIdx.y is the tree.
+template <class Place, bool kList, bool kByByte, int kRowsAThread>
 __global__ __launch_bounds__(kThreads, kBlocksAMultiprocessor) void route_kernel(PageState state,
                                                                                  TreeState tree,
                                                                                  NodeBatch batch) {
@@ -119,30 +184,35 @@ __global__ __launch_bounds__(kThreads, kBlocksAMultiprocessor) void route_kernel
   extern __shared__ Fork forks[];
   const NodeRange range = tree.nodes_of(batch);
   if (range.count <= 0) return;
+  if (gridDim.y > 1 && (blockIdx.y < tree.nodes[range.first].tree ||
+                        blockIdx.y > tree.nodes[range.first + range.count - 1].tree)) {
+    return;
+  }
   for (int k = threadIdx.x; k < range.count; k += kThreads) {
     const Node& node = tree.nodes[range.first + k];
     const int built = kList && node.is_split() ? tree.built_side(node) : 0;
-    forks[k] = {node.goes_left, node.is_split() ? state.column(node.feature) : nullptr,
-                2 * node.left + built, 0};
+    forks[k] = fork_for(state, tree, node, kByByte, built);
   }
   __syncthreads();
   for (int tile = blockIdx.x * kTileRows; tile < state.page.rows; tile += gridDim.x * kTileRows) {
     int moved[kRowsAThread];
-    move_rows<Place, kList>(state, forks, range, tile, moved);
+    move_rows<Place, kList, kByByte>(state, tree.format, forks, range, batch.depth == 0, tile,
+                                     moved);
     if (kList && state.marks != nullptr) mark_rows(state, tile, moved);
     if (kList) list_rows(state, forks, range, batch.depth, tile, moved);
   }
 }
 
-template <class Place, int kRowsAThread>
+template <class Place, bool kByByte, int kRowsAThread>
 void launch_route(const Queue& queue, const PageState& state, const TreeState& tree,
                   const NodeBatch& batch) {
-  const unsigned blocks = lesser<unsigned>(blocks_for(state.page.rows, kThreads * kRowsAThread),
-                                           queue.card.multiprocessors * kBlocksAMultiprocessor);
-  launch(batch.last ? route_kernel<Place, false, kRowsAThread>
-                    : route_kernel<Place, true, kRowsAThread>,
-         {blocks, kThreads, batch.width * static_cast<Index>(sizeof(Fork))}, queue, state, tree,
-         batch);
+  const unsigned blocks = lesser(
+      blocks_for(state.page.rows, kThreads * kRowsAThread),
+      blocks_for(queue.card.multiprocessors * kBlocksAMultiprocessor, lesser(tree.trees, 4)));
+  launch(batch.last ? route_kernel<Place, false, kByByte, kRowsAThread>
+                    : route_kernel<Place, true, kByByte, kRowsAThread>,
+         {dim3(blocks, tree.trees), kThreads, batch.width * static_cast<Index>(sizeof(Fork))},
+         queue, state, tree, batch);
 }
 
 }  // namespace
@@ -150,12 +220,16 @@ void launch_route(const Queue& queue, const PageState& state, const TreeState& t
 // A page too small to fill the card is cut into smaller tiles.
 void route(const Queue& queue, const PageState& state, const TreeState& tree,
            const NodeBatch& batch) {
-  if (state.wide_places) {
-    launch_route<std::uint32_t, 8>(queue, state, tree, batch);
-  } else if (state.page.rows > queue.card.multiprocessors * kThreads * 4) {
-    launch_route<std::uint16_t, 8>(queue, state, tree, batch);
+  const bool fills_card =
+      Index{state.page.rows} * tree.trees > Index{queue.card.multiprocessors} * kThreads * 4;
+  const bool wide = state.wide_places;
+  if (tree.format.omitted != nullptr || tree.format.wide_features > 0) {
+    (wide ? launch_route<std::uint32_t, false, 2>
+          : launch_route<std::uint16_t, false, 2>)(queue, state, tree, batch);
   } else {
-    launch_route<std::uint16_t, 2>(queue, state, tree, batch);
+    (wide         ? launch_route<std::uint32_t, true, 8>
+     : fills_card ? launch_route<std::uint16_t, true, 8>
+                  : launch_route<std::uint16_t, true, 2>)(queue, state, tree, batch);
   }
 }
 

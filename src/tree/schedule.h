@@ -75,7 +75,13 @@ class Schedule {
   // new frontier, or a bound on it.
   template <class Expand>
   void run(Expand expand) const {
-    run(expand, 0, roots_, roots_);
+    run_from(expand, roots_);
+  }
+
+  // With no more roots than were planned for.
+  template <class Expand>
+  void run_from(Expand expand, int roots) const {
+    run(expand, 0, roots, roots);
   }
 
   template <class Expand>

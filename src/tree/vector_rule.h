@@ -50,15 +50,17 @@ class VectorRule {
             tally.right_weight + shares.weight * right_h};
   }
 
+  ELL_SHARED Tally add(Tally tally, int t, GradientSum left, GradientSum total) const {
+    const GradientSum right = total - left;
+    return add(tally, rules_[t], shares(t), static_cast<double>(left.g),
+               static_cast<double>(left.h), static_cast<double>(right.g),
+               static_cast<double>(right.h));
+  }
+
   template <class Left>
   ELL_SHARED Tally tally(Left left, const GradientSum* totals) const {
     Tally sum;
-    for (int t = 0; t < targets_; ++t) {
-      const GradientSum part = left(t);
-      const GradientSum rest = totals[t] - part;
-      sum = add(sum, rules_[t], shares(t), static_cast<double>(part.g), static_cast<double>(part.h),
-                static_cast<double>(rest.g), static_cast<double>(rest.h));
-    }
+    for (int t = 0; t < targets_; ++t) sum = add(sum, t, left(t), totals[t]);
     return sum;
   }
 

@@ -1,9 +1,8 @@
-// Split finding. One block searches one band of one node; then a single block picks each node's
-// best candidate and adds the next frontier's children to the tree.
+// The search for one target and at most 256 symbols. One block takes one band of one node.
 #include <cub/block/block_scan.cuh>
 
 #include "cuda/kernels.h"
-#include "cuda/launch.cuh"
+#include "cuda/warp.cuh"
 
 namespace ell::cuda {
 namespace {
@@ -11,21 +10,6 @@ namespace {
 constexpr int kSearchThreads = kSymbols;
 constexpr int kSearchWarps = kSearchThreads / kWarp;
 constexpr int kSymbolsAThread = kBandFeatures;
-constexpr int kChooseThreads = 2 * kWidestBatch;
-
-__device__ GradientSum from_lane_below(GradientSum sum, int lanes) {
-  return {__shfl_up_sync(kWholeWarp, sum.g, lanes), __shfl_up_sync(kWholeWarp, sum.h, lanes)};
-}
-
-__device__ Choice best_in_warp(Choice mine) {
-  for (int lanes = kWarp / 2; lanes > 0; lanes /= 2) {
-    const Choice other{__shfl_xor_sync(kWholeWarp, mine.merit, lanes),
-                       __shfl_xor_sync(kWholeWarp, mine.feature, lanes),
-                       __shfl_xor_sync(kWholeWarp, mine.position, lanes)};
-    if (other.beats(mine)) mine = other;
-  }
-  return mine;
-}
 
 // Whether this thread holds the block's best choice. None does if there is no choice.
 __device__ bool is_best_in_block(Choice mine) {
@@ -73,11 +57,7 @@ __device__ Stretch load_stretch(GradientSum* cells, const GradientSum* sibling, 
       cells[first + i * kBandFeatures] = mine.cells[i];
   }
   const int lane = threadIdx.x % kWarp;
-  GradientSum through = own;
-  for (int lanes = kBandFeatures; lanes < kWarp; lanes *= 2) {
-    const GradientSum below = from_lane_below(through, lanes);
-    if (lane >= lanes) through = through + below;
-  }
+  const GradientSum through = sum_through_lane(own, kBandFeatures);
   if (lane >= kWarp - kBandFeatures) warp_sums[threadIdx.x / kWarp][mine.feature] = through;
   if (mine.first_symbol == 0) missing[mine.feature] = mine.cells[0];
   __syncthreads();
@@ -150,98 +130,52 @@ __device__ __noinline__ void search_categorical(const GradientSum* cells, int sy
   if (me % kWarp == 0) best.goes_left.words[me / kWarp] = word;
 }
 
-// blockIdx.y is twice the parent's place in the batch, plus the child's side.
+// blockIdx.y is the child's number in the batch.
 __global__ __launch_bounds__(kSearchThreads, 3) void search_kernel(TreeState tree, NodeBatch batch,
                                                                    bool deepest) {
   await_previous();
   __shared__ cub::Uninitialized<Split> best_storage;
   Split& best = best_storage.Alias();
-  const bool root = batch.depth == kRootBatch.depth;
-  const int k = blockIdx.y / 2;
-  const int built_slot = batch.first_slot + k;
-  int child = 0;
-  int slot = built_slot;
-  if (!root) {
-    const NodeRange parents = tree.nodes_of(batch);
-    if (k >= parents.count || !tree.nodes[parents.first + k].is_split()) return;
-    const Node& parent = tree.nodes[parents.first + k];
-    child = parent.left + blockIdx.y % 2;
-    if (static_cast<int>(blockIdx.y % 2) != tree.built_side(parent)) slot = parent.slot;
-  }
+  const Child child = tree.child(batch, blockIdx.y);
+  if (child.id < 0) return;
   if (threadIdx.x == 0) best = {};
-  const Band band = tree.bands[blockIdx.x];
-  const SplitRule& rule = tree.header->rule;
-  GradientSum* cells = tree.histograms + slot * tree.slot_cells + band.start;
-  const GradientSum* built = tree.histograms + built_slot * tree.slot_cells + band.start;
-  const Stretch mine = load_stretch(cells, slot != built_slot ? built : nullptr, band.symbols,
-                                    !deepest || band.categorical != 0);
-  if (thread_in_grid() == 0) {
-    if (root) tree.nodes[0] = rule.leaf(mine.total);
-    tree.nodes[child].slot = slot;
+  Split& candidate = tree.candidates[Index{blockIdx.y} * tree.format.used_bands + blockIdx.x];
+  if (thread_in_grid() == 0) tree.nodes[child.id].slot = child.slot;
+  if (tree.skips_band(blockIdx.x)) {
+    if (threadIdx.x == 0) candidate.choice = {};
+    return;
+  }
+  const Band band = tree.band_for(blockIdx.y, blockIdx.x);
+  const SplitRule& rule = tree.rules[tree.trees > 1 ? child.tree : 0];
+  GradientSum* cells = tree.histogram(child.slot) + band.start;
+  const GradientSum* built = tree.histogram(child.built_slot) + band.start;
+  const Stretch mine = load_stretch(cells, child.slot != child.built_slot ? built : nullptr,
+                                    band.symbols, !deepest || band.categorical != 0);
+  if (thread_in_grid() == 0 && batch.depth == kAboveRoots && !tree.needs_root_sums()) {
+    Node root = rule.leaf(mine.total);
+    root.tree = static_cast<std::uint16_t>(child.tree);
+    root.slot = child.slot;
+    tree.nodes[child.id] = root;
   }
   search_numeric(mine, band, rule, best);
   for (int i = 0; i < kBandFeatures; ++i) {
     if ((band.categorical >> i & 1) == 0) continue;
-    search_categorical(cells + i, band.symbols, blockIdx.x * kBandFeatures + i, rule, mine.total,
-                       best);
+    // A thread's own feature may be padding, or not sampled, and so have no sums.
+    const GradientSum total{__shfl_sync(kWholeWarp, mine.total.g, i),
+                            __shfl_sync(kWholeWarp, mine.total.h, i)};
+    search_categorical(cells + i, band.symbols, blockIdx.x * kBandFeatures + i, rule, total, best);
   }
   __syncthreads();
-  if (threadIdx.x == 0) tree.candidates[Index{blockIdx.y} * tree.used_bands + blockIdx.x] = best;
-}
-
-// Thread j takes the child that blockIdx.y == j searched.
-__global__ __launch_bounds__(kChooseThreads) void choose_kernel(TreeState tree, NodeBatch batch) {
-  await_previous();
-  using Scan = cub::BlockScan<int, kChooseThreads, cub::BLOCK_SCAN_WARP_SCANS>;
-  __shared__ Scan::TempStorage storage;
-  __shared__ int children[kChooseThreads];  // negative where the parent is a leaf
-  __shared__ int features[kChooseThreads];
-  const int j = threadIdx.x;
-  int child = j == 0 ? 0 : -1;
-  if (batch.depth != kRootBatch.depth) {
-    const NodeRange parents = tree.nodes_of(batch);
-    const Node* parent = tree.nodes + parents.first + j / 2;
-    child = j / 2 < parents.count && parent->is_split() ? parent->left + j % 2 : -1;
-  }
-  children[j] = child;
-  const int first_new = tree.header->nodes;
-  const int count = __syncthreads_count(child >= 0);
-  for (int of = j / kWarp; of < 2 * batch.width; of += kChooseThreads / kWarp) {
-    if (children[of] < 0) continue;
-    Choice choice;
-    for (int band = j % kWarp; band < tree.used_bands; band += kWarp) {
-      const Choice other = tree.candidates[Index{of} * tree.used_bands + band].choice;
-      if (other.beats(choice)) choice = other;
-    }
-    choice = best_in_warp(choice);
-    if (j % kWarp == 0) features[of] = choice.feature;
-  }
-  __syncthreads();
-  // One scan counts the children in the low half of a word and the splits in the high half.
-  const bool splits = child >= 0 && features[j] != kLeaf;
-  int before = 0;
-  int total = 0;
-  Scan(storage).ExclusiveSum((child >= 0 ? 1 : 0) + (splits ? 1 << 16 : 0), before, total);
-  if (child >= 0 ? before == 0 : j == 0 && count == 0) {
-    tree.header->frontiers[batch.depth + 1] = {child, count};
-    tree.header->nodes = first_new + 2 * (total >> 16);
-  }
-  if (!splits) return;
-  Node& node = tree.nodes[child];
-  node.left = first_new + 2 * (before >> 16);
-  const Split split = tree.candidates[Index{j} * tree.used_bands + features[j] / kBandFeatures];
-  const SplitRule rule = tree.header->rule;
-  rule.apply(split, node, tree.nodes);
+  if (threadIdx.x == 0) candidate = best;
 }
 
 }  // namespace
 
-void split_children(const Queue& queue, const TreeState& tree, const NodeBatch& batch,
-                    int max_depth) {
-  const unsigned children = batch.depth == kRootBatch.depth ? 1 : 2 * batch.width;
-  launch(search_kernel, {{static_cast<unsigned>(tree.used_bands), children}, kSearchThreads}, queue,
-         tree, batch, batch.depth + 2 == max_depth);
-  launch(choose_kernel, {1, kChooseThreads}, queue, tree, batch);
+void search_children(const Queue& queue, const TreeState& tree, const NodeBatch& batch,
+                     int max_depth) {
+  launch(search_kernel,
+         {dim3(tree.format.used_bands, TreeState::children_of(batch)), kSearchThreads}, queue, tree,
+         batch, batch.depth + 2 == max_depth);
 }
 
 }  // namespace ell::cuda

@@ -1,0 +1,81 @@
+// A single block picks each child's best candidate, and adds the next frontier's children to the
+// trees.
+#include <cub/block/block_scan.cuh>
+
+#include "cuda/kernels.h"
+#include "cuda/warp.cuh"
+
+namespace ell::cuda {
+namespace {
+
+constexpr int kThreads = 2 * kWidestBatch;
+
+// Gives the node its gain and feature, and its children too if it has a place for them.
+template <bool kVector>
+__device__ void take_candidate(const TreeState& tree, int id, Index candidate) {
+  Node& node = tree.nodes[id];
+  Split split = tree.candidates[candidate];
+  const auto left = [&](int t) { return tree.candidate_sums[candidate * tree.targets + t]; };
+  node.feature = split.choice.feature;
+  if constexpr (kVector) {
+    const VectorRule rule(tree.rules, tree.targets);
+    if (node.left != 0) return rule.apply(split, left, id, tree.nodes, tree.sums, tree.values);
+    node.gain = rule.gain(rule.tally(left, tree.sums_of(id)), tree.sums_of(id));
+  } else {
+    if (tree.searches_generally()) split.left = left(0);
+    const SplitRule rule = tree.rules[tree.trees > 1 ? node.tree : 0];
+    if (node.left != 0) return rule.apply(split, node, tree.nodes);
+    node.gain = rule.gain(split.left, node.sum);
+  }
+}
+
+// Thread j takes child j of the batch.
+template <bool kVector>
+__global__ __launch_bounds__(kThreads) void choose_kernel(TreeState tree, NodeBatch batch,
+                                                          Choosing choosing) {
+  await_previous();
+  using Scan = cub::BlockScan<int, kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
+  __shared__ Scan::TempStorage storage;
+  __shared__ int children[kThreads];  // negative where the parent is a leaf
+  __shared__ int features[kThreads];
+  const int j = threadIdx.x;
+  const int child = children[j] = tree.child(batch, j).id;
+  const int first_new = tree.header->nodes;
+  const int bands = tree.format.used_bands;
+  if (choosing == Choosing::kProposed && child >= 0) features[j] = tree.nodes[child].feature;
+  const int count = __syncthreads_count(child >= 0);
+  for (int of = j / kWarp; of < TreeState::children_of(batch); of += kThreads / kWarp) {
+    if (children[of] < 0 || choosing == Choosing::kProposed) continue;
+    Choice choice;
+    for (int band = j % kWarp; band < bands; band += kWarp) {
+      const Choice other = tree.candidates[Index{of} * bands + band].choice;
+      if (other.beats(choice)) choice = other;
+    }
+    choice = best_in_warp(choice);
+    if (j % kWarp == 0) features[of] = choice.feature;
+  }
+  __syncthreads();
+  const bool splits = child >= 0 && features[j] != kLeaf;
+  if (choosing != Choosing::kPropose) {
+    // One scan counts the children in the low half of a word and the splits in the high half.
+    int before = 0;
+    int total = 0;
+    Scan(storage).ExclusiveSum((child >= 0 ? 1 : 0) + (splits ? 1 << 16 : 0), before, total);
+    if (child >= 0 ? before == 0 : j == 0 && count == 0) {
+      tree.header->frontiers[batch.depth + 1] = {greater(child, 0), count};
+      tree.header->nodes = first_new + 2 * (total >> 16);
+    }
+    if (splits) tree.nodes[child].left = first_new + 2 * (before >> 16);
+  }
+  if (splits) take_candidate<kVector>(tree, child, Index{j} * bands + features[j] / kBandFeatures);
+}
+
+}  // namespace
+
+void choose_splits(const Queue& queue, const TreeState& tree, const NodeBatch& batch,
+                   Choosing choosing) {
+  launch(tree.targets > 1 ? choose_kernel<true> : choose_kernel<false>, {1, kThreads}, queue, tree,
+         batch, choosing);
+}
+
+}  // namespace ell::cuda

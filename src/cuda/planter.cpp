@@ -1,0 +1,392 @@
+#include "cuda/planter.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "tree/best_first.h"
+
+namespace ell::cuda {
+namespace {
+
+constexpr Index kHistogramBudget = Index{1} << 30;
+constexpr Index kBytesWorthClearingAside = Index{64} << 20;
+// A deeper tree's arrays are enlarged as it grows.
+constexpr Index kFirstNodes = Index{4} * kWidestBatch;
+
+int targets_of(const TrainingJob& job) { return job.vector_leaves ? job.loss.outputs : 1; }
+
+// A slot's histograms, and the candidates of two children.
+Index slot_bytes(const HistogramLayout& layout, int targets) {
+  const auto sum_bytes = static_cast<Index>(targets * sizeof(GradientSum));
+  return layout.cells * sum_bytes + 2 * layout.used_bands * (Index{sizeof(Split)} + sum_bytes);
+}
+
+Index node_bytes(int targets) {
+  return Index{sizeof(Node)} + (targets > 1 ? targets * Index{sizeof(GradientSum) + 8} : 0);
+}
+
+Schedule schedule_for(const TrainingJob& job, const HistogramLayout& layout, const Feeder& feeder,
+                      Index room) {
+  int widest = kWidestBatch;
+  while (widest > 1 && Index{2} * widest * feeder.bytes_a_counted_node() > room / 8) widest /= 2;
+  const Index slots = lesser(kHistogramBudget, room / 2) / slot_bytes(layout, targets_of(job));
+  const TreeSettings& settings = job.settings;
+  if (settings.max_leaves == kAnyLeaves) return {settings.max_depth, slots, widest, feeder.trees()};
+  return Schedule::for_leaves(settings.max_depth, Index{settings.max_leaves} * feeder.trees(),
+                              slots, widest, feeder.trees());
+}
+
+}  // namespace
+
+int trees_at_once(const TrainingJob& job, const Budget& budget) {
+  if (job.vector_leaves || job.loss.outputs == 1) return 1;
+  const Index room = lesser(kHistogramBudget, budget.room(Side::kDevice) / 4);
+  const Index most =
+      std::clamp<Index>(room / slot_bytes(HistogramLayout(job.features), 1) / 4, 1, kMostTrees);
+  return static_cast<int>(divide_up(job.loss.outputs, divide_up(job.loss.outputs, most)));
+}
+
+Planter::Planter(const TrainingJob& job, Feeder& feeder, Context& context)
+    : job_(job),
+      feeder_(feeder),
+      context_(context),
+      budget_(context.budget()),
+      targets_(targets_of(job)),
+      most_nodes_(most_nodes(job.settings, feeder.trees())),
+      tables_(job, job.pages.front().view().row_stride, budget_, stream()),
+      columns_(job.sampling, static_cast<Index>(job.features.size())),
+      schedule_(schedule_for(
+          job, tables_.layout(), feeder,
+          budget_.room(Side::kDevice) - lesser(most_nodes_, kFirstNodes) * node_bytes(targets_))),
+      unattended_(feeder.resident() && schedule_.one_batch_a_level() && !best_first() &&
+                  feeder.trees() == job.loss.outputs && !job.sampling.samples_within_tree() &&
+                  !job.sampling.by_gradient),
+      histograms_(budget_, Place::kDevice,
+                  Index{schedule_.slots()} * targets_ * tables_.layout().cells),
+      header_(budget_, Place::kDevice, 1),
+      rules_(budget_, Place::kDevice, Index{feeder.trees()} * targets_),
+      exponents_(budget_, Place::kDevice, rules_.size()),
+      sums_(budget_, Place::kDevice, rules_.size()),
+      frontiers_(job.settings.max_depth) {
+  const Index children = greater(2 * lesser(schedule_.width(), schedule_.slots()), feeder.trees());
+  candidates_.reserve(budget_, Place::kDevice, children * tables_.layout().used_bands);
+  if (tree().searches_generally()) {
+    candidate_sums_.reserve(budget_, Place::kDevice, candidates_.size() * targets_);
+  }
+  if (job.sampling.samples_within_tree()) tables_.reserve_node_masks(children);
+  stream().zero(header_.data(), header_.bytes());
+  stream().zero(exponents_.data(), exponents_.bytes());
+  reserve_nodes(unattended_ ? most_nodes_ : lesser(most_nodes_, kFirstNodes));
+  feeder.count_frontiers(schedule_.widest_frontier());
+}
+
+// Some is left for a deep tree's nodes, for the rounding of allocations, and for the page tables of
+// staging buffers.
+void Planter::use_spare_room() {
+  const Index room = budget_.room(Side::kDevice);
+  const Index growth = (most_nodes_ - nodes_.size()) * 2 * node_bytes(targets_);
+  const Index spare = room - lesser(growth, room / 8) - (Index{9} << 18);
+  if (job_.format.is_sparse()) return;
+  if (tables_.view().round_mask != nullptr && tables_.view().wide_features == 0 &&
+      feeder_.open_narrow(columns_.columns_a_tree(), spare)) {
+    return tables_.use_bytes({}, feeder_.narrow_stride());
+  }
+  const Index cells = tables_.layout().cells;
+  if (job_.loss.outputs == 1 && !best_first() && !job_.sampling.samples_rows()) {
+    feeder_.open_hold(spare - charge_for(Place::kDevice, cells * Index{sizeof(GradientSum)}));
+  }
+  if (feeder_.has_labels()) next_root_.reserve(budget_, Place::kDevice, cells);
+  if (!feeder_.has_hold()) feeder_.open_column_cache(spare);
+}
+
+TreeState Planter::tree(int output) const {
+  return {header_.data(),
+          nodes_.data(),
+          feeder_.trees_from(output),
+          targets_,
+          rules_.data(),
+          exponents_.data(),
+          sums_.data(),
+          values_.data(),
+          histograms_.data(),
+          tables_.layout().cells,
+          tables_.view(),
+          candidates_.data(),
+          candidate_sums_.data()};
+}
+
+// Kernels can reach nodes that outgrow the card's budget in pinned memory, if slowly.
+template <class T>
+void Planter::enlarge(Array<T>& array, Index size) {
+  const Index bytes = charge_for(Place::kDevice, size * Index{sizeof(T)});
+  const bool fits = bytes + (Index{1} << 18) <= budget_.room(Side::kDevice);
+  const Array<T> larger(budget_, fits || !gpu::reach().pinned ? Place::kDevice : Place::kPinned,
+                        size);
+  if (array.size() > 0) stream().copy(larger.data(), array.data(), array.bytes());
+  stream().wait();
+  array = larger;
+}
+
+void Planter::reserve_nodes(Index count) {
+  if (count <= nodes_.size()) return;
+  if (count > Index{1} << 29) fail(Fault::kInput, "A tree has too many nodes: lower `max_depth`.");
+  count = lesser(greater(count, 2 * nodes_.size()), most_nodes_);
+  enlarge(nodes_, count);
+  if (targets_ == 1) return;
+  enlarge(sums_, count * targets_);
+  enlarge(values_, count * targets_);
+}
+
+void Planter::clear_slots(const gpu::Stream& by, int first, int count) const {
+  const Index bytes = histograms_.bytes() / schedule_.slots();
+  if (count > 0) by.zero(tree().histogram(first), count * bytes);
+}
+
+void Planter::start_round(int round, bool more) {
+  wants_next_root_ = more && feeder_.has_labels();
+  if (tables_.view().round_mask == nullptr) return;
+  columns_.start_round(round);
+  tables_.set_round_mask(columns_.mask());
+  if (feeder_.narrow_stride() == 0) return;
+  const std::vector<int> bytes = tables_.bytes_of(columns_.columns());
+  tables_.use_bytes(bytes, feeder_.narrow_stride());
+  feeder_.choose_narrow(bytes);
+}
+
+void Planter::grow(int output) {
+  output_ = output;
+  const int roots = tree(output).trees;
+  if (output == 0) feeder_.fill_narrow();
+  const bool aside = unattended_ && histograms_.bytes() >= kBytesWorthClearingAside;
+  if (aside) {
+    cleaner_.follow(stream());
+    clear_slots(cleaner_, roots, schedule_.slots() - roots);
+  }
+  clear_slots(stream(), 0, unattended_ && !aside ? schedule_.slots() : roots);
+  plant(feeder_.queue(), tree(output), job_.settings, job_.loss.units());
+  build_roots();
+  known_.assign(roots, Node{});
+  if (!unattended_) reserve_nodes(lesser(Index{3} * roots, most_nodes_));
+  split_children(root_batch(roots), {0, roots});
+  if (aside) stream().follow(cleaner_);
+  if (feeder_.has_hold()) {
+    grow_through_hold(schedule_.batch(0, 0, 1, 1));
+  } else {
+    schedule_.run_from([&](const NodeBatch& batch) { return expand(batch); }, roots);
+  }
+  if (!unattended_) finish_attended();
+}
+
+void Planter::build_roots() {
+  const TreeState roots = tree(output_);
+  const NodeBatch batch = root_batch(roots.trees);
+  if (roots.needs_root_sums()) {
+    feeder_.sweep(
+        feeder_.all(), {kGradients, 0}, output_,
+        [&](const Queue& queue, const PageState& state) { sum_gradients(queue, state, roots); });
+    make_roots(feeder_.queue(), roots);
+  }
+  if (job_.sampling.samples_rows()) {
+    feeder_.expand(batch, {}, output_, roots, false);
+    return;
+  }
+  feeder_.sweep(begin_root_ahead() ? feeder_.on_the_card() : feeder_.growing(),
+                {kAllRows | kGradients, 0}, output_,
+                [&](const Queue& queue, const PageState& state) {
+                  build_histograms(queue, state, roots, batch);
+                });
+}
+
+// Returns whether the last tree has left the root's histogram of the rows off the card.
+bool Planter::begin_root_ahead() {
+  if (!feeder_.has_labels()) return false;
+  SplitRule rule{};
+  stream().copy(&rule, rules_.data(), sizeof rule);
+  stream().wait();
+  const Quantiser scale = rule.quantiser();
+  const bool is_begun = next_scale_ && next_scale_->g_factor == scale.g_factor &&
+                        next_scale_->h_factor == scale.h_factor;
+  if (is_begun) {
+    stream().copy(histograms_.data(), next_root_.data(), next_root_.bytes());
+    feeder_.sweep(feeder_.off_the_card(), {}, 0, [](const Queue& queue, const PageState& state) {
+      put_in_node(queue, state, {0, 0});
+    });
+  }
+  stream().zero(next_root_.data(), next_root_.bytes());
+  next_scale_ = wants_next_root_ ? std::optional(scale) : std::nullopt;
+  return is_begun;
+}
+
+Span<const Node> Planter::nodes_of(const NodeBatch& batch) const {
+  return {&known_[frontiers_[batch.depth].first + batch.offset], batch.width};
+}
+
+// Returns the size of the new frontier, or a bound on it.
+int Planter::expand(const NodeBatch& batch) {
+  if (!unattended_) {
+    expand_attended(batch, false);
+    return batch.last ? 0 : frontiers_[batch.depth + 1].count;
+  }
+  feeder_.expand(batch, {}, output_, tree(output_), false);
+  if (!batch.last) split_children(batch, {});
+  return 2 * batch.width;
+}
+
+// Returns whether the built children's rows are in the hold.
+bool Planter::expand_attended(const NodeBatch& batch, bool keep) {
+  context_.poll();
+  NodeRange children{0, 0};
+  std::vector<int> features;
+  for (const Node& node : nodes_of(batch)) {
+    if (!node.is_split()) continue;
+    if (children.count == 0) children.first = node.left;
+    children.count += 2;
+    features.push_back(node.feature);
+  }
+  if (!batch.last) frontiers_[batch.depth + 1] = children;
+  // A root is routed even if it is a leaf, because that puts the rows in it.
+  if (children.count == 0 && batch.depth > 0) return false;
+  if (!batch.last) {
+    const Index nodes = static_cast<Index>(known_.size()) + Index{2} * children.count;
+    reserve_nodes(lesser(nodes, most_nodes_));
+    clear_slots(stream(), batch.first_slot, batch.width);
+  }
+  std::sort(features.begin(), features.end());
+  features.erase(std::unique(features.begin(), features.end()), features.end());
+  const std::vector<int> bytes =
+      job_.format.is_sparse() ? std::vector<int>() : tables_.bytes_of(features);
+  const bool kept = feeder_.expand(batch, bytes, output_, tree(output_), keep);
+  if (!batch.last && children.count > 0) split_children(batch, children);
+  return kept;
+}
+
+void Planter::split_children(const NodeBatch& batch, NodeRange children) {
+  const Queue& queue = feeder_.queue();
+  const TreeState state = tree(output_);
+  if (job_.sampling.samples_within_tree()) send_node_masks(batch);
+  if (job_.format.is_sparse()) complete_histograms(queue, state, batch);
+  if (state.searches_generally()) {
+    search_generally(queue, state, batch);
+  } else {
+    search_children(queue, state, batch, schedule_.max_depth());
+  }
+  choose_splits(queue, state, batch, best_first() ? Choosing::kPropose : Choosing::kAll);
+  if (unattended_) return;
+
+  frontiers_[batch.depth + 1] = children;
+  stream().copy(&known_[children.first], &nodes_[children.first],
+                children.count * Index{sizeof(Node)});
+  stream().wait();
+  if (best_first()) {
+    drop_late_splits(children);
+    choose_splits(queue, state, batch, Choosing::kProposed);
+  }
+  // The card numbers the new nodes in the same way.
+  Node unread{};
+  unread.feature = kLeaf;
+  for (int id = children.first; id < children.first + children.count; ++id) {
+    if (!known_[id].is_split()) continue;
+    known_[id].left = static_cast<int>(known_.size());
+    known_.resize(known_.size() + 2, unread);
+  }
+}
+
+void Planter::send_node_masks(const NodeBatch& batch) {
+  const Index bands = tables_.layout().used_bands;
+  ColumnMask masks(TreeState::children_of(batch) * bands);
+  const auto put = [&](int number, int tree, Key path) {
+    const ColumnMask mask = columns_.mask(output_ + tree, batch.depth + 1, path);
+    std::copy(mask.begin(), mask.end(), &masks[number * bands]);
+  };
+  for (int k = 0; k < batch.width; ++k) {
+    if (batch.depth == kAboveRoots) {
+      put(k, k, 0);
+    } else if (const Node& parent = nodes_of(batch)[k]; parent.is_split()) {
+      for (const int side : {0, 1}) put(2 * k + side, parent.tree, derive(parent.path, side));
+    }
+  }
+  tables_.set_node_masks(masks);
+}
+
+void Planter::drop_late_splits(NodeRange children) {
+  const std::vector<bool> is_made =
+      first_splits(known_, tree(output_).trees, job_.settings.max_leaves);
+  bool is_changed = false;
+  for (int id = children.first; id < children.first + children.count; ++id) {
+    if (is_made[id] || !known_[id].is_split()) continue;
+    known_[id].feature = kLeaf;
+    known_[id].gain = 0;
+    is_changed = true;
+  }
+  if (!is_changed) return;
+  stream().copy(&nodes_[children.first], &known_[children.first],
+                children.count * Index{sizeof(Node)});
+}
+
+// `batch` is one node.
+void Planter::grow_through_hold(const NodeBatch& batch) {
+  const NodeAt at{batch.depth, frontiers_[batch.depth].first + batch.offset};
+  const Node node = known_[at.id];
+  const int levels_left = node.is_split() ? schedule_.max_depth() - 1 - batch.depth : 0;
+  // A level fetches less than half of a node's rows, and a load fetches them all.
+  const bool load_pays = next_scale_ || levels_left >= 3;
+  if (!load_pays || (batch.depth == 0 && levels_left == 0)) {
+    next_scale_.reset();
+    return schedule_.run([&](const NodeBatch& next) { return expand(next); }, batch);
+  }
+  const std::vector<Sections> loads = feeder_.loads_of(at);
+  if (loads.size() == 1 || levels_left == 0) {
+    for (const Sections& load : loads) {
+      feeder_.fill_hold(load, at, tree());
+      grow_in_hold(batch);
+    }
+    return;
+  }
+  const bool kept = expand_attended(batch, true);
+  const int built = lighter_side(node, known_[node.left]);
+  for (const int side : {built, 1 - built}) {
+    const NodeBatch child = schedule_.batch(batch.depth + 1, side, 1, batch.first_slot + 1);
+    if (side == built && kept) {
+      grow_in_hold(child);
+    } else {
+      grow_through_hold(child);
+    }
+  }
+}
+
+void Planter::grow_in_hold(const NodeBatch& batch) {
+  feeder_.enter_hold({batch.depth, frontiers_[batch.depth].first + batch.offset});
+  schedule_.run([&](const NodeBatch& next) { return expand(next); }, batch);
+  TreeState next = tree();
+  next.histograms = next_root_.data();
+  feeder_.empty_hold(tree(), next_scale_ ? std::optional(next) : std::nullopt);
+}
+
+// Rows below a split that is pruned stay where they are, and their nodes take its value.
+void Planter::finish_attended() {
+  const auto count = static_cast<Index>(known_.size());
+  leaf_vectors_.resize(targets_ > 1 ? count * targets_ : 0);
+  const auto vector_bytes = static_cast<Index>(leaf_vectors_.size() * sizeof(double));
+  stream().copy(known_.data(), nodes_.data(), count * Index{sizeof(Node)});
+  if (targets_ > 1) stream().copy(leaf_vectors_.data(), values_.data(), vector_bytes);
+  stream().wait();
+  if (!best_first()) return;
+  const std::vector<int> heirs = prune(known_, tree(output_).trees, job_.settings.max_leaves);
+  for (Index id = 0; id < count; ++id) {
+    known_[id].value = known_[heirs[id]].value;
+    if (targets_ == 1 || heirs[id] == id) continue;
+    std::copy_n(&leaf_vectors_[Index{heirs[id]} * targets_], targets_,
+                &leaf_vectors_[id * targets_]);
+  }
+  stream().copy(nodes_.data(), known_.data(), count * Index{sizeof(Node)});
+  if (targets_ > 1) stream().copy(values_.data(), leaf_vectors_.data(), vector_bytes);
+}
+
+Index Planter::gathered_bytes() const {
+  unsigned long long bytes = 0;
+  stream().copy(&bytes, &header_[0].gathered_bytes, sizeof bytes);
+  stream().wait();
+  return static_cast<Index>(bytes);
+}
+
+}  // namespace ell::cuda
