@@ -7,7 +7,7 @@ formula_input <- function(formula, data, weights, offset) {
   parsed <- parse_formula(formula)
   env <- environment(formula) %||% globalenv()
   if (is.null(data)) {
-    outcome <- blaming(ticked(term_label(parsed$outcome)), eval(parsed$outcome, env))
+    outcome <- parsed$y <- evaluate_in_memory(parsed$outcome, term_label(parsed$outcome), env)
     data <- as_table(structure(list(), names = character()), NROW(outcome))
   }
   offered <- NULL # a source's columns, of which its batches may leave some out
@@ -35,7 +35,7 @@ extra_exprs <- function(parsed, weights, offset) c(parsed$offsets, list(weights$
 
 # The columns that `.` stands for.
 dot_columns <- function(parsed, extras, columns) {
-  setdiff(columns, c(all.vars(parsed$outcome), variables_in_all(Filter(is.symbol, extras))))
+  setdiff(columns, c(variables_in(parsed$outcome), variables_in_all(Filter(is.symbol, extras))))
 }
 
 plan_formula <- function(parsed, env, weights, offset, table, offered, ref, place) {
@@ -45,13 +45,14 @@ plan_formula <- function(parsed, env, weights, offset, table, offered, ref, plac
   exprs <- c(list(parsed$outcome), parsed$terms[parsed$is_call], extras)
   scope <- new_scope(exprs, table, env, place, names(outside))
 
+  outcomes <- outcome_exprs(parsed$outcome)
+  get_y <- outcome_getter(outcomes, scope, parsed$y)
   dot <- dot_columns(parsed, extras, columns)
   # A source's outcome can only name its columns, and `ref` has settled the features.
   if (scope$in_memory && is.null(ref) && "." %in% parsed$labels) {
-    dot <- setdiff(dot, columns_read_by(parsed$outcome, table, scope))
+    dot <- setdiff(dot, outcome_columns(parsed$outcome, get_y(table, place), table, scope))
   }
   selected <- select_terms(parsed, dot, c(columns, offered), place)
-  outcomes <- outcome_exprs(parsed$outcome)
   both <- intersect(vapply(outcomes, term_label, ""), selected$labels)
   if (length(both) > 0L) abort_input("The outcome ", ticked(both[1L]), " cannot also be a feature.")
 
@@ -63,7 +64,7 @@ plan_formula <- function(parsed, env, weights, offset, table, offered, ref, plac
   }
   terms$outcome <- term_label(parsed$outcome)
   getters <- list(
-    y = outcome_getter(outcomes, scope),
+    y = get_y,
     weights = argument_getter(weights, "weights", scope),
     offsets = offsets$getters
   )
@@ -121,10 +122,10 @@ sort_offsets <- function(in_formula, argument, scope, ref) {
 
 # A function of a batch that gives the value of `expr`. New data never needs it, so in memory it
 # can be any expression.
-row_getter <- function(expr, label, scope) {
+row_getter <- function(expr, label, scope, value = NULL) {
   if (scope$in_memory) {
     return(function(table, place) {
-      blaming(ticked(label), with_plain_numbers(eval(expr, scope$values)))
+      value <<- value %||% evaluate_in_memory(expr, label, scope$values)
     })
   }
   compiled <- compile_term(expr, scope, label)

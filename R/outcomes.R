@@ -54,11 +54,11 @@ outcome_exprs <- function(outcome) {
 }
 
 # As `row_getter()`.
-outcome_getter <- function(exprs, scope) {
-  getters <- Map(row_getter, exprs, names(exprs), list(scope))
-  if (length(getters) == 1L) {
-    return(getters[[1L]])
+outcome_getter <- function(exprs, scope, known_value) {
+  if (length(exprs) == 1L) {
+    return(row_getter(exprs[[1L]], names(exprs), scope, known_value))
   }
+  getters <- Map(row_getter, exprs, names(exprs), list(scope))
   function(table, place) {
     values <- lapply(getters, function(getter) getter(table, place))
     as_table(do.call(c, unname(Map(as_columns, values, names(values)))), nrow(table))

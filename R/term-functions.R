@@ -41,14 +41,17 @@ text_functions <- c(
   "gsub", "nchar", "trimws", factor_functions
 )
 
+comparisons <- c("==", "!=", "<", ">", "<=", ">=")
+
+exact_operators <- c("+", "-", "%%", "%/%", comparisons)
+
 exact_integer64_functions <- c(
-  "+", "-", "%%", "%/%", "==", "!=", "<", ">", "<=", ">=", "is.na", "as.character", "paste",
-  "paste0", "substr", "substring", "nchar"
+  exact_operators, "is.na", "as.character", "paste", "paste0", "substr", "substring", "nchar"
 )
 
 # These give whole numbers, labels or groups, so a rounded integer64 would give a wrong answer.
 discrete_functions <- c(
-  "*", "abs", "floor", "ceiling", "trunc", "round", "ifelse", "pmin", "pmax", "%in%", "cut",
+  "abs", "floor", "ceiling", "trunc", "round", "ifelse", "pmin", "pmax", "%in%", "cut",
   "findInterval", "tolower", "toupper", "grepl", "sub", "gsub", "trimws"
 )
 
@@ -80,11 +83,65 @@ evaluate_term <- function(expr, columns, rows, is_exact = TRUE) {
     abort_input(ticked(name), " is not a function that terms may call.")
   }
   arguments <- lapply(as.list(expr)[-1L], evaluate_term, columns, rows, is_exact)
-  if (is_exact) arguments <- settle_integer64(arguments, name)
-  arguments <- lapply(arguments, prepare_argument, name)
-  value <- with_plain_numbers(do.call(term_function(name), arguments))
+  value <- with_plain_numbers(apply_function(name, arguments, is_exact))
   if (NROW(value) != rows) abort_input(ticked(name), " does not give one value for each row here.")
   value
+}
+
+apply_function <- function(name, arguments, is_exact = TRUE) {
+  is_wide <- vapply(arguments, is_integer64, NA)
+  if (is_exact && any(is_wide)) {
+    load_bit64()
+    is_pair <- length(arguments) == 2L && all(vapply(arguments, is.numeric, NA) | is_wide)
+    if (is_pair && name %in% exact_operators) {
+      return(operate_exactly(name, arguments[[1L]], arguments[[2L]]))
+    }
+    # A product with a fraction is a quotient, which is rounded like any other.
+    matters <- if (is_pair && name == "*") {
+      !is_beyond_integer64(arguments[[1L]]) & !is_beyond_integer64(arguments[[2L]])
+    } else {
+      name %in% c("*", discrete_functions)
+    }
+    for (x in arguments[is_wide]) check_unrounded(x, matters, name)
+  }
+  do.call(term_function(name), lapply(arguments, prepare_argument, name))
+}
+
+# Evaluates any expression, but does to integer64 what a term would, as happens with a source.
+evaluate_in_memory <- function(expr, label, env) {
+  blaming(ticked(label), {
+    values <- lapply(variables_in(expr), function(x) tryCatch(get(x, env), error = function(e) 0))
+    if (length(rapply(values, is_integer64, "integer64")) > 0L) expr <- guard_integer64(expr, env)
+    with_plain_numbers(eval(expr, env))
+  })
+}
+
+guard_integer64 <- function(expr, env) {
+  name <- if (is.call(expr)) function_name(expr)
+  if (is.null(name) || name %in% c("~", "quote")) {
+    return(expr)
+  }
+  for (i in which(vapply(as.list(expr), is.call, NA))) expr[[i]] <- guard_integer64(expr[[i]], env)
+  if (!name %in% c(elementwise_functions, parameterised_functions)) {
+    return(expr)
+  }
+  own <- if (is.symbol(expr[[1L]])) get0(name, env, mode = "function") else eval(expr[[1L]])
+  is_standard <- identical(own, standard_function(name)) ||
+    is.function(own) && identical(environmentName(environment(own)), "bit64")
+  if (is_standard) expr[[1L]] <- guarded_function(own, name)
+  expr
+}
+
+# What a term refuses to round is left to bit64, except in functions that would misread its bits.
+guarded_function <- function(own, name) {
+  function(...) {
+    if (!any(vapply(list(...), is_integer64, NA))) {
+      return(own(...))
+    }
+    tryCatch(apply_function(name, list(...)), ellboost_error = function(e) {
+      if (name %in% c("ifelse", "cut", "findInterval")) stop(e) else own(...)
+    })
+  }
 }
 
 # As text, 100000 is "100000", whether it is an integer or a double and whatever the session's
@@ -95,36 +152,42 @@ with_plain_numbers <- function(code) {
   code
 }
 
-# Turns integer64 into doubles where bit64 would not give what R gives for the same numbers: it
-# truncates the other operand, and may round a negative quotient up.
-settle_integer64 <- function(arguments, name) {
-  is_wide <- vapply(arguments, is_integer64, NA)
-  if (!any(is_wide)) {
-    return(arguments)
+# bit64 truncates the other operand, so the rows where that would change it are done in doubles.
+operate_exactly <- function(name, e1, e2) {
+  operator <- standard_function(name)
+  is_beyond <- is_beyond_integer64(e1) | is_beyond_integer64(e2)
+  whole <- lapply(list(e1, e2), function(x) replace(x, is_beyond_integer64(x), NA))
+  exact <- operator(whole[[1L]], whole[[2L]])
+  if (name %in% c("%%", "%/%")) {
+    # R rounds a quotient down, and bit64 may round it toward zero.
+    rest <- suppressWarnings(whole[[1L]] %% whole[[2L]])
+    is_off <- rest != 0L & (rest < 0L) != (whole[[2L]] < 0L)
+    exact <- if (name == "%%") exact + bit64::as.integer64(whole[[2L]]) * is_off else exact - is_off
   }
-  load_bit64()
-  is_awkward <- function(x) {
-    if (!is.numeric(x)) {
-      return(FALSE)
-    }
-    is_truncated <- !is_integer64(x) && any(x != trunc(x) | abs(x) >= 2^63, na.rm = TRUE)
-    is_truncated || name %in% c("%%", "%/%") && any(x < 0L, na.rm = TRUE)
+  if (!any(is_beyond)) {
+    return(exact)
   }
-  is_operator <- name %in% setdiff(exact_integer64_functions, text_functions)
-  if (name %in% discrete_functions || is_operator && any(vapply(arguments, is_awkward, NA))) {
-    arguments[is_wide] <- lapply(arguments[is_wide], as_exact_double, name)
+  # Rounding cannot carry a large number past a fraction, so comparisons stay right.
+  if (!name %in% comparisons) {
+    check_unrounded(if (is_integer64(e1)) e1 else e2, is_beyond, name)
+    check_unrounded(exact, TRUE, name)
+    exact <- as_plain_double(exact)
   }
-  arguments
+  plain <- lapply(list(e1, e2), function(x) if (is_integer64(x)) as_plain_double(x) else x)
+  replace(do.call(operator, plain), !is_beyond, exact[!is_beyond])
 }
 
-as_exact_double <- function(x, name) {
-  if (any(abs(x) > 2^53, na.rm = TRUE)) {
+is_beyond_integer64 <- function(x) {
+  if (is_integer64(x)) logical(length(x)) else !is.na(x) & (x != trunc(x) | abs(x) >= 2^63)
+}
+
+check_unrounded <- function(x, matters, name) {
+  if (any(matters) && any(matters & abs(x) > 2^53, na.rm = TRUE)) {
     abort_input(
       ticked(name), " would round integer64 values beyond 2^53 here. Compute the column first, ",
       "or wrap it in `as.double()` if they may be rounded."
     )
   }
-  as_plain_double(x)
 }
 
 # Evens out the differences between types that a schema takes to be the same.
@@ -133,7 +196,7 @@ prepare_argument <- function(x, name) {
     return(prepare_factor(x, name))
   }
   if (is_integer64(x) && !name %in% exact_integer64_functions) {
-    return(if (name %in% factor_functions) as.character(x) else as_plain_double(x))
+    return(if (name %in% factor_functions) integer64_factor(x) else as_plain_double(x))
   }
   # Left to itself, R leaves out the time of day if every row is at midnight.
   if (inherits(x, "POSIXt") && name %in% text_functions) {
@@ -142,6 +205,9 @@ prepare_argument <- function(x, name) {
   if (is.integer(x)) storage.mode(x) <- "double"
   x
 }
+
+# The levels come in the order of the numbers, as they do for doubles.
+integer64_factor <- function(x) factor(as.character(x), as.character(sort(unique(x))))
 
 prepare_factor <- function(x, name) {
   if (name %in% code_reading_functions) {

@@ -66,13 +66,59 @@ test_that("a dot leaves out the outcome however it is reached", {
   expect_refusal(ellboost(d[["y"]] ~ ., source_of(list(d))), "does not come from a column")
 })
 
-test_that("a dot is refused beside an outcome whose columns are unknown", {
+test_that("a dot warns beside an outcome whose columns are unknown", {
   d <- abcy
   score <- function(table) log(table$y)
   for (formula in c(score(d) ~ ., score(d[4:1, ]) ~ ., rowSums(d) ~ . - y)) {
-    expect_refusal(ellboost(formula, d), "Cannot tell which columns")
+    result <- with_warnings(features_of(formula, d))
+    expect_length(result$warnings, 1L)
+    expect_match(result$warnings, "Cannot tell which columns")
+    expect_identical(result$value, c("a", "b", "c", if (!is.call(formula[[3L]])) "y"))
   }
-  expect_identical(features_of(score(d) ~ a + b, d), c("a", "b"))
+  expect_identical(expect_silent(features_of(score(d) ~ a + b, d)), c("a", "b"))
+})
+
+test_that("a dot keeps the columns behind a model's output or a statistic", {
+  d <- abcy
+  g <- glm(y ~ a, data = d)
+  fit <- ellboost(y ~ ., d, rounds = 2)
+  teacher <- function(table) predict(g, table)
+  mu <- as.list(colMeans(d))
+  limits <- lapply(d, range)
+  s <- cov(d)
+  formulas <- c(
+    I(y - predict(g, d)) ~ ., predict(fit, d) ~ . - y, residuals(g) ~ . - y, I(y - fitted(g)) ~ .,
+    predict(fit, d[1:3]) ~ . - y, I(y - teacher(d)) ~ ., rstandard(g) ~ . - y, log(g$y) ~ .,
+    I(y - mu[["a"]]) ~ ., I(y - mu$a) ~ ., I(y / s["a", "a"]) ~ ., I(y - d[1, "a"]) ~ .,
+    I(y - d$a[1]) ~ ., I(y / diff(limits[["a"]])) ~ ., I(y - colMeans(d)[["a"]]) ~ .,
+    I(y / cov(d)["a", "a"]) ~ ., I(y - coef(g)["a"]) ~ .
+  )
+  for (formula in formulas) {
+    features <- expect_silent(features_of(formula, d))
+    expect_identical(features, c("a", "b", "c"), info = deparse1(formula))
+  }
+  expect_identical(features_of(I(y - mu$a) ~ ., source_of(list(d))), c("a", "b", "c"))
+  i <- 1
+  expect_identical(features_of(sapply(1:4, \(i) log(d[i, "y"])) ~ ., d), c("a", "b", "c"))
+  expect_identical(features_of(log(d[["y"]][1:3]) ~ ., d[1:3, ]), c("a", "b", "c"))
+})
+
+test_that("the outcome is evaluated once", {
+  d <- abcy
+  once <- function(x) {
+    calls <<- calls + 1
+    x
+  }
+  outcome <- function(table) once(table$y)
+  for (formula in c(outcome(d) ~ ., log(once(d)[["y"]]) ~ ., d[[once("y")]] ~ ., once(d)$y ~ .)) {
+    calls <- 0
+    expect_identical(features_of(formula, d), c("a", "b", "c"), info = deparse1(formula))
+    expect_identical(calls, 1)
+  }
+  calls <- 0
+  a <- d$a
+  ell_data(outcome(d) ~ a)
+  expect_identical(calls, 1)
 })
 
 test_that("faulty formulas are refused", {

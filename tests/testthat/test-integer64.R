@@ -111,3 +111,43 @@ test_that("terms treat small values as doubles, and do not round large ones unas
   expect_close(predict(fit_means(ellboost, y ~ I(x %% 2), large), large), large$y)
   expect_silent(ellboost(y ~ abs(as.double(x)) + log(x), large))
 })
+
+test_that("outcomes and weights treat small values as doubles, in memory and from a source", {
+  doubles <- data.frame(a = 1:20, v = rep(0:9, 2) + 0)
+  d <- transform(doubles, v = big(v))
+  formulas <- c(
+    I(v + 0.5) ~ a, I(v >= 1.5) ~ a, I((v - 5) %/% 2) ~ a, I(v * 0.25) ~ a, I(0.5 / (v + 1)) ~ a,
+    ifelse(v > 2, v, 0.5) ~ a, exp(v) ~ a, pmin(v, 2.5) ~ a, v %in% c(1, 2) ~ a, factor(v + 5) ~ a
+  )
+  for (formula in formulas) {
+    fit <- function(data) ellboost(formula, data, weights = v * 0.25 + 0.5, rounds = 2)
+    expect_same_fit(fit(d), fit(doubles))
+    expect_same_fit(fit(source_of(cut_rows(d, 7))), fit(doubles))
+  }
+  expect_same_fit(ellboost(rev(d$v + 0.5) ~ a, d), ellboost(rev(v + 0.5) ~ a, doubles))
+})
+
+test_that("an outcome in memory may hold large values", {
+  d <- data.frame(x = rep(1:2, each = 10), v = big("1700000000000000000") + rep(1:2, each = 10))
+  expect_same_fit(ellboost(I(abs(v) * 2 - min(v) * 2) ~ x, d), ellboost(I(2 * x - 2) ~ x, d))
+})
+
+test_that("operators are exact in each row, whichever rows come with it", {
+  d <- data.frame(v = big("-5", "7", "1700000000000000001", "-1700000000000000002"), y = 1:4)
+  d$k <- c(1.5, -2, 10, 10)
+  d$divisor <- -2
+  value <- function(expr) as.character(evaluate_term(substitute(expr), list2env(d), 4L))
+  expect_identical(value(v %% 2), c("1", "1", "1", "0"))
+  expect_identical(value(v %% divisor), c("-1", "-1", "-1", "0"))
+  expect_identical(value(v %/% 10), c("-1", "0", "170000000000000000", "-170000000000000001"))
+  expect_identical(value(v %% k), c("1", "-1", "1", "8"))
+  for (formula in c(y ~ I(v %% 2), y ~ I(v %/% -3), y ~ I(v %% k), y ~ I(v > k), y ~ I(v < Inf))) {
+    expect_same_fit(ellboost(formula, source_of(cut_rows(d, 2))), ellboost(formula, d))
+  }
+})
+
+test_that("large values can be scaled by a fraction", {
+  d <- one_group_each(big("1700000000000000000", "1700000001000000000"))
+  expect_close(predict(fit_means(ellboost, y ~ I(x * 1e-9), d), d), d$y)
+  expect_close(predict(fit_means(ellboost, y ~ I(1e-9 * x), d), d), d$y)
+})
