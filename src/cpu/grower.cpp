@@ -12,7 +12,6 @@
 namespace ell::cpu {
 namespace {
 
-int targets_of(const TrainingJob& job) { return job.vector_leaves ? job.loss.outputs : 1; }
 int trees_of(const TrainingJob& job) { return job.loss.outputs / targets_of(job); }
 bool is_best_first(const TrainingJob& job) { return job.settings.max_leaves != kAnyLeaves; }
 
@@ -34,12 +33,12 @@ struct Plan {
 // first, narrow batches make splits that wide ones would rule out.
 Plan plan_for(const TrainingJob& job, bool on_disk, Index slot_bytes, const Budget& budget) {
   constexpr Index kCacheBytes = Index{16} << 20;
-  constexpr Index kBestFirstBytes = Index{1} << 30;
+  constexpr Index kAmpleBytes = Index{1} << 30;
   constexpr Index kRowsWorthASlot = 16384;
   constexpr int kMostTrees = 64;
   const int depth = depth_of(job);
   const Index room = budget.room(Side::kHost) / 4 * 3 / slot_bytes;
-  const Index wanted = greater((is_best_first(job) ? kBestFirstBytes : kCacheBytes) / slot_bytes,
+  const Index wanted = greater((is_best_first(job) ? kAmpleBytes : kCacheBytes) / slot_bytes,
                                job.rows / kRowsWorthASlot);
   const Index slots = on_disk ? room : lesser(room, wanted);
   const auto trees = static_cast<int>(
@@ -48,8 +47,9 @@ Plan plan_for(const TrainingJob& job, bool on_disk, Index slot_bytes, const Budg
       is_best_first(job) ? Schedule::for_leaves(depth, Index{trees} * job.settings.max_leaves,
                                                 slots, 128 * kMostTrees, trees)
                          : Schedule(depth, slots, 128 * trees, trees);
+  const Index most = greater(slots, lesser(room, kAmpleBytes / slot_bytes));
   return {trees, schedule,
-          static_cast<int>(lesser<Index>(schedule.slots(), greater<Index>(room, 2)))};
+          static_cast<int>(lesser<Index>(schedule.slots(), greater<Index>(most, 2)))};
 }
 
 // The nodes that can be reached from one root of a grove.
@@ -115,10 +115,11 @@ class CpuGrower final : public Grower {
   void read_margins(double* margins) override { rows_.read_margins(margins); }
 
  private:
-  struct Frontier {
-    std::vector<int> nodes;
-    int first_place = 0;
+  struct Waiting {
+    int node;
+    int place;
   };
+  using Frontier = std::vector<Waiting>;
 
   // A batch's children have two places for each of its slots.
   Plan make_plan(const Budget& budget) {
@@ -138,13 +139,13 @@ class CpuGrower final : public Grower {
     sums_ = rows_.totals(first_output_, {&rules_[first_output_], Index{trees_} * targets_});
     values_.resize(sums_.size());
     nodes_.clear();
-    frontiers_[0].nodes.clear();
+    frontiers_[0].clear();
     std::vector<Siblings> roots;
     for (int tree = 0; tree < trees_; ++tree) {
       nodes_.push_back(rule_of(tree).leaf(sums_of(tree), &values_[Index{tree} * targets_]));
       nodes_[tree].tree = static_cast<std::uint16_t>(tree);
       nodes_[tree].slot = kNoSlot;
-      frontiers_[0].nodes.push_back(tree);
+      frontiers_[0].push_back({tree, tree});
       if (!splittable(tree)) continue;
       nodes_[tree].slot = pool_.take();
       roots.push_back(to_build(tree, tree));
@@ -155,28 +156,33 @@ class CpuGrower final : public Grower {
   int expand(const NodeBatch& batch) {
     // The last grove of a round may have fewer roots than the schedule.
     const Frontier& parents = frontiers_[batch.depth];
-    const int end = lesser(batch.offset + batch.width, static_cast<int>(parents.nodes.size()));
-    std::vector<bool> is_made;
-    if (is_best_first(job_)) is_made = first_splits(nodes_, trees_, job_.settings.max_leaves);
+    const int end = lesser(batch.offset + batch.width, static_cast<int>(parents.size()));
+    const std::vector<bool> is_made = is_best_first(job_)
+                                          ? first_splits(nodes_, trees_, job_.settings.max_leaves)
+                                          : std::vector<bool>();
+    // A split that is not among the first never will be.
+    for (size_t id = 0; id < is_made.size(); ++id) {
+      if (!is_made[id]) pool_.give_back(nodes_[id].slot);
+    }
 
-    Frontier children{{}, 2 * batch.first_slot};
+    Frontier children;
     std::vector<Route> routes;
     for (int k = batch.offset; k < end; ++k) {
-      const int id = parents.nodes[k];
+      const int id = parents[k].node;
       Node& node = nodes_[id];
       if (is_best_first(job_) && !is_made[id]) node.feature = kLeaf, node.gain = 0;
-      Route route{&node, parents.first_place + k, Route::kToLeaves,
+      Route route{&node, parents[k].place, Route::kToLeaves,
                   first_leaf_ + (node.is_split() ? node.left : id)};
       if (node.is_split() && !batch.last && (splittable(node.left) || splittable(node.left + 1))) {
-        route.to = children.first_place + static_cast<int>(children.nodes.size());
-        children.nodes.insert(children.nodes.end(), {node.left, node.left + 1});
+        route.to = 2 * batch.first_slot + static_cast<int>(children.size());
+        children.insert(children.end(), {{node.left, route.to}, {node.left + 1, route.to + 1}});
       } else {
         pool_.give_back(node.slot);
       }
       routes.push_back(route);
     }
     router_.route(routes);
-    if (children.nodes.empty()) return 0;
+    if (children.empty()) return 0;
 
     std::vector<Siblings> pairs;
     for (const Route& route : routes) {
@@ -184,8 +190,13 @@ class CpuGrower final : public Grower {
       pair_children(nodes_[route.node - nodes_.data()], route.to, pairs);
     }
     choose_splits(pairs, batch.depth + 1);
+    if (is_best_first(job_)) {
+      // If they take several batches, the first then rules out the most.
+      std::sort(children.begin(), children.end(),
+                [&](Waiting a, Waiting b) { return nodes_[a.node].gain > nodes_[b.node].gain; });
+    }
     frontiers_[batch.depth + 1] = children;
-    return static_cast<int>(children.nodes.size());
+    return static_cast<int>(children.size());
   }
 
   // If there is no slot left, a node that is waiting gives up its histogram.

@@ -7,10 +7,14 @@
 namespace ell::cpu {
 namespace {
 
+// The state must leave room for the few histograms that a tree cannot do without.
 Place place_for_state(const TrainingJob& job, const Budget& budget) {
   const Index bytes = job.rows * state_bytes_a_row(job.loss.outputs);
-  return state_fits(bytes, Side::kHost, job.pages.front().shape, budget) ? Place::kHeap
-                                                                         : Place::kMapped;
+  const PageShape& shape = job.pages.front().shape;
+  const Index histograms = 3 * shape.histogram_cells * targets_of(job) * Index{sizeof(GradientSum)};
+  const bool fits = state_fits(bytes, Side::kHost, shape, budget) &&
+                    bytes + histograms <= budget.room(Side::kHost);
+  return fits ? Place::kHeap : Place::kMapped;
 }
 
 bool outgrows_memory(const TrainingJob& job, const Budget& budget) {
@@ -123,7 +127,7 @@ void RowState::read_margins(double* margins) {
 
 void RowState::add_leaves(const Slab& slab) {
   if (leaf_values_.empty()) return;
-  const Index targets = job_.vector_leaves ? job_.loss.outputs : 1;
+  const Index targets = targets_of(job_);
   for (int output = 0; output < job_.loss.outputs; ++output) {
     const Gradient* leaves = gradients(job_.vector_leaves ? 0 : output) + slab.first;
     const double* values = &leaf_values_[job_.vector_leaves ? output : 0];

@@ -13,6 +13,9 @@ namespace ell::cpu {
 
 using ExponentCounts = std::array<std::array<Index, kExponentSlots>, 2>;
 
+// How many outputs each tree serves.
+inline int targets_of(const TrainingJob& job) { return job.vector_leaves ? job.loss.outputs : 1; }
+
 class RowState {
  public:
   RowState(const TrainingJob& job, Context& context);

@@ -2,12 +2,12 @@
 
 #include <functional>
 
+#include "data/format_choice.h"
+
 namespace ell::cpu {
 namespace {
 
 constexpr int kWordBytes = sizeof(std::uint32_t);
-
-int bits_for(int symbols) { return symbols <= 16 ? 4 : symbols <= kSymbols ? 8 : 16; }
 
 // At worst, each band of a sample has one of the features with most symbols.
 std::vector<int> most_symbols_by_band(const std::vector<Feature>& features, Index sampled) {
@@ -43,7 +43,7 @@ SampledTable::SampledTable(const TrainingJob& job, const RowState& rows, Context
   Index row_words = 0;
   for (const int symbols : most_symbols_by_band(job.features, sampled)) {
     cells += Index{symbols} * kBandFeatures;
-    row_words += bits_for(symbols) / kWordBytes;
+    row_words += least_bits({0, symbols, 0, 0}) / kWordBytes;
   }
   first_words_.push_back(0);
   for (const Slab& slab : rows.slabs()) {
@@ -57,9 +57,8 @@ SampledTable::SampledTable(const TrainingJob& job, const RowState& rows, Context
   // A band of the job's is shared by at most two of the sample's.
   cells = lesser(cells, 2 * layout_.cells);
   // The copy takes at most half of the room that a parent's and a child's histograms leave.
-  const Index targets = job.vector_leaves ? job.loss.outputs : 1;
   const Index room =
-      context.budget().room(Side::kHost) - 2 * targets * cells * Index{sizeof(GradientSum)};
+      context.budget().room(Side::kHost) - 2 * cells * targets_of(job) * Index{sizeof(GradientSum)};
   copies_ =
       first_words_.back() * kWordBytes <= room / 2 && cells < SparseRow<std::uint32_t>::kPadding;
   if (!copies_) return;
@@ -100,11 +99,9 @@ void SampledTable::mask_bands() {
 
 void SampledTable::copy_dense() {
   const std::vector<int>& columns = sampler_.columns();
-  format_.bands.clear();
-  for (int b = 0, first = 0; b < layout_.used_bands; ++b) {
-    format_.bands.push_back({first, bits_for(layout_.bands[b].symbols)});
-    first += format_.bands.back().bits;
-  }
+  std::vector<int> band_bits(layout_.used_bands);
+  for (Index b = 0; b < layout_.used_bands; ++b) band_bits[b] = least_bits(layout_.bands[b]);
+  format_ = dense_format(static_cast<Index>(columns.size()), band_bits);
   std::vector<std::vector<BitMove>> words;
   for (size_t i = 0; i < columns.size(); ++i) {
     const BandBytes from = job_.format.bands[columns[i] / kBandFeatures];
