@@ -10,8 +10,8 @@ bin_once <- function(x, y = NULL, ..., weights = NULL, offset = NULL, ref = NULL
 
 #' Bin data once, to train on it many times
 #'
-#' Does the first half of [ellboost()]: replaces each value by the number of its bin. Give the result
-#' to `ellboost()` to try many settings without reading the data again.
+#' Does the first half of [ellboost()]: replaces each value by the number of its bin. Give the
+#' result to `ellboost()` to try many settings without reading the data again.
 #'
 #' The values choose the layout, whatever the class of the input, and the model is the same in
 #' either.

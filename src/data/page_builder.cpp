@@ -166,6 +166,9 @@ void PageBuilder::plan_sparse(Context& context) {
       is_resident(*placement_, plan_, context) ? kResidentSparsePageBytes : kSparsePageBytes;
   sparse_page_bytes_ = greater(lesser(wanted, unit), total_bytes / kMostPages);
   sparse_.emplace(data_, shape_, unit, context);
+  const Index rows = lesser(lesser(plan_.total_rows.value_or(0), most_page_rows()),
+                            sparse_page_bytes_ / shape_.bytes_a_row());
+  sparse_->make_room(rows, static_cast<Index>(static_cast<double>(rows) * entries));
 }
 
 void PageBuilder::append_sparse(const Batch& batch, Context& context) {
@@ -180,10 +183,13 @@ void PageBuilder::append_sparse(const Batch& batch, Context& context) {
   }
 }
 
+Index PageBuilder::most_page_rows() const {
+  return lesser<Index>(plan_.page_rows.value_or(kMostPageRows), kMostPageRows);
+}
+
 // Zero if the rows do not fill a page.
 int PageBuilder::rows_of_full_page(const CompressedRows& rows) const {
-  const auto most =
-      static_cast<int>(lesser<Index>(plan_.page_rows.value_or(kMostPageRows), kMostPageRows));
+  const auto most = static_cast<int>(most_page_rows());
   const int candidates = lesser(rows.rows(), most);
   const int fitting = partition_point(candidates, [&](int last) {
     // A slice's padding is put at half its entries.

@@ -39,6 +39,7 @@ class PageBuilder {
 
   void plan_sparse(Context& context);
   void append_sparse(const Batch& batch, Context& context);
+  Index most_page_rows() const;
   int rows_of_full_page(const CompressedRows& rows) const;
   void write_sparse_pages(bool last, Context& context);
   void write_sparse_page(const CompressedRows& rows, Context& context);

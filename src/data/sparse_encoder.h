@@ -35,6 +35,9 @@ class SparseEncoder {
   SparseEncoder(const BinnedData& data, const PageShape& shape, Index scratch_bytes,
                 Context& context);
 
+  // Lets this many rows and entries wait without being moved.
+  void make_room(Index rows, Index entries);
+
   // Prepares for a batch that has rows.
   void start(const Batch& batch);
 
@@ -68,7 +71,6 @@ class SparseEncoder {
   void collect(const Batch& batch, Index feature, Tile& tile) const;
   template <class RowOf>
   void keep(Index feature, const double* values, int count, RowOf row_of, Tile& tile) const;
-  void make_room(Index rows, Index entries);
   void sort_by_row(const Tile& tile);
 
   const BinnedData& data_;

@@ -7,6 +7,12 @@
 #include "base/maths.h"
 
 namespace ell {
+namespace {
+
+// Each step runs over a stretch of values, so that no search waits for its own last load.
+constexpr int kStretch = 64;
+
+}  // namespace
 
 inline int SymbolFinder::Buckets::of(double x) const {
   const double bucket = (lesser(greater(x, low), high) - low) * per_unit + 1;
@@ -33,10 +39,8 @@ SymbolFinder::SymbolFinder(const std::vector<double>& cuts) : ceilings_{-kInfini
   ceilings_.resize(ceilings_.size() + first_step_, kMissing);
 }
 
-// Each step runs over a stretch of values, so that no search waits for its own last load.
 template <class Out>
 void SymbolFinder::find(const double* __restrict values, int count, Out* __restrict symbols) const {
-  constexpr int kStretch = 64;
   const Buckets buckets = buckets_;
   const std::uint16_t* first_symbol = first_symbol_.data();
   const double* ceilings = ceilings_.data();
@@ -67,16 +71,21 @@ template void SymbolFinder::find(const double*, int, std::uint16_t*) const;
 
 void search_symbols(const std::vector<double>& cuts, const double* __restrict values, int count,
                     std::uint16_t* __restrict symbols) {
-  // Until the end, each holds a number of cuts that are known not to be above its value.
-  std::fill_n(symbols, count, 0);
-  for (auto left = static_cast<unsigned>(cuts.size()); left > 0; left /= 2) {
-    const unsigned step = left - left / 2;
-    const double* probes = cuts.data() + step - 1;
-    for (int i = 0; i < count; ++i) {
-      symbols[i] += step * static_cast<unsigned>(values[i] >= probes[symbols[i]]);
+  std::array<unsigned, kStretch> at;  // cuts that are known not to be above each value
+  for (int first = 0; first < count; first += kStretch) {
+    const int rows = lesser(kStretch, count - first);
+    const double* x = values + first;
+    std::fill_n(at.begin(), rows, 0);
+    for (auto left = static_cast<unsigned>(cuts.size()); left > 0; left /= 2) {
+      const unsigned step = left - left / 2;
+      const double* probes = cuts.data() + step - 1;
+#pragma GCC unroll 4
+      for (int i = 0; i < rows; ++i) at[i] += step * static_cast<unsigned>(x[i] >= probes[at[i]]);
+    }
+    for (int i = 0; i < rows; ++i) {
+      symbols[first + i] = static_cast<std::uint16_t>(is_missing(x[i]) ? 0 : at[i] + 1);
     }
   }
-  for (int i = 0; i < count; ++i) symbols[i] += is_missing(values[i]) ? 0 : 1;
 }
 
 }  // namespace ell

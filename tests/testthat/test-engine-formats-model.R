@@ -75,6 +75,12 @@ test_that("a GPU's trees on more than 256 bins equal the naive learner's", {
   expect_naive_with_many_bins("cuda")
 })
 
+test_that("an ordered factor splits between any two of more than 255 levels", {
+  table <- data.frame(x = ordered(1:700), y = (1:700 > 300) + 2 * (1:700 > 699))
+  fit <- fit_means(ellboost, y ~ x, table, max_bin = 1000, device = "cpu")
+  expect_close(predict(fit, table), table$y)
+})
+
 expect_last_bins_split <- function(device, rows) {
   x <- cbind(as.double(seq_len(rows)))
   y <- (x[, 1] > 257) + 2 * (x[, 1] == rows)
