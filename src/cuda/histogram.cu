@@ -4,7 +4,8 @@
 // bank. Two lanes share a row, and each of a warp's 16 rows visits its features in another order:
 // no two lanes ever meet in a bank, whatever the symbols are. The rare carry out of a counter goes
 // straight to the 64-bit sum. Values too wide for a counter are added digit by digit.
-// A byte with two symbols is counted as one feature, and its sums go to both.
+// A byte with two symbols is counted as one feature, and its sums go to both. In a group of at most
+// 16 bytes each lane has a row to itself, and a feature owns two banks.
 #include "cuda/lists.cuh"
 
 namespace ell::cuda {
@@ -25,7 +26,12 @@ constexpr int kLeastRowsABlock = 1024;
 struct Target {
   GradientSum* histogram;
   const ByteCells* bytes;  // of the group
+  unsigned lanes;          // that share a row
   int shift;               // of the digit being added
+
+  __device__ ByteCells cells_of(unsigned counter) const {
+    return bytes[counter & (16 * lanes - 1)];
+  }
 
   __device__ void add(int symbol, ByteCells cells, int part, std::int64_t amount) const {
     const auto add_to = [&](int first, int its_symbol) {
@@ -41,8 +47,7 @@ struct Target {
   // The counter at this byte offset has wrapped, upward or downward.
   __device__ void carry(unsigned address, int part, int direction) const {
     const unsigned counter = address / sizeof(unsigned);
-    add(counter / kCountersASymbol, bytes[counter % kGroupFeatures], part,
-        direction * (std::int64_t{1} << 32));
+    add(counter / kCountersASymbol, cells_of(counter), part, direction * (std::int64_t{1} << 32));
   }
 };
 
@@ -130,18 +135,20 @@ __device__ bool add_digit(const PageState& state, Quantiser quantiser, const Tar
   }
   __syncthreads();
   const auto stride = static_cast<unsigned>(state.page.row_stride);
-  const unsigned first_feature = blockIdx.x * kGroupFeatures + threadIdx.x % 2 * 16;
+  const unsigned first_feature =
+      blockIdx.x * kGroupFeatures + (threadIdx.x & (target.lanes - 1)) * 16;
   const Symbol* rows = state.page.by_row + first_feature;
   const Rota rota;
   int more = 0;
-  int i = begin + threadIdx.x / 2;
-  if (first_feature < stride && i < end) {
+  const int step = blockDim.x / target.lanes;
+  int i = begin + threadIdx.x / target.lanes;
+  if (i < end) {
     for (ListedRow next = listed_row<kRows>(state, i); i < end;) {
       const ListedRow listed = next;
       const uint4 row =
           load_symbols(rows + std::uint64_t{stride} * static_cast<unsigned>(listed.row), stride,
                        stride - first_feature);
-      i += blockDim.x / 2;
+      i += step;
       if (i < end) next = listed_row<kRows>(state, i);
       const Gradient whole = quantiser(listed.gradient);
       int g = __float2int_rz(whole.g);
@@ -158,7 +165,7 @@ __device__ bool add_digit(const PageState& state, Quantiser quantiser, const Tar
   // Neighbouring threads take neighbouring sums of the histogram.
   const int part = threadIdx.x % 2;
   const int feature = threadIdx.x / 2 % kGroupFeatures;
-  const ByteCells cells = target.bytes[feature];
+  const ByteCells cells = target.cells_of(feature);
   for (int symbol = threadIdx.x / kCountersASymbol; symbol < symbols;
        symbol += blockDim.x / kCountersASymbol) {
     const std::int64_t sum =
@@ -174,7 +181,8 @@ template <Rows kRows>
 __device__ void add_rows(const PageState& state, const TreeState& tree, const SplitRule& rule,
                          int slot, int begin, int end) {
   Target target{tree.histogram(slot, static_cast<int>(blockIdx.z)),
-                tree.format.byte_cells + blockIdx.x * kGroupBytes, 0};
+                tree.format.byte_cells + blockIdx.x * kGroupBytes,
+                state.page.row_stride - blockIdx.x * kGroupBytes > 16 ? 2U : 1U, 0};
   const int symbols = target.bytes->group_symbols;
   const Quantiser quantiser = rule.quantiser();
   while (symbols > 0 && target.shift < kDigits * kDigitBits &&
@@ -251,9 +259,7 @@ CardFacts measure_card() {
 
 void build_histograms(const Queue& queue, const PageState& state, const TreeState& tree,
                       const NodeBatch& batch) {
-  if (tree.format.omitted != nullptr || tree.format.wide_features > 0) {
-    scatter_rows(queue, state, tree, batch);
-  }
+  if (tree.format.scatters()) scatter_rows(queue, state, tree, batch);
   const unsigned groups = tree.format.groups;
   if (groups == 0) return;
   const Rows rows = rows_for(state, tree, batch);

@@ -53,7 +53,7 @@ void build_histograms(const Queue& queue, const PageState& state, const TreeStat
 void scatter_rows(const Queue& queue, const PageState& state, const TreeState& tree,
                   const NodeBatch& batch);
 
-// Fills in the sums of the symbols that sparse rows omit.
+// Fills in the sums of the symbols that sparse rows omit, for the general search.
 void complete_histograms(const Queue& queue, const TreeState& tree, const NodeBatch& batch);
 
 // Derives the other children's histograms, and finds each child's best split in each band.

@@ -264,8 +264,8 @@ void Planter::split_children(const NodeBatch& batch, NodeRange children) {
   const Queue& queue = feeder_.queue();
   const TreeState state = tree(output_);
   if (job_.sampling.samples_within_tree()) send_node_masks(batch);
-  if (job_.format.is_sparse()) complete_histograms(queue, state, batch);
   if (state.searches_generally()) {
+    if (job_.format.is_sparse()) complete_histograms(queue, state, batch);
     search_generally(queue, state, batch);
   } else {
     search_children(queue, state, batch, schedule_.max_depth());

@@ -223,7 +223,7 @@ void route(const Queue& queue, const PageState& state, const TreeState& tree,
   const bool fills_card =
       Index{state.page.rows} * tree.trees > Index{queue.card.multiprocessors} * kThreads * 4;
   const bool wide = state.wide_places;
-  if (tree.format.omitted != nullptr || tree.format.wide_features > 0) {
+  if (tree.format.scatters()) {
     (wide ? launch_route<std::uint32_t, false, 2>
           : launch_route<std::uint16_t, false, 2>)(queue, state, tree, batch);
   } else {

@@ -42,6 +42,7 @@ __global__ __launch_bounds__(kThreads) void scatter_kernel(PageState state, Tree
   if (tree.format.groups == 0) count_children<kRows>(state, tree, batch.depth, parents);
   const int warps = gridDim.x * kThreads / kWarp;
   const int part = threadIdx.x % 2;
+  const std::uint8_t* mask = tree.format.cell_mask;
   // Counts on through the nodes, so that small ones go to different warps.
   int i = thread_in_grid() / kWarp;
   for (int k = 0; k < (kRows == Rows::kAll ? 1 : parents.count); ++k) {
@@ -58,6 +59,7 @@ __global__ __launch_bounds__(kThreads) void scatter_kernel(PageState state, Tree
         const Gradient whole = quantiser(listed.gradient);
         const auto amount = static_cast<std::int64_t>(part == 0 ? whole.g : whole.h);
         Cells::visit(state, tree.format, listed.row, [&](Index cell) {
+          if (mask != nullptr && (__ldg(mask + cell / 8) >> cell % 8 & 1) == 0) return;
           atomicAdd(sums + 2 * cell + part, static_cast<unsigned long long>(amount));
         });
       }

@@ -71,6 +71,24 @@ __device__ Stretch load_stretch(GradientSum* cells, const GradientSum* sibling, 
   return mine;
 }
 
+// Whatever a sparse feature's cells lack of the node's sums belongs to the symbol that rows omit.
+struct Remainder {
+  GradientSum sum{};
+  int symbol = 0;
+};
+
+__device__ Remainder add_remainder(Stretch& mine, GradientSum total, int omitted) {
+  const GradientSum rest = total - mine.total;
+  mine.total = total;
+  if (omitted == 0) mine.missing = mine.missing + rest;
+  if (omitted < mine.first_symbol) mine.before = mine.before + rest;
+#pragma unroll
+  for (int i = 0; i < kSymbolsAThread; ++i) {
+    if (mine.first_symbol + i == omitted) mine.cells[i] = mine.cells[i] + rest;
+  }
+  return {rest, omitted};
+}
+
 __device__ void search_numeric(const Stretch& mine, const Band& band, const SplitRule& rule,
                                Split& best) {
   Choice choice;
@@ -85,6 +103,7 @@ __device__ void search_numeric(const Stretch& mine, const Band& band, const Spli
     GradientSum left = mine.before;
 #pragma unroll
     for (int i = 0; i < kSymbolsAThread; ++i) {
+      if (mine.cells[i].h == 0) continue;
       left = left + mine.cells[i];
       consider(left, 2 * (mine.first_symbol + i));
       if (mine.missing.h > 0) consider(left - mine.missing, 2 * (mine.first_symbol + i) + 1);
@@ -96,15 +115,16 @@ __device__ void search_numeric(const Stretch& mine, const Band& band, const Spli
 }
 
 // Each thread takes one symbol, and then one cut of the ordered levels.
-__device__ __noinline__ void search_categorical(const GradientSum* cells, int symbols, int feature,
-                                                const SplitRule& rule, GradientSum total,
-                                                Split& best) {
+__device__ __noinline__ void search_categorical(const GradientSum* cells, Remainder remainder,
+                                                int symbols, int feature, const SplitRule& rule,
+                                                GradientSum total, Split& best) {
   using Scan = cub::BlockScan<GradientSum, kSearchThreads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ Scan::TempStorage storage;
   __shared__ double keys[kSymbols];
   __shared__ GradientSum ordered[kSymbols];
   const int me = threadIdx.x;
-  const GradientSum cell = me < symbols ? cells[me * kBandFeatures] : GradientSum{};
+  GradientSum cell = me < symbols ? cells[me * kBandFeatures] : GradientSum{};
+  if (me == remainder.symbol) cell = cell + remainder.sum;
   const bool seen = cell.h > 0;
   const double key = seen ? rule.level_key(cell, total) : kInfinity;
   keys[me] = key;
@@ -149,8 +169,13 @@ __global__ __launch_bounds__(kSearchThreads, 3) void search_kernel(TreeState tre
   const SplitRule& rule = tree.rules[tree.trees > 1 ? child.tree : 0];
   GradientSum* cells = tree.histogram(child.slot) + band.start;
   const GradientSum* built = tree.histogram(child.built_slot) + band.start;
-  const Stretch mine = load_stretch(cells, child.slot != child.built_slot ? built : nullptr,
-                                    band.symbols, !deepest || band.categorical != 0);
+  Stretch mine = load_stretch(cells, child.slot != child.built_slot ? built : nullptr, band.symbols,
+                              !deepest || band.categorical != 0);
+  Remainder remainder;
+  if (const int feature = blockIdx.x * kBandFeatures + mine.feature;
+      tree.format.omitted != nullptr && feature < tree.format.features) {
+    remainder = add_remainder(mine, tree.nodes[child.id].sum, tree.format.omitted[feature]);
+  }
   if (thread_in_grid() == 0 && batch.depth == kAboveRoots && !tree.needs_root_sums()) {
     Node root = rule.leaf(mine.total);
     root.tree = static_cast<std::uint16_t>(child.tree);
@@ -161,9 +186,9 @@ __global__ __launch_bounds__(kSearchThreads, 3) void search_kernel(TreeState tre
   for (int i = 0; i < kBandFeatures; ++i) {
     if ((band.categorical >> i & 1) == 0) continue;
     // A thread's own feature may be padding, or not sampled, and so have no sums.
-    const GradientSum total{__shfl_sync(kWholeWarp, mine.total.g, i),
-                            __shfl_sync(kWholeWarp, mine.total.h, i)};
-    search_categorical(cells + i, band.symbols, blockIdx.x * kBandFeatures + i, rule, total, best);
+    const Remainder its{from_lane(remainder.sum, i), __shfl_sync(kWholeWarp, remainder.symbol, i)};
+    search_categorical(cells + i, its, band.symbols, blockIdx.x * kBandFeatures + i, rule,
+                       from_lane(mine.total, i), best);
   }
   __syncthreads();
   if (threadIdx.x == 0) candidate = best;

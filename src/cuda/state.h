@@ -49,6 +49,10 @@ struct FormatView {
   int features;
   const std::uint8_t* round_mask;  // null if every feature is used
   const std::uint8_t* node_masks;  // [child of the batch][band]; null if they are the round's
+  const std::uint8_t* cell_mask;   // the round's mask with a bit for each cell, if rows scatter
+
+  // Whether some cells are too many for shared memory.
+  ELL_SHARED bool scatters() const { return omitted != nullptr || wide_features > 0; }
 };
 
 // Histograms hold no counts, so the child with less Hessian is taken to have fewer rows.

@@ -24,15 +24,21 @@ FormatTables::FormatTables(const TrainingJob& job, Index row_stride, const Budge
   view_.bands = upload(layout_.bands, bands_);
   view_.used_bands = static_cast<int>(layout_.used_bands);
   view_.features = static_cast<int>(job.features.size());
+  if (format_.is_sparse()) {
+    view_.omitted = upload(format_.omitted, omitted_);
+  } else {
+    describe_dense_rows(row_stride);
+  }
   if (job.sampling.columns_by_tree < 1 || job.sampling.samples_within_tree() ||
       !job.sampling.column_weights.empty()) {
     round_mask_.reserve(budget, Place::kDevice, layout_.used_bands);
     view_.round_mask = round_mask_.data();
+    if (view_.scatters()) cell_mask_.reserve(budget, Place::kDevice, layout_.cells / kBandFeatures);
+    view_.cell_mask = cell_mask_.data();
   }
-  if (format_.is_sparse()) {
-    view_.omitted = upload(format_.omitted, omitted_);
-    return;
-  }
+}
+
+void FormatTables::describe_dense_rows(Index row_stride) {
   std::vector<WideFeature> wide;
   of_each_byte_.assign(format_.columns, kUncounted);
   for (int j = 0; j < view_.features; ++j) {
@@ -92,6 +98,12 @@ void FormatTables::reserve_node_masks(Index children) {
 
 void FormatTables::set_round_mask(const ColumnMask& mask) const {
   stream_.copy(round_mask_.data(), mask.data(), round_mask_.bytes());
+  if (!view_.scatters()) return;
+  ColumnMask cells;
+  for (Index b = 0; b < layout_.used_bands; ++b) {
+    cells.insert(cells.end(), layout_.bands[b].symbols, mask[b]);
+  }
+  stream_.copy(cell_mask_.data(), cells.data(), static_cast<Index>(cells.size()));
 }
 
 void FormatTables::set_node_masks(const ColumnMask& masks) const {

@@ -29,6 +29,8 @@ class FormatTables {
   void set_node_masks(const ColumnMask& masks) const;
 
  private:
+  void describe_dense_rows(Index row_stride);
+
   template <class T>
   const T* upload(const std::vector<T>& values, Array<T>& array) const;
 
@@ -45,6 +47,7 @@ class FormatTables {
   Array<std::uint16_t> omitted_;
   Array<std::uint8_t> round_mask_;
   Array<std::uint8_t> node_masks_;
+  Array<std::uint8_t> cell_mask_;
 };
 
 }  // namespace ell::cuda

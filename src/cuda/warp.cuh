@@ -6,6 +6,10 @@
 
 namespace ell::cuda {
 
+__device__ inline GradientSum from_lane(GradientSum sum, int lane) {
+  return {__shfl_sync(kWholeWarp, sum.g, lane), __shfl_sync(kWholeWarp, sum.h, lane)};
+}
+
 __device__ inline GradientSum from_lane_below(GradientSum sum, int lanes) {
   return {__shfl_up_sync(kWholeWarp, sum.g, lanes), __shfl_up_sync(kWholeWarp, sum.h, lanes)};
 }
