@@ -31,8 +31,8 @@ quoted <- function(x) paste0("\"", x, "\"")
 
 whole <- function(n) sprintf("%.0f", n)
 
-counted <- function(n, noun, plural = paste0(noun, "s")) {
-  paste(formatC(n, format = "f", digits = 0, big.mark = ","), ifelse(n == 1, noun, plural))
+counted <- function(n, noun) {
+  paste0(formatC(n, format = "f", digits = 0, big.mark = ","), " ", noun, ifelse(n == 1, "", "s"))
 }
 
 listed <- function(x, most = 8L) {

@@ -111,8 +111,8 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' @param max_depth The most splits from a root to a leaf, up to 1,024. With a finite `max_leaves`
 #'   it can be `Inf`; a tree that then reaches a depth of 1,024 is an error.
 #' @param max_leaves The most leaves in a tree. If it is finite, the tree grows best first: each
-#'   split is the one that gains most among all its leaves. More than `2^max_depth` is an error, so
-#'   raise `max_depth` with it.
+#'   split is the one that gains most among all its leaves. `max_depth` still holds, and its
+#'   default allows 64 leaves: raise it for more.
 #' @param lambda,alpha The L2 and L1 penalties on the values of leaves.
 #' @param min_gain The gain that a split must exceed, on the scale of XGBoost's `gamma`.
 #' @param min_child_weight The least sum of Hessians on each side of a split. In a gaussian model

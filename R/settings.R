@@ -3,16 +3,8 @@
 most_vector_outputs <- 256L
 
 check_growth <- function(settings) {
-  depth <- settings$max_depth
-  leaves <- settings$max_leaves
-  if (depth == Inf && leaves == Inf) {
+  if (settings$max_depth == Inf && settings$max_leaves == Inf) {
     abort_input("`max_depth` must be finite unless `max_leaves` is.")
-  }
-  if (leaves < Inf && leaves > 2^depth) {
-    abort_input(
-      "`max_leaves` (", leaves, ") has no effect, because a tree of `max_depth` ", depth,
-      " has at most ", counted(2^depth, "leaf", "leaves"), ". Raise `max_depth`, or make it `Inf`."
-    )
   }
 }
 

@@ -73,8 +73,8 @@ An object of class \code{ell_data}. Its \code{layout} is \code{"dense"} or \code
 longest among 16.
 }
 \description{
-Does the first half of \code{\link[=ellboost]{ellboost()}}: replaces each value by the number of its bin. Give the result
-to \code{ellboost()} to try many settings without reading the data again.
+Does the first half of \code{\link[=ellboost]{ellboost()}}: replaces each value by the number of its bin. Give the
+result to \code{ellboost()} to try many settings without reading the data again.
 }
 \details{
 The values choose the layout, whatever the class of the input, and the model is the same in

@@ -78,8 +78,8 @@ each output: a class of a multinomial model, or one of several outcomes.}
 it can be \code{Inf}; a tree that then reaches a depth of 1,024 is an error.}
 
 \item{max_leaves}{The most leaves in a tree. If it is finite, the tree grows best first: each
-split is the one that gains most among all its leaves. More than \code{2^max_depth} is an error, so
-raise \code{max_depth} with it.}
+split is the one that gains most among all its leaves. \code{max_depth} still holds, and its
+default allows 64 leaves: raise it for more.}
 
 \item{lambda, alpha}{The L2 and L1 penalties on the values of leaves.}
 

@@ -16,6 +16,13 @@ local(envir = helpers, {
     stopifnot(identical(on_gpu, fit_and_predict(problems[[name]])))
     message(name, ": identical")
   }
+  shapes <- make_shapes(600)
+  for (i in seq_along(shapes)) {
+    storage <- ellboost::ell_storage(c("device", "host")[i %% 2 + 1], page_rows = 400)
+    on_gpu <- fit_shape(shapes[[i]], "cuda", storage = storage, rounds = 1)
+    stopifnot(identical(on_gpu, fit_shape(shapes[[i]], rounds = 1)))
+    message(names(shapes)[i], ": identical")
+  }
   x <- awkward_streams(17000)[, c("uniform", "mostly_duplicate", "infinite")]
   for (weights in list(NULL, seq_len(nrow(x)) / 7)) {
     stopifnot(identical(sketch_summaries(x, weights, "cuda"), sketch_summaries(x, weights)))

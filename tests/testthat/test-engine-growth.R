@@ -59,6 +59,7 @@ test_that("a limit that is not reached leaves the depth-wise tree", {
   table <- mixed_table(500)
   forest <- function(...) ellboost(y ~ ., table, rounds = 3, ...)$forest
   expect_identical(forest(max_leaves = 16, max_depth = 4), forest(max_depth = 4))
+  expect_identical(forest(max_leaves = 255), forest())
   expect_identical(
     forest(max_leaves = .Machine$integer.max, max_depth = Inf), forest(max_depth = 100)
   )
@@ -76,8 +77,7 @@ test_that("a large tree has its leaves, and holds the smaller trees", {
   expect_true(all(gains(fits[[2]]) %in% gains(fits[[3]])))
 })
 
-test_that("limits that cannot work together are refused", {
+test_that("a tree needs one limit or the other", {
   table <- two_groups()
   expect_refusal(ellboost(y ~ x, table, max_depth = Inf), "finite unless `max_leaves` is")
-  expect_refusal(ellboost(y ~ x, table, max_leaves = 65), "has at most 64 leaves")
 })
