@@ -97,7 +97,7 @@ has_sound_schema <- function(model) {
   is.list(model$cuts) && has_fields(schema, schema_fields, length(model$cuts)) &&
     all(schema$type %in% c(names(type_descriptions), "empty")) &&
     identical(lengths(schema$levels), lengths(schema$codes)) &&
-    all(unlist(schema$codes) %in% (seq_len(most_codes) - 1L))
+    all(unlist(schema$codes[schema$type != "ordered"]) %in% (seq_len(most_codes) - 1L))
 }
 
 has_sound_terms <- function(model) {

@@ -47,6 +47,7 @@ struct FormatView {
   int wide_features;
   const std::uint16_t* omitted;  // null unless the rows are sparse
   int features;
+  bool has_long_bands;             // of more than 256 symbols
   const std::uint8_t* round_mask;  // null if every feature is used
   const std::uint8_t* node_masks;  // [child of the batch][band]; null if they are the round's
   const std::uint8_t* cell_mask;   // the round's mask with a bit for each cell, if rows scatter
@@ -88,7 +89,7 @@ struct TreeState {
   ELL_SHARED int outputs() const { return trees * targets; }
 
   // The usual search takes a node's sums from its histogram. The others must be told them.
-  ELL_SHARED bool searches_generally() const { return targets > 1 || format.wide_features > 0; }
+  ELL_SHARED bool searches_generally() const { return targets > 1 || format.has_long_bands; }
   ELL_SHARED bool needs_root_sums() const {
     return searches_generally() || format.omitted != nullptr || format.round_mask != nullptr;
   }

@@ -24,6 +24,8 @@ FormatTables::FormatTables(const TrainingJob& job, Index row_stride, const Budge
   view_.bands = upload(layout_.bands, bands_);
   view_.used_bands = static_cast<int>(layout_.used_bands);
   view_.features = static_cast<int>(job.features.size());
+  view_.has_long_bands = std::any_of(layout_.bands.begin(), layout_.bands.end(),
+                                     [](const Band& band) { return band.symbols > kSymbols; });
   if (format_.is_sparse()) {
     view_.omitted = upload(format_.omitted, omitted_);
   } else {
