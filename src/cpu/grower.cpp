@@ -4,53 +4,13 @@
 // first. It is one tree, unless the pages are on disk, where each pass serves as many as have room.
 #include "cpu/backend.h"
 #include "cpu/best_split.h"
+#include "cpu/growth_plan.h"
 #include "cpu/histogram_pool.h"
 #include "cpu/split_finder.h"
 #include "tree/best_first.h"
-#include "tree/schedule.h"
 
 namespace ell::cpu {
 namespace {
-
-int trees_of(const TrainingJob& job) { return job.loss.outputs / targets_of(job); }
-bool is_best_first(const TrainingJob& job) { return job.settings.max_leaves != kAnyLeaves; }
-
-int depth_of(const TrainingJob& job) {
-  const TreeSettings& settings = job.settings;
-  return is_best_first(job) ? std::clamp(settings.max_leaves - 1, 1, settings.max_depth)
-                            : settings.max_depth;
-}
-
-// How the room for histograms is used.
-struct Plan {
-  int trees;  // in a grove
-  Schedule schedule;
-  int slots;  // fewer than the schedule's, if even one path's histograms do not fit
-};
-
-// Histograms that stay in the last-level cache are worth more than wide batches, until the rows are
-// so many that each batch's pass over them costs more. On disk, that is a pass over the file. Best
-// first, narrow batches make splits that wide ones would rule out.
-Plan plan_for(const TrainingJob& job, bool on_disk, Index slot_bytes, const Budget& budget) {
-  constexpr Index kCacheBytes = Index{16} << 20;
-  constexpr Index kAmpleBytes = Index{1} << 30;
-  constexpr Index kRowsWorthASlot = 16384;
-  constexpr int kMostTrees = 64;
-  const int depth = depth_of(job);
-  const Index room = budget.room(Side::kHost) / 4 * 3 / slot_bytes;
-  const Index wanted = greater((is_best_first(job) ? kAmpleBytes : kCacheBytes) / slot_bytes,
-                               job.rows / kRowsWorthASlot);
-  const Index slots = on_disk ? room : lesser(room, wanted);
-  const auto trees = static_cast<int>(
-      on_disk ? std::clamp<Index>(slots / (depth + 1), 1, lesser(trees_of(job), kMostTrees)) : 1);
-  const Schedule schedule =
-      is_best_first(job) ? Schedule::for_leaves(depth, Index{trees} * job.settings.max_leaves,
-                                                slots, 128 * kMostTrees, trees)
-                         : Schedule(depth, slots, 128 * trees, trees);
-  const Index most = greater(slots, lesser(room, kAmpleBytes / slot_bytes));
-  return {trees, schedule,
-          static_cast<int>(lesser<Index>(schedule.slots(), greater<Index>(most, 2)))};
-}
 
 // The nodes that can be reached from one root of a grove.
 Tree tree_under(const Tree& grove, int root) {
@@ -75,7 +35,7 @@ class CpuGrower final : public Grower {
         finder_(table_, router_, job.rows, targets_, context),
         plan_(make_plan(context.budget())),
         pool_(context.budget(), table_.most_cells() * targets_, plan_.slots),
-        frontiers_(plan_.schedule.max_depth()) {}
+        owners_(plan_.slots) {}
 
   Round grow_round(bool /*more*/) override {
     table_.start_round(round_);
@@ -98,8 +58,8 @@ class CpuGrower final : public Grower {
     for (first_output_ = 0; first_output_ < trees_of(job_); first_output_ += plan_.trees) {
       trees_ = lesser(plan_.trees, trees_of(job_) - first_output_);
       first_leaf_ = static_cast<int>(leaf_values.size()) / targets_;
-      plant(exponents[0][1][0] > 0);
-      plan_.schedule.run([&](const NodeBatch& batch) { return expand(batch); });
+      const Frontier roots = plant(exponents[0][1][0] > 0);
+      is_best_first(job_) ? grow_best_first(roots) : grow_by_levels(roots);
       settle_leaves(leaf_values);
       for (int tree = 0; tree < trees_; ++tree) {
         round.trees.push_back(trees_ == 1 ? nodes_ : tree_under(nodes_, tree));
@@ -122,11 +82,11 @@ class CpuGrower final : public Grower {
   using Frontier = std::vector<Waiting>;
 
   // A batch's children have two places for each of its slots.
-  Plan make_plan(const Budget& budget) {
+  GrowthPlan make_plan(const Budget& budget) {
     const Index slot_bytes =
         table_.most_cells() * targets_ * Index{sizeof(GradientSum)} + 2 * router_.bytes_a_place();
-    const Plan plan = plan_for(job_, rows_.on_disk(), slot_bytes, budget);
-    router_.reserve(plan.trees, 2 * plan.schedule.slots());
+    const GrowthPlan plan = plan_growth(job_, rows_.on_disk(), slot_bytes, budget);
+    router_.reserve(plan.trees, plan.places);
     return plan;
   }
 
@@ -134,91 +94,128 @@ class CpuGrower final : public Grower {
   const GradientSum* sums_of(int node) const { return &sums_[Index{node} * targets_]; }
   bool splittable(int node) const { return can_split(rule_of(nodes_[node].tree), sums_of(node)); }
 
-  void plant(bool any_idle) {
+  Frontier plant(bool any_idle) {
     router_.gather_in_roots(first_output_, trees_, any_idle);
     sums_ = rows_.totals(first_output_, {&rules_[first_output_], Index{trees_} * targets_});
     values_.resize(sums_.size());
     nodes_.clear();
-    frontiers_[0].clear();
-    std::vector<Siblings> roots;
+    depths_.assign(trees_, 0);
+    Frontier roots;
+    std::vector<Siblings> pairs;
     for (int tree = 0; tree < trees_; ++tree) {
       nodes_.push_back(rule_of(tree).leaf(sums_of(tree), &values_[Index{tree} * targets_]));
       nodes_[tree].tree = static_cast<std::uint16_t>(tree);
       nodes_[tree].slot = kNoSlot;
-      frontiers_[0].push_back({tree, tree});
+      roots.push_back({tree, tree});
       if (!splittable(tree)) continue;
-      nodes_[tree].slot = pool_.take();
-      roots.push_back(to_build(tree, tree));
+      give_slot(tree, kNoSlot);
+      pairs.push_back(to_build(roots.back()));
     }
-    choose_splits(roots, 0);
+    choose_splits(pairs);
+    return roots;
   }
 
-  int expand(const NodeBatch& batch) {
-    // The last grove of a round may have fewer roots than the schedule.
-    const Frontier& parents = frontiers_[batch.depth];
-    const int end = lesser(batch.offset + batch.width, static_cast<int>(parents.size()));
-    const std::vector<bool> is_made = is_best_first(job_)
-                                          ? first_splits(nodes_, trees_, job_.settings.max_leaves)
-                                          : std::vector<bool>();
-    // A split that is not among the first never will be.
-    for (size_t id = 0; id < is_made.size(); ++id) {
-      if (!is_made[id]) pool_.give_back(nodes_[id].slot);
-    }
+  void grow_by_levels(const Frontier& roots) {
+    std::vector<Frontier> frontiers(plan_.schedule.max_depth() + 1);
+    frontiers[0] = roots;
+    plan_.schedule.run([&](const NodeBatch& batch) {
+      // The last grove of a round may have fewer roots than the schedule.
+      frontiers[batch.depth + 1] = expand(frontiers[batch.depth], batch.offset, batch.width);
+      return static_cast<int>(frontiers[batch.depth + 1].size());
+    });
+  }
 
+  // Each wave makes the best of the splits that may yet be among the first. In memory it takes so
+  // few that hardly any is pruned later; on disk it takes all, to spare passes.
+  void grow_best_first(Frontier open) {
+    const int max_leaves = job_.settings.max_leaves;
+    Frontier closed;
+    while (!open.empty()) {
+      const std::vector<bool> is_made = first_splits(nodes_, trees_, max_leaves);
+      const auto hopeless = std::partition(open.begin(), open.end(),
+                                           [&](Waiting leaf) { return is_made[leaf.node]; });
+      std::for_each(hopeless, open.end(), [&](Waiting leaf) {
+        Node& node = nodes_[leaf.node];
+        node.feature = kLeaf, node.gain = 0;
+        pool_.give_back(node.slot);
+        closed.push_back(leaf);
+      });
+      open.erase(hopeless, open.end());
+      std::sort(open.begin(), open.end(),
+                [&](Waiting a, Waiting b) { return nodes_[a.node].gain > nodes_[b.node].gain; });
+
+      const auto waiting = static_cast<Index>(open.size());
+      const Index made = std::count(is_made.begin(), is_made.end(), true) - waiting;
+      const Index to_make = Index{trees_} * (max_leaves - 1) - made;
+      const Index taken =
+          rows_.on_disk() ? waiting : lesser(divide_up(waiting, 2), divide_up(to_make, 6));
+      const Frontier wave(open.begin(), open.begin() + taken);
+      open.erase(open.begin(), open.begin() + taken);
+      for (int first = 0, width = plan_.slots / 2; first < taken; first += width) {
+        const Frontier children = expand(wave, first, width);
+        open.insert(open.end(), children.begin(), children.end());
+      }
+    }
+    expand(closed, 0, static_cast<int>(closed.size()));
+  }
+
+  // Routes the rows of up to `width` parents, and returns the children that do not yet have their
+  // leaves, with their splits chosen.
+  Frontier expand(const Frontier& parents, int first, int width) {
     Frontier children;
     std::vector<Route> routes;
-    for (int k = batch.offset; k < end; ++k) {
+    for (int k = first; k < lesser(first + width, static_cast<int>(parents.size())); ++k) {
       const int id = parents[k].node;
       Node& node = nodes_[id];
-      if (is_best_first(job_) && !is_made[id]) node.feature = kLeaf, node.gain = 0;
       Route route{&node, parents[k].place, Route::kToLeaves,
                   first_leaf_ + (node.is_split() ? node.left : id)};
-      if (node.is_split() && !batch.last && (splittable(node.left) || splittable(node.left + 1))) {
-        route.to = 2 * batch.first_slot + static_cast<int>(children.size());
-        children.insert(children.end(), {{node.left, route.to}, {node.left + 1, route.to + 1}});
+      if (node.is_split() && depths_[node.left] < plan_.schedule.max_depth() &&
+          (splittable(node.left) || splittable(node.left + 1))) {
+        route.right = router_.take_place();
+        children.insert(children.end(), {{node.left, route.place}, {node.left + 1, route.right}});
       } else {
         pool_.give_back(node.slot);
       }
       routes.push_back(route);
     }
     router_.route(routes);
-    if (children.empty()) return 0;
 
     std::vector<Siblings> pairs;
     for (const Route& route : routes) {
-      if (route.to == Route::kToLeaves) continue;
-      pair_children(nodes_[route.node - nodes_.data()], route.to, pairs);
+      if (route.right != Route::kToLeaves) pair_children(route, pairs);
     }
-    choose_splits(pairs, batch.depth + 1);
-    if (is_best_first(job_)) {
-      // If they take several batches, the first then rules out the most.
-      std::sort(children.begin(), children.end(),
-                [&](Waiting a, Waiting b) { return nodes_[a.node].gain > nodes_[b.node].gain; });
-    }
-    frontiers_[batch.depth + 1] = children;
-    return static_cast<int>(children.size());
+    choose_splits(pairs);
+    return children;
   }
 
-  // If there is no slot left, a node that is waiting gives up its histogram.
-  int take_slot() {
-    for (size_t id = 0; pool_.exhausted(); ++id) pool_.give_back(nodes_[id].slot);
-    return pool_.take();
+  // If `slot` is none and no other is free, the waiting node that gains least gives up its own.
+  void give_slot(int node, int slot) {
+    if (slot == kNoSlot && pool_.exhausted()) {
+      const auto claim = [&](int id) {
+        return nodes_[id].is_split() ? nodes_[id].gain : kInfinity;
+      };
+      const int weakest = *std::min_element(owners_.begin(), owners_.end(),
+                                            [&](int a, int b) { return claim(a) < claim(b); });
+      pool_.give_back(nodes_[weakest].slot);
+    }
+    nodes_[node].slot = slot != kNoSlot ? slot : pool_.take();
+    owners_[nodes_[node].slot] = node;
   }
 
   // Without the parent's histogram, both children's are built from their rows.
-  void pair_children(Node& parent, int place, std::vector<Siblings>& pairs) {
-    const int smaller = router_.count(place + 1) < router_.count(place) ? 1 : 0;
-    const int built = parent.left + smaller;
-    const int other = parent.left + 1 - smaller;
+  void pair_children(const Route& route, std::vector<Siblings>& pairs) {
+    Node& parent = nodes_[route.node - nodes_.data()];
+    Waiting smaller{parent.left, route.place};
+    Waiting larger{parent.left + 1, route.right};
+    if (router_.count(larger.place) < router_.count(smaller.place)) std::swap(smaller, larger);
     const int inherited = std::exchange(parent.slot, kNoSlot);
-    const int other_slot = inherited != kNoSlot ? inherited : take_slot();
-    nodes_[built].slot = take_slot();
-    nodes_[other].slot = other_slot;
-    pairs.push_back(to_build(built, place + smaller));
+    give_slot(larger.node, inherited);
+    give_slot(smaller.node, kNoSlot);
+    pairs.push_back(to_build(smaller));
     if (inherited != kNoSlot) {
-      pairs.back().derived = search_of(other);
+      pairs.back().derived = search_of(larger.node);
     } else {
-      pairs.push_back(to_build(other, place + 1 - smaller));
+      pairs.push_back(to_build(larger));
     }
   }
 
@@ -226,14 +223,18 @@ class CpuGrower final : public Grower {
     return {node, pool_[nodes_[node].slot], sums_of(node), splittable(node)};
   }
 
-  Siblings to_build(int node, int place) const {
-    const int tree = nodes_[node].tree;
-    return {
-        search_of(node),     {}, rule_of(tree), rows_.gradients(first_output_ + tree), tree, place,
-        router_.count(place)};
+  Siblings to_build(Waiting leaf) const {
+    const int tree = nodes_[leaf.node].tree;
+    return {search_of(leaf.node),
+            {},
+            rule_of(tree),
+            rows_.gradients(first_output_ + tree),
+            tree,
+            leaf.place,
+            router_.count(leaf.place)};
   }
 
-  void choose_splits(std::vector<Siblings>& pairs, int depth) {
+  void choose_splits(std::vector<Siblings>& pairs) {
     std::vector<Search*> searches;
     for (Siblings& pair : pairs) {
       searches.push_back(&pair.built);
@@ -242,8 +243,9 @@ class CpuGrower final : public Grower {
     if (job_.sampling.samples_within_tree()) {
       const auto count = static_cast<Index>(searches.size());
       team_.run(count, count * table_.layout().used_bands * 400, [&](Index i, int) {
-        const Node& node = nodes_[searches[i]->node];
-        searches[i]->mask = table_.mask(first_output_ + node.tree, depth, node.path);
+        const int id = searches[i]->node;
+        searches[i]->mask =
+            table_.mask(first_output_ + nodes_[id].tree, depths_[id], nodes_[id].path);
       });
     }
     finder_.find(pairs);
@@ -256,6 +258,7 @@ class CpuGrower final : public Grower {
     const auto left = static_cast<int>(nodes_.size());
     nodes_[id].left = left;
     nodes_.resize(nodes_.size() + 2);
+    depths_.insert(depths_.end(), 2, depths_[id] + 1);
     sums_.resize(nodes_.size() * targets_);
     values_.resize(sums_.size());
     Split split = search.best;
@@ -286,9 +289,9 @@ class CpuGrower final : public Grower {
   SampledTable table_;
   Router router_;
   SplitFinder finder_;
-  Plan plan_;
+  GrowthPlan plan_;
   HistogramPool pool_;
-  std::vector<Frontier> frontiers_;  // by depth
+  std::vector<int> owners_;  // the node that last took each slot
   int round_ = 0;
   std::vector<SplitRule> rules_;  // for each output
 
@@ -297,6 +300,7 @@ class CpuGrower final : public Grower {
   int trees_ = 0;
   int first_leaf_ = 0;  // the number of its first node among the round's
   Tree nodes_;
+  std::vector<int> depths_;
   std::vector<GradientSum> sums_;  // [node][target]
   std::vector<double> values_;     // likewise
 };

@@ -107,12 +107,35 @@ void Router::reserve(int trees, int places) {
   // Histograms may take three quarters of the room.
   const bool fits = Index{2} * trees * job_.rows <= budget_.room(Side::kHost) / 8;
   order_.reserve(budget_, fits ? Place::kHeap : Place::kMapped, trees * job_.rows);
+  heap_places_ = greater<Index>(places, budget_.room(Side::kHost) / 32 / bytes_a_place());
+  widen(places);
+}
+
+void Router::widen(Index places) {
+  const auto slabs = static_cast<Index>(rows_.slabs().size());
+  Array<RowRange> wider(budget_, places <= heap_places_ ? Place::kHeap : Place::kMapped,
+                        slabs * places);
+  for (Index slab = 0; slab < slabs; ++slab) {
+    std::copy_n(ranges_.data() + slab * places_, places_, &wider[slab * places]);
+  }
+  ranges_ = std::move(wider);
   places_ = places;
-  ranges_.reserve(budget_, Place::kHeap, static_cast<Index>(rows_.slabs().size()) * places);
+}
+
+int Router::take_place() {
+  if (free_places_.empty()) {
+    if (unused_place_ == places_) widen(2 * places_);
+    return unused_place_++;
+  }
+  const int place = free_places_.back();
+  free_places_.pop_back();
+  return place;
 }
 
 void Router::gather_in_roots(int first_output, int trees, bool any_idle) {
   first_output_ = first_output;
+  unused_place_ = trees;
+  free_places_.clear();
   const Index steps = trees * (any_idle ? job_.rows * 3 : job_.rows / 8);
   team_.run(static_cast<Index>(rows_.slabs().size()), steps, [&](Index index, int) {
     const Slab& slab = rows_.slabs()[index];
@@ -143,11 +166,12 @@ Index Router::count(int place) const {
 
 template <class Side>
 void Router::follow(const Route& route, Index slab, Side side) {
-  const RowRange range = at(slab, route.from);
+  const RowRange range = at(slab, route.place);
   std::uint16_t* rows = order(slab, route.node->tree);
-  if (route.to != Route::kToLeaves) {
+  if (route.right != Route::kToLeaves) {
     const std::array<RowRange, 2> children = partition(rows, range, side, kernels_);
-    std::copy(children.begin(), children.end(), &at(slab, route.to));
+    at(slab, route.place) = children[0];
+    at(slab, route.right) = children[1];
     return;
   }
   Gradient* gradients =
@@ -166,9 +190,10 @@ void Router::route(const std::vector<Route>& routes) {
   std::vector<int> features;
   Index moved = 0;
   for (size_t k = 0; k < routes.size(); ++k) {
-    for (Index i = routes[k].from; i < ranges_.size(); i += places_) {
+    for (Index i = routes[k].place; i < ranges_.size(); i += places_) {
       moved += ranges_[i].end - ranges_[i].begin;
     }
+    if (routes[k].right == Route::kToLeaves) free_places_.push_back(routes[k].place);
     const Node& node = *routes[k].node;
     if (!node.is_split() || format.is_sparse()) continue;
     sides[k] = sides_of(node, band_of(node));
@@ -183,7 +208,7 @@ void Router::route(const std::vector<Route>& routes) {
     SparseSides sparse(job_, page);
     for (size_t k = 0; k < routes.size(); ++k) {
       const Node& node = *routes[k].node;
-      const RowRange range = at(slab, routes[k].from);
+      const RowRange range = at(slab, routes[k].place);
       const auto use = [&](auto side) { follow(routes[k], slab, side); };
       if (!node.is_split() || range.begin == range.end) {
         use([](size_t /*row*/) { return 0; });

@@ -23,9 +23,9 @@ struct Route {
   static constexpr int kToLeaves = -1;
 
   const Node* node;
-  int from;  // a place
-  int to;    // the left child's place, which the right one's follows, or kToLeaves
-  int leaf;  // the number of the left child, or of the node if it is not split
+  int place;  // the node's, and then its left child's
+  int right;  // the right child's place, or kToLeaves
+  int leaf;   // the number of the left child, or of the node if it is not split
 };
 
 class Router {
@@ -42,6 +42,9 @@ class Router {
   // Puts every row in each tree's root, whose place is the tree's number.
   void gather_in_roots(int first_output, int trees, bool any_idle);
 
+  // A place is free again once its rows are routed to leaves.
+  int take_place();
+
   void route(const std::vector<Route>& routes);
 
   // These leave out idle rows.
@@ -57,6 +60,8 @@ class Router {
     return &order_[tree * rows_.rows() + rows_.slabs()[slab].first];
   }
 
+  void widen(Index places);
+
   template <class Side>
   void follow(const Route& route, Index slab, Side side);
 
@@ -68,6 +73,9 @@ class Router {
   Array<std::uint16_t> order_;
   Array<RowRange> ranges_;
   Index places_ = 0;
+  Index heap_places_ = 0;  // with more than these, the ranges go to a file
+  int unused_place_ = 0;   // the first that this grove has not taken
+  std::vector<int> free_places_;
   int first_output_ = 0;
 };
 

@@ -6,15 +6,13 @@
 
 #include <vector>
 
+#include "cpu/growth_plan.h"
 #include "cpu/kernels.h"
 #include "cpu/slabs.h"
 
 namespace ell::cpu {
 
 using ExponentCounts = std::array<std::array<Index, kExponentSlots>, 2>;
-
-// How many outputs each tree serves.
-inline int targets_of(const TrainingJob& job) { return job.vector_leaves ? job.loss.outputs : 1; }
 
 class RowState {
  public:

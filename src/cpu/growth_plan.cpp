@@ -1,0 +1,52 @@
+#include "cpu/growth_plan.h"
+
+#include <algorithm>
+
+namespace ell::cpu {
+namespace {
+
+constexpr Index kCacheBytes = Index{16} << 20;
+constexpr Index kAmpleBytes = Index{1} << 30;
+constexpr int kMostTrees = 64;
+
+int depth_of(const TrainingJob& job) {
+  const TreeSettings& settings = job.settings;
+  return is_best_first(job) ? std::clamp(settings.max_leaves - 1, 1, settings.max_depth)
+                            : settings.max_depth;
+}
+
+// Histograms that stay in the last-level cache are worth more than wide batches, until the rows are
+// so many that each batch's pass over them costs more. Best first, they are also kept for the
+// leaves that wait, unless those are so small that building one again is quicker.
+Index slots_wanted(const TrainingJob& job, Index slot_bytes) {
+  constexpr Index kRowsWorthABatch = 16384;
+  constexpr Index kRowsWorthKeeping = 1024;
+  const Index for_batches = greater(kCacheBytes / slot_bytes, job.rows / kRowsWorthABatch);
+  if (!is_best_first(job)) return for_batches;
+  return greater(for_batches, lesser(kAmpleBytes / slot_bytes, job.rows / kRowsWorthKeeping));
+}
+
+}  // namespace
+
+// On disk each batch is a pass over the file, so all the room is used.
+GrowthPlan plan_growth(const TrainingJob& job, bool on_disk, Index slot_bytes,
+                       const Budget& budget) {
+  const int depth = depth_of(job);
+  const Index room = budget.room(Side::kHost) / 4 * 3 / slot_bytes;
+  const Index slots = on_disk ? room : lesser(room, slots_wanted(job, slot_bytes));
+  const auto trees = static_cast<int>(
+      on_disk ? std::clamp<Index>(slots / (depth + 1), 1, lesser(trees_of(job), kMostTrees)) : 1);
+  const Schedule schedule(depth, slots, 128 * trees, trees);
+  if (is_best_first(job)) {
+    constexpr Index kMostLeavesKept = 4096;
+    const Index useful = trees * lesser(Index{2} * job.settings.max_leaves, kMostLeavesKept);
+    const auto kept = static_cast<int>(std::clamp<Index>(slots, 2, useful));
+    return {trees, schedule, kept, 2 * kept};
+  }
+  const Index most = greater(slots, lesser(room, kAmpleBytes / slot_bytes));
+  return {trees, schedule,
+          static_cast<int>(lesser<Index>(schedule.slots(), greater<Index>(most, 2))),
+          2 * schedule.slots()};
+}
+
+}  // namespace ell::cpu
