@@ -32,7 +32,7 @@ class CpuGrower final : public Grower {
         rows_(job, context),
         table_(job, rows_, context),
         router_(job, rows_, context),
-        finder_(table_, router_, job.rows, targets_, context),
+        finder_(job, table_, router_, context),
         plan_(make_plan(context.budget())),
         pool_(context.budget(), table_.most_cells() * targets_, plan_.slots),
         owners_(plan_.slots) {}

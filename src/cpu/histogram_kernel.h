@@ -9,13 +9,13 @@ namespace {
 
 using Cell = std::int64_t __attribute__((vector_size(sizeof(GradientSum)), may_alias));
 
-// Adds to a table of [byte][kColumns] cells, for each of the first kBytes bytes.
+// Adds to a table of [byte][kColumns] cells, for each of the first kBytes bytes. It reads words.
 template <int kBytes, int kColumns = kBandFeatures>
 ELL_SHARED void add_bytes(const Symbol* symbols, Cell gradient, Cell* table) {
   static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && (kColumns == 8 || kColumns == 4));
   constexpr int kLineBits = kColumns == 8 ? 7 : 6;  // a byte's cells take 128 or 64 bytes
   std::uint64_t word = 0;
-  std::memcpy(&word, symbols, kBytes);
+  std::memcpy(&word, symbols, round_up(kBytes, 4));
 #pragma GCC unroll 8
   for (int column = 0; column < kBytes; ++column) {
     const int turn = (8 * column - kLineBits) & 63;
@@ -60,17 +60,29 @@ ELL_SHARED void pack_symbols(const RowRun& run, Index width, Symbol* packed) {
   }
 }
 
-ELL_SHARED void pack_gradients(const RowRun& run, const Addition& addition, int target,
-                               GradientSum* packed) {
+// A run's quantised gradients and Hessians for one target.
+ELL_SHARED void quantise(const RowRun& run, const Addition& addition, int target,
+                         Gradient* __restrict whole) {
   const Quantiser quantiser = addition.rule[target].quantiser();
   const Index offset = target * addition.gradient_stride;
   const int count = run.count;
-  alignas(64) std::array<Gradient, RowRun::kRows> raw;
 #pragma GCC unroll 4
-  for (int i = 0; i < count; ++i) raw[i] = run.gradients[i][offset];
+  for (int i = 0; i < count; ++i) whole[i] = run.gradients[i][offset];
+  for (int i = 0; i < count; ++i) whole[i] = quantiser(whole[i]);
+}
+
+ELL_SHARED void pack_gradients(const RowRun& run, const Addition& addition, int layer,
+                               GradientSum* __restrict packed) {
+  const int count = run.count;
+  alignas(64) std::array<Gradient, RowRun::kRows> whole;
+  quantise(run, addition, addition.layers.first_target(layer), whole.data());
+  if (addition.layers.is_pair(layer)) {
+    alignas(64) std::array<Gradient, RowRun::kRows> partner;
+    quantise(run, addition, addition.layers.last_target(layer), partner.data());
+    for (int i = 0; i < count; ++i) whole[i] = {whole[i].g, partner[i].g};
+  }
   for (int i = 0; i < count; ++i) {
-    const Gradient whole = quantiser(raw[i]);
-    packed[i] = {static_cast<std::int64_t>(whole.g), static_cast<std::int64_t>(whole.h)};
+    packed[i] = {static_cast<std::int64_t>(whole[i].g), static_cast<std::int64_t>(whole[i].h)};
   }
 }
 
@@ -80,29 +92,36 @@ class Fetcher {
  public:
   static constexpr int kBurst = 4;
 
-  Fetcher(const RowRun& run, Index width, Index gradient_offset, Index bands)
+  // With the first layer come the rows' symbols; with a pair, the second target's gradients.
+  Fetcher(const RowRun& run, Index width, const Addition& addition, int layer)
       : run_(run),
         count_(run.count),
-        last_symbol_(width - 1),
-        gradient_offset_(gradient_offset),
-        steps_a_burst_(bands) {}
+        last_symbol_(layer == 0 ? width - 1 : -1),
+        first_offset_(addition.layers.first_target(layer) * addition.gradient_stride),
+        last_offset_(addition.layers.last_target(layer) * addition.gradient_stride),
+        steps_a_burst_(addition.cells.bands.size()) {}
 
   // Follows the adding of kBurst rows to one band.
   ELL_SHARED void step() {
     if (--steps_left_ > 0) return;
     steps_left_ = steps_a_burst_;
     for (const int end = lesser(done_ + kBurst, count_); done_ < end; ++done_) {
-      __builtin_prefetch(run_.symbols[done_], 0, 2);
-      __builtin_prefetch(run_.symbols[done_] + last_symbol_, 0, 2);
-      __builtin_prefetch(run_.gradients[done_] + gradient_offset_, 0, 2);
+      __builtin_prefetch(run_.gradients[done_] + first_offset_, 0, 2);
+      if (last_symbol_ < 0) {
+        __builtin_prefetch(run_.gradients[done_] + last_offset_, 0, 2);
+      } else {
+        __builtin_prefetch(run_.symbols[done_], 0, 2);
+        __builtin_prefetch(run_.symbols[done_] + last_symbol_, 0, 2);
+      }
     }
   }
 
  private:
   const RowRun& run_;
   int count_;
-  Index last_symbol_;
-  Index gradient_offset_;
+  Index last_symbol_;  // negative if the symbols have been fetched
+  Index first_offset_;
+  Index last_offset_;
   Index steps_a_burst_;
   Index steps_left_ = 0;
   int done_ = 0;
@@ -154,22 +173,30 @@ ELL_SHARED void add_pairs(BandRows rows, int symbols, Cell* band, Fetcher& fetch
   }
 }
 
+// Up to the last that is used.
+ELL_SHARED int lanes_of(const Band& band) { return 32 - __builtin_clz(used_lanes(band) | 1); }
+
 // The whole words that hold a band's features. A row may end there.
 ELL_SHARED int bytes_to_read(const Band& band, int bits) {
-  const int lanes = 32 - __builtin_clz(used_lanes(band) | 1);
-  return (lanes * bits + 31) / 32 * 4;
+  return (lanes_of(band) * bits + 31) / 32 * 4;
+}
+
+template <int kLanes = kBandFeatures>
+ELL_SHARED void add_first_bytes(BandRows rows, int lanes, Cell* cells, Fetcher& fetcher) {
+  if constexpr (kLanes > 1) {
+    if (lanes < kLanes) return add_first_bytes<kLanes - 1>(rows, lanes, cells, fetcher);
+  }
+  rows.for_each(fetcher,
+                [=](const Symbol* row, Cell gradient) { add_bytes<kLanes>(row, gradient, cells); });
 }
 
 // Where most of a band's features are wanted, taking all of them is quicker than choosing.
 ELL_SHARED void add_band(BandRows rows, const Band& band, int bits, Cell* cells, Fetcher& fetcher) {
   const unsigned lanes = used_lanes(band);
-  const int bytes = bytes_to_read(band, bits);
-  const bool whole = 2 * __builtin_popcount(lanes) > bytes * 8 / bits;
+  const bool whole = 2 * __builtin_popcount(lanes) > (bits == 8 ? lanes_of(band) : kBandFeatures);
   const auto each = [&](auto add) { rows.for_each(fetcher, add); };
-  if (bits == 8 && whole && bytes == 8) {
-    each([=](const Symbol* row, Cell gradient) { add_bytes<8>(row, gradient, cells); });
-  } else if (bits == 8 && whole) {
-    each([=](const Symbol* row, Cell gradient) { add_bytes<4>(row, gradient, cells); });
+  if (bits == 8 && whole) {
+    add_first_bytes(rows, lanes_of(band), cells, fetcher);
   } else if (bits == 8) {
     each([=](const Symbol* row, Cell gradient) { add_lanes<8>(row, gradient, cells, lanes); });
   } else if (bits == 16) {
@@ -189,14 +216,33 @@ inline void add_dense(const RowRun& run, const RowRun& next, const Addition& add
   PackedRun packed;
   pack_symbols(run, width, packed.symbols.data());
   const auto* gradients = reinterpret_cast<const Cell*>(packed.gradients.data());
-  for (int target = 0; target < addition.rule.targets(); ++target) {
-    pack_gradients(run, addition, target, packed.gradients.data());
-    Fetcher fetcher(next, width, target * addition.gradient_stride, bands.size());
+  for (int layer = 0; layer < addition.layers.count(); ++layer) {
+    pack_gradients(run, addition, layer, packed.gradients.data());
+    Fetcher fetcher(next, width, addition, layer);
     for (Index b = 0; b < bands.size(); ++b) {
       if (used_lanes(bands[b]) == 0) continue;
       add_band({&packed.symbols[first_byte(b)], width, gradients, run.count}, bands[b],
-               addition.bytes[b].bits, reinterpret_cast<Cell*>(addition.cells.of(target, b)),
+               addition.bytes[b].bits, reinterpret_cast<Cell*>(addition.cells.of(layer, b)),
                fetcher);
+    }
+  }
+}
+
+// From the last layer down, so that none is overwritten before it is read.
+inline void unpair(const BandCells& cells, Layers layers) {
+  const Index count = cells_of(cells.bands);
+  const GradientSum* shared = cells.of(0);
+  for (int layer = layers.count() - 1; layers.is_pair(layer); --layer) {
+    const GradientSum* pairs = cells.of(layer);
+    GradientSum* first = cells.of(layers.first_target(layer));
+    GradientSum* last = cells.of(layers.last_target(layer));
+#pragma omp simd
+    for (Index i = 0; i < count; ++i) {
+      const std::int64_t first_g = pairs[i].g;
+      const std::int64_t last_g = pairs[i].h;
+      const std::int64_t h = shared[i].h;
+      first[i].g = first_g, first[i].h = h;
+      last[i].g = last_g, last[i].h = h;
     }
   }
 }

@@ -14,9 +14,9 @@ namespace ell::cpu {
 namespace {
 
 inline constexpr Kernels kKernelTable{
-    sort,        prune<SortedRuns>, prune<Entries>, gradients, sample, total,    transpose,
-    partition,   add_dense,         add_sparse,     restore,   add,    subtract, scan,
-    scan_targets};
+    sort,      prune<SortedRuns>, prune<Entries>, gradients,   sample, total,
+    transpose, partition,         add_dense,      add_sparse,  unpair, restore,
+    add,       subtract,          scan,           scan_targets};
 
 }  // namespace
 }  // namespace ell::cpu

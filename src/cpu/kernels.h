@@ -57,9 +57,24 @@ struct BandCells {
   }
 };
 
+// Rows are added to one layer of cells after another. A layer is a target, unless the targets share
+// their Hessians: then each layer after the first takes two targets' gradients.
+struct Layers {
+  int targets;
+  bool paired;
+
+  int count() const { return paired ? targets / 2 + 1 : targets; }
+  bool is_pair(int layer) const { return paired && layer > 0; }
+  int first_target(int layer) const { return is_pair(layer) ? 2 * layer - 1 : layer; }
+  int last_target(int layer) const {
+    return is_pair(layer) ? lesser(2 * layer, targets - 1) : layer;
+  }
+};
+
 // What adding rows needs to know, beside the rows.
 struct Addition {
   BandCells cells;
+  Layers layers;
   const VectorRule& rule;
   Index gradient_stride;   // between targets
   const BandBytes* bytes;  // of each of the bands, in dense rows
@@ -104,6 +119,9 @@ struct Kernels {
   // These add `run` to the cells, while fetching `next`.
   void (*add_dense)(const RowRun& run, const RowRun& next, const Addition& addition);
   void (*add_sparse)(const RowRun& run, const RowRun& next, const Addition& addition);
+
+  // Turns paired layers into the targets' own cells.
+  void (*unpair)(const BandCells& cells, Layers layers);
 
   // Gives the `omitted` symbol of each of a band's features what its other symbols lack of `total`.
   void (*restore)(GradientSum* cells, const Band& band, const std::uint16_t* omitted,

@@ -22,13 +22,12 @@ ELL_SHARED void add_entries(const RowRun& run, const RowRun& next, const Additio
       lesser<size_t>(start + cells_of(addition.cells.bands), SparseRow<Entry>::kPadding);
   alignas(64) std::array<GradientSum, RowRun::kRows> packed;
   const auto* gradients = reinterpret_cast<const Cell*>(packed.data());
-  for (int target = 0; target < addition.rule.targets(); ++target) {
-    pack_gradients(run, addition, target, packed.data());
-    auto* cells = reinterpret_cast<Cell*>(addition.cells.of(target));
+  for (int layer = 0; layer < addition.layers.count(); ++layer) {
+    pack_gradients(run, addition, layer, packed.data());
+    auto* cells = reinterpret_cast<Cell*>(addition.cells.of(layer));
+    const Index offset = addition.layers.first_target(layer) * addition.gradient_stride;
     for (int i = 0; i < run.count; ++i) {
-      if (i < next.count) {
-        __builtin_prefetch(next.gradients[i] + target * addition.gradient_stride, 0, 2);
-      }
+      if (i < next.count) __builtin_prefetch(next.gradients[i] + offset, 0, 2);
       if (i + kAhead < run.count) {
         for (Index line = 0; line < Index{sizeof(Entry)}; ++line) {
           __builtin_prefetch(run.symbols[i + kAhead] + line * kLine);

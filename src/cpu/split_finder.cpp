@@ -79,30 +79,31 @@ class RowLister {
 };
 
 // The threads' partial histograms take at most an eighth of the room, unless they are small.
-Index partial_cells_for(const SampledTable& table, int targets, Context& context) {
+Index partial_cells_for(const SampledTable& table, int layers, Context& context) {
   constexpr Index kMostCells = Index{1} << 19;
   const Index share =
       context.budget().room(Side::kHost) / 8 / context.team().size() / Index{sizeof(GradientSum)};
-  const Index cells = std::clamp(share, kCachedCells, kMostCells) / targets;
+  const Index cells = std::clamp(share, kCachedCells, kMostCells) / layers;
   return lesser(table.most_cells(), cells / kBandFeatures * kBandFeatures);
 }
 
 }  // namespace
 
-SplitFinder::SplitFinder(const SampledTable& table, const Router& router, Index rows, int targets,
+SplitFinder::SplitFinder(const TrainingJob& job, const SampledTable& table, const Router& router,
                          Context& context)
     : team_(context.team()),
       kernels_(kernels_for(context.instructions())),
       table_(table),
       router_(router),
-      rows_(rows),
-      targets_(targets),
+      rows_(job.rows),
+      targets_(targets_of(job)),
+      layers_{targets_, job.loss.family == Family::kGaussian},
       window_slabs_(slabs()),
-      partial_cells_(partial_cells_for(table, targets, context)),
-      partial_(context.budget(), Place::kHeap, team_.size() * partial_cells_ * targets) {
+      partial_cells_(partial_cells_for(table, layers_.count(), context)),
+      partial_(context.budget(), Place::kHeap, team_.size() * partial_cells_ * layers_.count()) {
   if (!table.on_disk()) return;
   const Index bytes =
-      rows * table.slabs().front().page.row_stride + table.entries() * table.format().entry_bytes;
+      rows_ * table.slabs().front().page.row_stride + table.entries() * table.format().entry_bytes;
   window_slabs_ = divide_up(slabs(), greater<Index>(divide_up(bytes, kWindowBytes), 1));
 }
 
@@ -212,14 +213,14 @@ void SplitFinder::run(const Task& task, int worker) {
     if (++piece.finished < piece.tasks) return;
   } else {
     const Index size = cells_of(sums.bands);
-    const BandCells partial{sums.bands, &partial_[worker * partial_cells_ * targets_], size};
+    const BandCells partial{sums.bands, &partial_[worker * partial_cells_ * layers_.count()], size};
     add_rows(task, partial, true);
     const std::lock_guard lock(piece.mutex);
-    for (int t = 0; t < targets_; ++t) {
+    for (int layer = 0; layer < layers_.count(); ++layer) {
       if (piece.finished == 0) {
-        std::copy_n(partial.of(t), size, sums.of(t));
+        std::copy_n(partial.of(layer), size, sums.of(layer));
       } else {
-        kernels_.add(sums.of(t), partial.of(t), size);
+        kernels_.add(sums.of(layer), partial.of(layer), size);
       }
     }
     if (++piece.finished < piece.tasks) return;
@@ -231,15 +232,15 @@ void SplitFinder::add_rows(const Task& task, const BandCells& sums, bool from_ze
   const Piece& piece = *task.piece;
   const RowFormat& format = table_.format();
   const BandBytes* bytes = format.is_sparse() ? nullptr : &format.bands[piece.first_band];
-  const Addition addition{sums, piece.pair->rule, rows_, bytes, format.entry_bytes};
+  const Addition addition{sums, layers_, piece.pair->rule, rows_, bytes, format.entry_bytes};
   const auto add = format.is_sparse() ? kernels_.add_sparse : kernels_.add_dense;
   RowLister lister(table_.slabs(), task.first_slab, task.end_slab, router_, *piece.pair,
                    bytes != nullptr ? bytes->first : 0);
   std::array<RowRun, 2> runs;
   lister.fill(runs[0]);
   for (int i = 0; i < runs[0].count; ++i) __builtin_prefetch(runs[0].symbols[i], 0, 2);
-  for (int t = 0; from_zero && t < targets_; ++t) {
-    std::memset(sums.of(t), 0, cells_of(sums.bands) * sizeof(GradientSum));
+  for (int layer = 0; from_zero && layer < layers_.count(); ++layer) {
+    std::memset(sums.of(layer), 0, cells_of(sums.bands) * sizeof(GradientSum));
   }
   for (size_t now = 0; runs[now].count > 0; now ^= 1) {
     lister.fill(runs[now ^ 1]);
@@ -261,6 +262,7 @@ void SplitFinder::finish(const Piece& piece) {
       const std::lock_guard lock(result_mutex_);
       if (split.choice.beats(search.best.choice)) search.best = split;
     };
+    kernels_.unpair(built, layers_);
     for (int t = 0; format.is_sparse() && t < targets_; ++t) {
       for (Index b = 0; b < count; ++b) {
         kernels_.restore(built.of(t, b), built.bands[b],

@@ -37,7 +37,7 @@ struct Siblings {
 
 class SplitFinder {
  public:
-  SplitFinder(const SampledTable& table, const Router& router, Index rows, int targets,
+  SplitFinder(const TrainingJob& job, const SampledTable& table, const Router& router,
               Context& context);
 
   // Fills in each search's best split.
@@ -91,8 +91,9 @@ class SplitFinder {
   const Router& router_;
   Index rows_;
   int targets_;
+  Layers layers_;
   Index window_slabs_;
-  Index partial_cells_;         // for each target
+  Index partial_cells_;         // for each layer
   Array<GradientSum> partial_;  // for each worker
   std::deque<Piece> pieces_;
   std::vector<Task> tasks_;
