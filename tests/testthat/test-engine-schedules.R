@@ -53,3 +53,14 @@ test_that("every kind of growth gives one model in every format and on every ins
     }
   }
 })
+
+test_that("best-first growth gives one model when far more leaves wait than have histograms", {
+  binned <- ell_data(varied$x, varied$score, device = "cpu", storage = ell_storage("mmap"))
+  case <- list(max_leaves = 700, max_depth = Inf)
+  expected <- seeded_fit(binned, case, threads = 1)
+  for (limit in c(7e5, 6e6)) {
+    fit <- seeded_fit(binned, case, threads = 2, storage = ell_storage(host_bytes = limit))
+    expect_same_fit(fit, expected)
+    expect_lte(fit$usage$peak_host_bytes, limit)
+  }
+})
