@@ -45,6 +45,7 @@ ColumnSampler::ColumnSampler(const SamplingSettings& settings, Index features)
 void ColumnSampler::start_round(int round) {
   key_ = derive(settings_.seed, round);
   columns_ = choose(eligible_, columns_a_tree_, derive(key_, kTreeColumns));
+  std::sort(columns_.begin(), columns_.end());
 }
 
 ColumnMask ColumnSampler::mask(int output, int depth, Key path) const {
@@ -54,7 +55,7 @@ ColumnMask ColumnSampler::mask(int output, int depth, Key path) const {
                         derive(derive(key_, kNodeColumns), output) ^ path));
 }
 
-// The first to arrive, of exponential waits whose rates are the weights.
+// The first to arrive, of exponential waits whose rates are the weights, in no set order.
 std::vector<int> ColumnSampler::choose(const std::vector<int>& from, Index count, Key key) const {
   if (count == static_cast<Index>(from.size())) return from;
   const std::vector<double>& weights = settings_.column_weights;
@@ -66,7 +67,6 @@ std::vector<int> ColumnSampler::choose(const std::vector<int>& from, Index count
   std::nth_element(waits.begin(), waits.begin() + count, waits.end());
   std::vector<int> chosen(count);
   for (Index i = 0; i < count; ++i) chosen[i] = waits[i].second;
-  std::sort(chosen.begin(), chosen.end());
   return chosen;
 }
 
