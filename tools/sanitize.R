@@ -6,7 +6,7 @@ invisible(testthat::source_test_helpers("tests/testthat", helpers))
 local(envir = helpers, {
   # A sanitizer is slow on each node, so the deep trees get few rows.
   problems <- make_problems(5000)
-  deep <- c("batched_levels", "deep")
+  deep <- c("few_batches", "batched_levels", "deep")
   problems[deep] <- make_problems(200)[deep]
   problems$binomial$max_depth <- 4
   for (name in names(problems)) {

@@ -44,15 +44,19 @@ __global__ __launch_bounds__(kThreads) void choose_kernel(TreeState tree, NodeBa
   const int bands = tree.format.used_bands;
   if (choosing == Choosing::kProposed && child >= 0) features[j] = tree.nodes[child].feature;
   const int count = __syncthreads_count(child >= 0);
-  for (int of = j / kWarp; of < TreeState::children_of(batch); of += kThreads / kWarp) {
-    if (children[of] < 0 || choosing == Choosing::kProposed) continue;
+  if (choosing != Choosing::kProposed) {
+    int lanes = kWarp;  // that share a child's candidates
+    while (lanes * TreeState::children_of(batch) > kThreads) lanes /= 2;
+    const int of = j / lanes;
+    const int candidates = children[of] >= 0 ? bands : 0;
     Choice choice;
-    for (int band = j % kWarp; band < bands; band += kWarp) {
+#pragma unroll 4
+    for (int band = j % lanes; band < candidates; band += lanes) {
       const Choice other = tree.candidates[Index{of} * bands + band].choice;
       if (other.beats(choice)) choice = other;
     }
-    choice = best_in_warp(choice);
-    if (j % kWarp == 0) features[of] = choice.feature;
+    choice = best_in_warp(choice, lanes);
+    if (j % lanes == 0) features[of] = choice.feature;
   }
   __syncthreads();
   const bool splits = child >= 0 && features[j] != kLeaf;

@@ -21,6 +21,7 @@ constexpr int kDigitBits = 26;
 constexpr float kDigitBase = 1 << kDigitBits;
 constexpr int kDigits = 3;
 constexpr int kLeastRowsABlock = 1024;
+constexpr int kRowsAFlush = 2048;  // cost as much as clearing the counters and adding them up
 
 // Where a block's counters belong.
 struct Target {
@@ -209,26 +210,41 @@ __global__ __launch_bounds__(kMostThreads, 1) void child_histograms(PageState st
   await_previous();
   const NodeRange parents = tree.nodes_of(batch);
   count_children<kRows>(state, tree, batch.depth, parents);
+  const auto rows_of = [&](int k) { return state.rows_of({batch.depth, parents.first + k}); };
+  const auto cost_of = [&](int k) {
+    const int listed = k < parents.count ? rows_of(k).listed : 0;
+    return listed > 0 ? kRowsAFlush + listed : 0;
+  };
   // Every warp finds the block's share for itself: the counters leave no shared memory.
+  const auto cost_of_32 = [&](int first) {
+    int cost = cost_of(first + static_cast<int>(threadIdx.x % kWarp));
+    for (int lanes = kWarp / 2; lanes > 0; lanes /= 2)
+      cost += __shfl_xor_sync(kWholeWarp, cost, lanes);
+    return cost;
+  };
   int total = 0;
-  for (int k = threadIdx.x % kWarp; k < parents.count; k += kWarp) {
-    total += state.rows_of({batch.depth, parents.first + k}).listed;
-  }
-  for (int lanes = kWarp / 2; lanes > 0; lanes /= 2)
-    total += __shfl_xor_sync(kWholeWarp, total, lanes);
-  // These count from the first listed row of parent k.
+  for (int k = 0; k < parents.count; k += kWarp) total += cost_of_32(k);
+  // These count from the start of parent k's cost, where its flush comes before its rows.
   int from = share_of(total, blockIdx.y);
   int to = share_of(total, blockIdx.y + 1);
-  for (int k = 0; k < parents.count && to > 0; ++k) {
-    const NodeRows node = state.rows_of({batch.depth, parents.first + k});
-    const int begin = greater(from, 0);
-    const int end = lesser(to, node.listed);
+  int k = 0;
+  for (; k + kWarp < parents.count; k += kWarp) {
+    const int cost = cost_of_32(k);
+    if (cost > from) break;
+    from -= cost;
+    to -= cost;
+  }
+  for (; k < parents.count && to > 0; ++k) {
+    const NodeRows node = rows_of(k);
+    const int begin = greater(from - kRowsAFlush, 0);
+    const int end = lesser(to - kRowsAFlush, node.listed);
     if (begin < end) {
       add_rows<kRows>(state, tree, rule_of(tree, batch, parents.first + k), batch.first_slot + k,
                       node.begin + begin, node.begin + end);
     }
-    from -= node.listed;
-    to -= node.listed;
+    const int cost = cost_of(k);
+    from -= cost;
+    to -= cost;
   }
 }
 

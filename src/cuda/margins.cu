@@ -149,13 +149,11 @@ __global__ void add_leaves_kernel(PageState state, TreeState tree) {
 
 __global__ void publish_kernel(TreeState tree, Node* ring, int places, int capacity) {
   await_previous();
-  const int place = tree.header->published;
+  const unsigned place = (tree.header->planted - 1) % places;
   const auto* from = reinterpret_cast<const uint4*>(tree.nodes);
   auto* to = reinterpret_cast<uint4*>(ring + Index{place} * capacity);
   const auto pieces = static_cast<int>(tree.header->nodes * sizeof(Node) / sizeof(uint4));
-  for (int i = threadIdx.x; i < pieces; i += blockDim.x) to[i] = from[i];
-  __syncthreads();
-  if (threadIdx.x == 0) tree.header->published = (place + 1) % places;
+  if (const int i = thread_in_grid(); i < pieces) to[i] = from[i];
 }
 
 // Each block ends by adding its counts to the total, so there are no more than fill the card.
@@ -207,7 +205,9 @@ void add_leaves(const Queue& queue, const PageState& state, const TreeState& tre
 }
 
 void publish(const Queue& queue, const TreeState& tree, Node* ring, int places, int capacity) {
-  launch(publish_kernel, {1, 1024}, queue, tree, ring, places, capacity);
+  launch(publish_kernel,
+         {blocks_for(capacity * Index{sizeof(Node) / sizeof(uint4)}, kThreads), kThreads}, queue,
+         tree, ring, places, capacity);
 }
 
 }  // namespace ell::cuda

@@ -58,7 +58,7 @@ Planter::Planter(const TrainingJob& job, Feeder& feeder, Context& context)
       schedule_(schedule_for(
           job, tables_.layout(), feeder,
           budget_.room(Side::kDevice) - lesser(most_nodes_, kFirstNodes) * node_bytes(targets_))),
-      unattended_(feeder.resident() && schedule_.one_batch_a_level() && !best_first() &&
+      unattended_(feeder.resident() && schedule_.has_few_batches() && !best_first() &&
                   feeder.trees() == job.loss.outputs && !job.sampling.samples_within_tree() &&
                   !job.sampling.by_gradient),
       histograms_(budget_, Place::kDevice,
@@ -163,6 +163,7 @@ void Planter::grow(int output) {
     clear_slots(cleaner_, roots, schedule_.slots() - roots);
   }
   clear_slots(stream(), 0, unattended_ && !aside ? schedule_.slots() : roots);
+  used_slots_ = roots;
   plant(feeder_.queue(), tree(output), job_.settings, job_.loss.units());
   build_roots();
   known_.assign(roots, Node{});
@@ -226,6 +227,10 @@ int Planter::expand(const NodeBatch& batch) {
   if (!unattended_) {
     expand_attended(batch, false);
     return batch.last ? 0 : frontiers_[batch.depth + 1].count;
+  }
+  if (!batch.last) {
+    if (batch.first_slot < used_slots_) clear_slots(stream(), batch.first_slot, batch.width);
+    used_slots_ = greater(used_slots_, batch.first_slot + batch.width);
   }
   feeder_.expand(batch, {}, output_, tree(output_), false);
   if (!batch.last) split_children(batch, {});

@@ -1,6 +1,6 @@
 // Grows the trees that share their passes over the rows, from their gradients.
 //
-// When the pages are resident, each level is one batch and the host has nothing to decide, it need
+// When the pages are resident, the batches are few and the host has nothing to decide, it need
 // not look at the trees until they are grown. Otherwise it reads each new frontier.
 //
 // Rows that are not on the card are fetched for each level only while their node is too large for
@@ -74,6 +74,7 @@ class Planter {
   Schedule schedule_;
   bool unattended_;
   int output_ = 0;
+  int used_slots_ = 0;  // by these trees, if unattended
   Array<GradientSum> histograms_;
   Array<Split> candidates_;
   Array<GradientSum> candidate_sums_;

@@ -34,7 +34,9 @@ __global__ void plant_kernel(TreeState tree, TreeSettings settings, Units units)
   if (threadIdx.x > 0) return;
   tree.rules[blockIdx.x] = SplitRule(settings, units, sizes[0], sizes[1]);
   tree.sums[blockIdx.x] = {};
-  if (blockIdx.x == 0) tree.header->nodes = tree.trees;
+  if (blockIdx.x > 0) return;
+  tree.header->nodes = tree.trees;
+  ++tree.header->planted;
 }
 
 __global__ void sum_kernel(PageState state, TreeState tree) {

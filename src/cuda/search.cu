@@ -41,26 +41,34 @@ __device__ Stretch load_stretch(GradientSum* cells, const GradientSum* sibling, 
   Stretch mine;
   mine.feature = threadIdx.x % kBandFeatures;
   mine.first_symbol = threadIdx.x / kBandFeatures * kSymbolsAThread;
-  const int first = mine.first_symbol * kBandFeatures + mine.feature;
+  // No load is behind a branch of its own, so that they are all in flight at once.
+  const auto at = [&](int i) {
+    return lesser(mine.first_symbol + i, symbols - 1) * kBandFeatures + mine.feature;
+  };
+  if (sibling == nullptr) {
+#pragma unroll
+    for (int i = 0; i < kSymbolsAThread; ++i) mine.cells[i] = cells[at(i)];
+  } else {
+#pragma unroll
+    for (int i = 0; i < kSymbolsAThread; ++i) mine.cells[i] = cells[at(i)] - sibling[at(i)];
+  }
   GradientSum own{};
 #pragma unroll
   for (int i = 0; i < kSymbolsAThread; ++i) {
-    mine.cells[i] = {};
-    if (mine.first_symbol + i >= symbols) continue;
-    mine.cells[i] = cells[first + i * kBandFeatures];
-    if (sibling != nullptr) mine.cells[i] = mine.cells[i] - sibling[first + i * kBandFeatures];
-  }
-#pragma unroll
-  for (int i = 0; i < kSymbolsAThread; ++i) {
+    if (mine.first_symbol + i >= symbols) mine.cells[i] = {};
     own = own + mine.cells[i];
-    if (keep && sibling != nullptr && mine.first_symbol + i < symbols)
-      cells[first + i * kBandFeatures] = mine.cells[i];
   }
   const int lane = threadIdx.x % kWarp;
   const GradientSum through = sum_through_lane(own, kBandFeatures);
   if (lane >= kWarp - kBandFeatures) warp_sums[threadIdx.x / kWarp][mine.feature] = through;
   if (mine.first_symbol == 0) missing[mine.feature] = mine.cells[0];
   __syncthreads();
+  if (keep && sibling != nullptr) {
+#pragma unroll
+    for (int i = 0; i < kSymbolsAThread; ++i) {
+      if (mine.first_symbol + i < symbols) cells[at(i)] = mine.cells[i];
+    }
+  }
   mine.total = {};
 #pragma unroll
   for (int warp = 0; warp < kSearchWarps; ++warp) {

@@ -109,6 +109,12 @@ __device__ __noinline__ Split search_categorical(FeatureCells cells, int feature
   return split;
 }
 
+__device__ void subtract(GradientSum* __restrict cells, const GradientSum* __restrict other,
+                         int count) {
+#pragma unroll 8
+  for (int i = threadIdx.x; i < count; i += kThreads) cells[i] = cells[i] - other[i];
+}
+
 __global__ __launch_bounds__(kThreads) void general_kernel(TreeState tree, NodeBatch batch) {
   await_previous();
   __shared__ cub::Uninitialized<Split> splits[kBandFeatures];
@@ -120,10 +126,7 @@ __global__ __launch_bounds__(kThreads) void general_kernel(TreeState tree, NodeB
   if (child.slot != child.built_slot && !tree.skips_band(blockIdx.x)) {
     const GradientSum* built = tree.histogram(child.built_slot) + band.start;
     for (Index target = 0; target < tree.targets * tree.cells; target += tree.cells) {
-#pragma unroll 8
-      for (Index i = target + threadIdx.x; i < target + band.cells(); i += kThreads) {
-        histogram[i] = histogram[i] - built[i];
-      }
+      subtract(histogram + target, built + target, band.cells());
     }
   }
   __syncthreads();

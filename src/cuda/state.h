@@ -18,8 +18,8 @@ constexpr int kAboveRoots = -1;
 constexpr NodeBatch root_batch(int trees) { return {kAboveRoots, 0, trees, 0, false}; }
 
 struct TreeHeader {
-  int nodes;  // 0 before the first tree
-  int published;
+  int nodes;                          // 0 before the first tree
+  unsigned planted;                   // sets of trees, in the whole fit
   unsigned long long gathered_bytes;  // in the whole fit
   NodeRange frontiers[kMostDepth];    // by depth
 };

@@ -31,8 +31,9 @@ __device__ inline GradientSum sum_in_warp(GradientSum sum) {
   return sum;
 }
 
-__device__ inline Choice best_in_warp(Choice mine) {
-  for (int lanes = kWarp / 2; lanes > 0; lanes /= 2) {
+// In each run of `width` lanes, which is a power of two.
+__device__ inline Choice best_in_warp(Choice mine, int width = kWarp) {
+  for (int lanes = width / 2; lanes > 0; lanes /= 2) {
     const Choice other{__shfl_xor_sync(kWholeWarp, mine.merit, lanes),
                        __shfl_xor_sync(kWholeWarp, mine.feature, lanes),
                        __shfl_xor_sync(kWholeWarp, mine.position, lanes)};

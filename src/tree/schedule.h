@@ -57,8 +57,8 @@ class Schedule {
     return total;
   }
 
-  // The last frontier needs no slots, so it may be twice as wide as a batch.
-  bool one_batch_a_level() const { return shared_slots_ == 0 && full_frontier() <= 2 * width_; }
+  // Whether it is cheap to expand every batch that a full tree would have.
+  bool has_few_batches() const { return shared_slots_ == 0 && full_frontier() <= 8 * width_; }
 
   // A power of two.
   int widest_frontier() const {

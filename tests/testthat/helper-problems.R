@@ -17,6 +17,7 @@ make_problems <- function(rows) {
       x = x, y = score * rlnorm(rows, sdlog = 8), weights = rlnorm(rows, sdlog = 6), max_depth = 5
     ),
     wrapping_counters = list(x = x[c("flag", "few")], y = 1e3 * sign(score), max_depth = 3),
+    few_batches = list(x = x[c(1:9, 30:38)], y = score, max_depth = 13, lambda = 0),
     batched_levels = list(x = x[1:12], y = score, max_depth = 14, lambda = 0),
     deep = list(x = x[c("X1", "X26")], y = score, max_depth = 40, lambda = 0)
   )
