@@ -4,6 +4,9 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
                         lambda = 1, alpha = 0, min_gain = 0, min_child_weight = 1, subsample = 1,
                         colsample = 1, max_bin = 256, device = "auto", threads = NULL,
                         storage = ell_storage(), control = ell_control()) {
+  refuse_arguments(
+    names(formals(ell_control)), ...names(), "Give it in `control = ell_control()`."
+  )
   check_no_dots(...length(), ...names())
   family <- check_family(family)
   settings <- list(

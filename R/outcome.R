@@ -16,7 +16,7 @@ read_outcome <- function(y, label, rows, place) {
   if (!type %in% c("number", "logical", "factor", "ordered") || NCOL(y) != 1L) {
     abort_input(
       what, in_batch(place), " must be a vector of numbers, logicals or text, or a factor, not ",
-      described(y), "."
+      described(y), ".", advice_on_outcome(y)
     )
   }
   check_row_count(y, what, rows, place)
@@ -30,6 +30,8 @@ read_outcome <- function(y, label, rows, place) {
   }
   list(what = what, type = type, values = y, tally = tally)
 }
+
+advice_on_outcome <- function(y) if (isS4(y) && inherits(y, "Matrix")) " Use `as.matrix()` on it."
 
 check_outcome_type <- function(y, type, place) {
   if (y$type != type && !(is_label_type(y$type) && is_label_type(type))) {

@@ -45,12 +45,23 @@ match_outcomes <- function(y, columns, place) {
 # The expressions of a formula's outcomes, by name. `cbind()` itself is not called: it would turn a
 # factor into its codes, and recycle what is short.
 outcome_exprs <- function(outcome) {
-  is_bound <- is.call(outcome) && function_name(outcome) == "cbind" && length(outcome) > 1L
-  exprs <- if (is_bound) as.list(outcome)[-1L] else list(outcome)
+  exprs <- bound_exprs(outcome) %||% list(outcome)
   labels <- vapply(exprs, term_label, "", USE.NAMES = FALSE)
   is_named <- nzchar(names(exprs))
   labels[is_named] <- names(exprs)[is_named]
   structure(exprs, names = labels)
+}
+
+# The arguments of `cbind()`, also within brackets or `I()`. NULL for any other expression.
+bound_exprs <- function(expr) {
+  if (!is.call(expr) || length(expr) == 1L) {
+    return(NULL)
+  }
+  switch(function_name(expr),
+    cbind = as.list(expr)[-1L],
+    `(` = ,
+    I = bound_exprs(expr[[2L]])
+  )
 }
 
 # As `row_getter()`.

@@ -109,3 +109,8 @@ test_that("an input of another kind is refused, with the classes of the package'
   expect_refusal(ell_data("y ~ x"), "`x` must be a formula")
   expect_refusal(ellboost(), "Give a formula")
 })
+
+test_that("a setting of ell_control() that is given to ellboost() is sent there", {
+  advice <- "`vector_leaves`. Give it in `control = ell_control()`."
+  expect_refusal_on_routes(two_groups(), advice, vector_leaves = TRUE)
+})

@@ -125,6 +125,8 @@ test_that("faulty outcomes are refused by name and row", {
   expect_refusal(ellboost(x, y[, c(1, 1)]), "two columns named `y`")
   expect_refusal(ellboost(x, structure(y[, 1:2], class = "Surv")), "must be a vector")
   expect_refusal(fit_small(table, cbind(y, factor(grade)) ~ count), "must be numeric")
+  expect_refusal(fit_small(table, (cbind(y, factor(grade))) ~ count), "must be numeric")
+  expect_refusal(fit_small(table, I(cbind(y, factor(grade))) ~ count), "must be numeric")
   expect_refusal(fit_small(table, cbind(y, day) ~ count), "`day` must be numeric")
   expect_refusal(fit_small(table, cbind(y, 1:2) ~ count), "has 2 values")
   expect_refusal(fit_small(table, cbind(y, second) ~ count + second), "`second` cannot also be")

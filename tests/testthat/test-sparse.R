@@ -265,3 +265,10 @@ test_that("the GPU gives the CPU's model and predictions from sparse input", {
   }
   expect_identical(predict(expected, as_sparse(x), device = "cuda"), predict(expected, x))
 })
+
+test_that("an outcome of the package Matrix is refused with the way to convert it", {
+  x <- as_sparse(diag(4))
+  for (y in list(x, x[, 1, drop = FALSE], Matrix::Matrix(1:8, 4))) {
+    expect_refusal(ellboost(x, y), "Use `as.matrix()` on it.")
+  }
+})
