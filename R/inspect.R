@@ -64,7 +64,8 @@ node_depths <- function(tree_start, left) {
   while (length(nodes) > 0L) {
     depths[nodes] <- depth
     children <- c(left[nodes], left[nodes] + 1L)
-    nodes <- children[children %in% which(is.na(depths))]
+    children <- children[which(children >= 1L & children <= length(left))]
+    nodes <- children[is.na(depths[children])]
     depth <- depth + 1L
   }
   depths
