@@ -48,10 +48,11 @@ affects speed and memory use, never the model.
 
 \code{device_bytes} and \code{host_bytes} hold throughout binning and training. If the work cannot be done
 within one, the call fails before the first tree and says what it needs. They leave out
-your own data, the reader's batch, the model, the CUDA context and the system's file cache.
+your own data, the reader's batch, the CUDA context, the system's file cache, and the model with
+the trees that are being added to it.
 A low \code{host_bytes} also limits the threads, to one for each 4 MB.
 
-Training needs 18 bytes a row, and 16 more for each further class. When that does not fit, it too
+Training needs 18 bytes a row, and 16 more for each further output. When that does not fit, it too
 goes to main memory and then to a file, so the number of rows is bounded by the disk alone. What
 must fit grows with the columns: binning a source takes up to 1 MB for each.
 

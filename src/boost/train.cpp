@@ -53,8 +53,10 @@ void add_round(const Round& grown, int round, const TrainingJob& job, bool any_d
 
 Trained train(const BinnedData& data, const TrainingSettings& settings, Context& context) {
   const TreeSettings tree = with_bounded_depth(settings.tree);
-  note_working_space(context.budget(), data.pages.front().shape.histogram_cells, tree.max_depth);
   const Loss loss = make_loss(settings.family, data);
+  const Index targets = settings.vector_leaves ? loss.outputs : 1;
+  note_working_space(context.budget(), data.pages.front().shape.histogram_cells * targets,
+                     tree.max_depth);
   Trained trained{fit_intercept(loss, data, context), {}, settings.rounds > 0, {}, {}, {}};
   if (!all_finite(trained.intercept)) {
     fail(Fault::kInput, "The weighted sum of the outcome is too large for a double.");

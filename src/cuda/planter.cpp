@@ -364,6 +364,7 @@ void Planter::grow_in_hold(const NodeBatch& batch) {
   schedule_.run([&](const NodeBatch& next) { return expand(next); }, batch);
   TreeState next = tree();
   next.histograms = next_root_.data();
+  next.format.cell_mask = nullptr;  // the next round draws other columns
   feeder_.empty_hold(tree(), next_scale_ ? std::optional(next) : std::nullopt);
 }
 

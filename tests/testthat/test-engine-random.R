@@ -25,3 +25,11 @@ test_that("random problems give the CPU's model on the GPU", {
   skip_without_gpu()
   for (seed in 61:120) expect_one_random_model(seed, "cuda")
 })
+
+test_that("a root that the hold builds ahead has the wide columns of the next round", {
+  skip_without_gpu()
+  x <- withr::with_seed(1, matrix(rnorm(3000 * 8), 3000))
+  shape <- list(x = x, y = rowSums(x), max_bin = 1000, max_depth = 3, colsample = 0.5)
+  paged <- fit_shape(shape, "cuda", storage = ell_storage("host", page_rows = 500), rounds = 4)
+  expect_true(identical(paged, fit_shape(shape, rounds = 4)))
+})
