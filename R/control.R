@@ -21,6 +21,9 @@
 #'   instead of a tree for each. For multinomial models and several outcomes, with up to 256
 #'   outputs. A split's gain is the sum over the outputs, so outcomes should be on like scales;
 #'   `min_child_weight` applies to the mean of the outputs' Hessians.
+#' @param max_step The most that a leaf may add to the link or take from it, before the learning
+#'   rate, like XGBoost's `max_delta_step`. `NULL` means the family's own cap, if it has one, and
+#'   `Inf` none. It bounds the values of leaves, but has no part in the choice of splits.
 #' @return A list of class `ell_control`.
 #' @examples
 #' cautious <- ell_control(level_smoothing = 50)
@@ -30,7 +33,7 @@
 #' @export
 ell_control <- function(level_smoothing = 10, level_penalty = 1, ..., sampling = "uniform",
                         colsample_level = 1, colsample_node = 1, column_weights = NULL,
-                        vector_leaves = FALSE) {
+                        vector_leaves = FALSE, max_step = NULL) {
   check_no_dots(...length(), ...names())
   control <- list(
     level_smoothing = check_not_negative(level_smoothing, "level_smoothing"),
@@ -39,7 +42,8 @@ ell_control <- function(level_smoothing = 10, level_penalty = 1, ..., sampling =
     colsample_level = check_share(colsample_level, "colsample_level"),
     colsample_node = check_share(colsample_node, "colsample_node"),
     column_weights = check_column_weights(column_weights),
-    vector_leaves = check_flag(vector_leaves, "vector_leaves")
+    vector_leaves = check_flag(vector_leaves, "vector_leaves"),
+    max_step = check_max_step(max_step)
   )
   structure(control, class = "ell_control")
 }

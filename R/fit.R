@@ -22,6 +22,7 @@ fit_binned <- function(binned, family, settings, hardware) {
 
 training_request <- function(family, settings, seed, schema, keep_margins = FALSE) {
   settings$column_weights <- weights_of_features(settings$column_weights, schema$name)
+  settings$max_step <- settings$max_step %||% Inf
   c(settings, list(family = family, seed = seed, keep_margins = keep_margins))
 }
 

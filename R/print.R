@@ -86,6 +86,7 @@ print.ellboost <- function(x, ...) {
     offset = format_offset(x$terms),
     trees = format_trees(settings),
     sampling = format_sampling(settings),
+    constraints = format_constraints(settings),
     pages = format_usage(x$usage)
   ))
 }

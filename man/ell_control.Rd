@@ -12,7 +12,8 @@ ell_control(
   colsample_level = 1,
   colsample_node = 1,
   column_weights = NULL,
-  vector_leaves = FALSE
+  vector_leaves = FALSE,
+  max_step = NULL
 )
 }
 \arguments{
@@ -40,6 +41,10 @@ in the shares.}
 instead of a tree for each. For multinomial models and several outcomes, with up to 256
 outputs. A split's gain is the sum over the outputs, so outcomes should be on like scales;
 \code{min_child_weight} applies to the mean of the outputs' Hessians.}
+
+\item{max_step}{The most that a leaf may add to the link or take from it, before the learning
+rate, like XGBoost's \code{max_delta_step}. \code{NULL} means the family's own cap, if it has one, and
+\code{Inf} none. It bounds the values of leaves, but has no part in the choice of splits.}
 }
 \value{
 A list of class \code{ell_control}.

@@ -81,7 +81,8 @@ ell::TrainingSettings settings_from_r(const Rcpp::List& settings) {
                                settings["min_child_weight"],
                                settings["level_smoothing"],
                                settings["level_penalty"],
-                               limit_from_r(settings["max_leaves"], ell::kAnyLeaves)};
+                               limit_from_r(settings["max_leaves"], ell::kAnyLeaves),
+                               settings["max_step"]};
   const ell::SamplingSettings sampling{static_cast<ell::Key>(Rcpp::as<int>(settings["seed"])),
                                        settings["subsample"],
                                        Rcpp::as<std::string>(settings["sampling"]) == "gradient",

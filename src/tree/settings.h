@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/maths.h"
+
 namespace ell {
 
 constexpr int kMostDepth = 1024;
@@ -16,6 +18,7 @@ struct TreeSettings {
   double level_smoothing;
   double level_penalty;
   int max_leaves = kAnyLeaves;  // if limited, growth is best first
+  double max_step = kInfinity;  // of a leaf, before the learning rate; splits ignore it
 };
 
 }  // namespace ell

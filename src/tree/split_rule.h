@@ -29,6 +29,10 @@ struct Split {
   SymbolSet goes_left{};
 };
 
+ELL_SHARED double clamped(double x, double low, double high) {
+  return lesser(greater(x, low), high);
+}
+
 // Symbols that a node has not seen follow its heavier child.
 ELL_SHARED bool left_is_heavier(GradientSum left, GradientSum total) {
   return left.h >= total.h - left.h;
@@ -58,6 +62,7 @@ class SplitRule {
                    static_cast<float>(power_of_two(h.shift))},
         units_{stored.g - g.shift, stored.h - h.shift},
         learning_rate_(g.finite ? settings.learning_rate : kMissing),
+        max_step_(settings.max_step),
         lambda_(ldexp(settings.lambda, -units_.h)),
         alpha_(ldexp(settings.alpha, -units_.g)),
         min_gain_(ldexp(settings.min_gain, units_.h - 2 * units_.g)),
@@ -110,14 +115,10 @@ class SplitRule {
   }
 
   ELL_SHARED Node leaf(GradientSum sum) const {
-    const auto g = static_cast<double>(sum.g);
-    const auto h = static_cast<double>(sum.h);
-    // A sample may have no rows.
-    const double step = h > 0 ? (g > 0 ? 0 - shrink(g) : shrink(g)) / (h + lambda_) : 0;
     Node node{};
     node.sum = sum;
-    node.value = learning_rate_ * ldexp(step, units_.g - units_.h);
-    node.cover = ldexp(h, units_.h);
+    node.value = value_of(step(sum));
+    node.cover = ldexp(static_cast<double>(sum.h), units_.h);
     node.feature = kLeaf;
     return node;
   }
@@ -141,6 +142,17 @@ class SplitRule {
   }
 
   ELL_SHARED int gain_exponent() const { return 2 * units_.g - units_.h; }
+
+  // A sample may have no rows.
+  ELL_SHARED double step(GradientSum sum) const {
+    const auto g = static_cast<double>(sum.g);
+    const auto h = static_cast<double>(sum.h);
+    return h > 0 ? (g > 0 ? 0 - shrink(g) : shrink(g)) / (h + lambda_) : 0;
+  }
+
+  ELL_SHARED double value_of(double step) const {
+    return learning_rate_ * clamped(ldexp(step, units_.g - units_.h), -max_step_, max_step_);
+  }
 
   ELL_SHARED double summed_score(double left_g, double left_h, double right_g,
                                  double right_h) const {
@@ -168,6 +180,7 @@ class SplitRule {
   Quantiser quantiser_;
   Units units_;
   double learning_rate_;
+  double max_step_;
   double lambda_;
   double alpha_;
   double min_gain_;

@@ -6,6 +6,8 @@ naive_sums <- function(x, rows) colSums(x[rows, , drop = FALSE])
 
 naive_shrunk <- function(g, settings) sign(g) * pmax(abs(g) - settings$alpha, 0)
 
+naive_clamp <- function(x, bounds) pmin(pmax(x, bounds[1]), bounds[2])
+
 naive_score <- function(g, h, rows, settings) {
   sum(naive_shrunk(naive_sums(g, rows), settings)^2 / (naive_sums(h, rows) + settings$lambda))
 }
@@ -103,8 +105,8 @@ naive_tree <- function(x, g, h, settings) {
     node <- grown[[queue[1]]]
     split <- if (!is.null(node$children)) node$best
     weight <- naive_sums(h, node$rows)
-    value <- -settings$learning_rate * naive_shrunk(naive_sums(g, node$rows), settings) /
-      (weight + settings$lambda)
+    free <- -naive_shrunk(naive_sums(g, node$rows), settings) / (weight + settings$lambda)
+    value <- settings$learning_rate * naive_clamp(free, c(-1, 1) * (settings$max_step %||% Inf))
     step[node$rows, ] <- rep(value, each = length(node$rows))
     row <- data.frame(
       feature = split$feature %||% NA_character_, threshold = split$threshold %||% NA_real_,
