@@ -69,12 +69,24 @@ engine_data_load <- function(path, read_description, run) {
     .Call(`_ellboost_engine_data_load`, path, read_description, run)
 }
 
+engine_first_rows <- function(data) {
+    .Call(`_ellboost_engine_first_rows`, data)
+}
+
+engine_outcome_spread <- function(data, run) {
+    .Call(`_ellboost_engine_outcome_spread`, data, run)
+}
+
+engine_loss <- function(family, margins, outcome) {
+    .Call(`_ellboost_engine_loss`, family, margins, outcome)
+}
+
 engine_train <- function(data, settings, storage, run) {
     .Call(`_ellboost_engine_train`, data, settings, storage, run)
 }
 
-engine_predict <- function(forest, intercept, family, columns, offset, response, run) {
-    .Call(`_ellboost_engine_predict`, forest, intercept, family, columns, offset, response, run)
+engine_predict <- function(forest, intercept, link_name, columns, offset, response, run) {
+    .Call(`_ellboost_engine_predict`, forest, intercept, link_name, columns, offset, response, run)
 }
 
 engine_transfer <- function(bytes, item_bytes, items, stride, chosen, pinned, buffer_bytes, run) {

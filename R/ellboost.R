@@ -94,15 +94,16 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' @param x A data frame or a dense or sparse matrix of features, an [ell_batches()] source of
 #'   `list(x = , y = )`, or the result of [ell_data()].
 #' @param y The outcome: numbers, logicals, a factor or text, with none missing. Several outcomes
-#'   are a numeric matrix or data frame.
+#'   are a matrix or data frame. Survival times come from [survival::Surv()].
 #' @param formula A formula such as `y ~ .` or `y ~ . - id + offset(log(hours))`.
 #' @param data A data frame, a matrix with column names, or an [ell_batches()] source of them.
 #' @param ... For the other methods, the arguments of the data frame method. An unknown or unused
 #'   argument is an error, as are `weights`, `offset` and `max_bin` with binned data.
-#' @param family `"gaussian"`, `"binomial"` or `"multinomial"`, or R's [gaussian()] or [binomial()].
-#'   The default is gaussian for numbers, binomial for logicals and for two levels, and multinomial
-#'   for more. A binomial model gives the probability of the second level, or of 1 if the outcome is
-#'   0 and 1. A factor keeps the order of its levels, and text is sorted by its UTF-8 bytes.
+#' @param family The loss: a name such as `"poisson"`, one of R's families, or an object such as
+#'   `ell_tweedie(1.5)`. [ell_families] lists them. The default is gaussian for numbers, binomial
+#'   for logicals and for two levels, multinomial for more, and multilabel for several columns of
+#'   logicals. A binomial model gives the probability of the second level, or of 1 if the outcome is
+#'   numeric. A factor keeps the order of its levels, and text is sorted by its UTF-8 bytes.
 #' @param weights A weight for each row, finite and not negative. With a formula, it is looked up in
 #'   `data` first.
 #' @param offset A known part of the link for each row, looked up like `weights`. One that comes

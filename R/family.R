@@ -1,74 +1,140 @@
-# Which loss suits which outcome.
+# Every `family` resolves to one list, which `new_family()` describes, through `family_table()`.
 
-default_links <- c(gaussian = "identity", binomial = "logit")
+# Each entry is a function of the family's parameters, which checks them and calls `new_family()`.
+family_table <- function() {
+  list(
+    gaussian = gaussian_family,
+    binomial = binomial_family,
+    multinomial = multinomial_family,
+    multilabel = multilabel_family,
+    poisson = poisson_family,
+    gamma = gamma_family,
+    tweedie = tweedie_family,
+    huber = huber_family,
+    expectile = expectile_family,
+    aft = aft_family
+  )
+}
 
-families <- c("gaussian", "binomial", "multinomial")
+# check(binned, refuse)      calls `refuse(...)` if the data does not suit the family
+# parameters                 the plain values that a model keeps, to give to the entry again
+# loss, link                 the engine's, as src/glue_loss.cpp names them. The gradients of the
+#                            loss "given" come from outside the grower
+# engine                     what else the loss needs: see `family_for_engine()`
+# metric                     the name of the default metric; "loss" is the family's own
+# max_step                   the default cap on a leaf's step
+# classes(outcome)           for a classifier, the classes that a model predicts
+# outputs(classes, outcomes) the names of the outputs, or NULL for one without a name
+# settle(binned, run)        for parameters that depend on the data, gives them all
+# survival(link, times, model) for a survival model, a matrix of rows by times
+new_family <- function(name, check, parameters = NULL, loss = name, link = "identity",
+                       engine = list(), metric = "loss", max_step = Inf, classes = NULL,
+                       outputs = function(classes, outcomes) NULL, settle = NULL, survival = NULL) {
+  list(
+    name = name, check = check, parameters = parameters, loss = loss, link = link, engine = engine,
+    metric = metric, max_step = max_step, classes = classes, outputs = outputs, settle = settle,
+    survival = survival
+  )
+}
 
-# The family's name, or NULL to go by the outcome.
+find_family <- function(name, parameters = NULL) {
+  table <- family_table()
+  do.call(table[[check_choice(name, "family", names(table))]], as.list(parameters))
+}
+
+family_of <- function(model) find_family(model[["family"]], model[["family_parameters"]])
+
+# What the exported constructors return.
+family_object <- function(name, ...) {
+  find_family(name, list(...))
+  structure(list(name = name, parameters = list(...)), class = "ell_family")
+}
+
+# The family, or NULL to go by the outcome.
 check_family <- function(family) {
   if (is.function(family)) family <- blaming("`family`", family())
-  if (inherits(family, "family")) {
-    if (!identical(unname(default_links[family$family]), family$link)) {
-      abort_input(
-        "`family` cannot be ", family$family, " with the ", family$link, " link. ",
-        "Of R's families, `gaussian()` and `binomial()` work, with their default links."
-      )
-    }
-    family <- family$family
+  if (inherits(family, "ell_family")) {
+    return(find_family(family$name, family$parameters))
   }
-  if (!is.null(family)) check_choice(family, "family", families)
+  if (inherits(family, "family")) family <- name_of_r_family(family)
+  if (!is.null(family)) find_family(family)
+}
+
+# R's families that match one of ours: their variance, which is all that `quasi()` tells, and link.
+r_families <- data.frame(
+  name = c("gaussian", "binomial", "poisson", "gamma"),
+  family = c("gaussian", "binomial", "poisson", "Gamma"),
+  variance = c("constant", "mu(1-mu)", "mu", "mu^2"),
+  link = c("identity", "logit", "log", "log")
+)
+
+name_of_r_family <- function(family) {
+  is_alike <- r_families$family %in% sub("^quasi", "", family$family) |
+    r_families$variance %in% family$varfun
+  at <- which(is_alike & r_families$link %in% family$link)
+  if (length(at) != 1L) {
+    abort_input(
+      "`family` cannot be ", family$family, " with the ", family$link, " link. Of R's families, ",
+      "`gaussian()`, `binomial()`, `poisson()`, `Gamma(link = \"log\")` and their quasi forms work."
+    )
+  }
+  r_families$name[at]
 }
 
 default_family <- function(outcome) {
+  if (outcome$type == "survival") {
+    return("aft")
+  }
   if (outcome$type == "number") {
     return("gaussian")
+  }
+  if (!is.null(outcome$columns)) {
+    return("multilabel")
   }
   if (length(outcome$classes) == 2L) "binomial" else "multinomial"
 }
 
-# The classes that a model of this family predicts. An error if the data does not suit the family.
-family_classes <- function(family, binned) {
-  outcome <- binned$outcome
-  refuse <- function(...) {
+# An error if the data, for training or validation, does not suit the family.
+check_outcome_for <- function(family, binned) {
+  family$check(binned, function(...) {
     abort_input(
-      "With `family = ", quoted(family), "`, the outcome ", ticked(binned$terms$outcome), " ", ...
+      "With `family = ", quoted(family$name), "`, the outcome ", ticked(binned$terms$outcome), " ",
+      ...
     )
-  }
-  if (family != "gaussian" && !is.null(outcome$columns)) {
-    refuse("must be one column. Only a gaussian model can have several outcomes.")
-  }
-  if (family == "gaussian") {
-    if (is_label_type(outcome$type)) refuse("must be numeric, not a factor or text.")
-    return(NULL)
-  }
-  if (family == "binomial") {
-    return(binomial_classes(binned, refuse))
-  }
-  if (outcome$type == "number") refuse("must be a factor or text. Use `factor()` on it.")
-  if (has_offset(binned$terms)) refuse("cannot have an `offset`.")
-  outcome$classes
+  })
 }
 
-binomial_classes <- function(binned, refuse) {
-  outcome <- binned$outcome
-  row <- binned$first_non_binary_row
-  if (outcome$type == "number") {
-    if (!is.na(row)) refuse("must be 0 or 1, but is not", in_global_row(row, binned), ".")
-    return(c("0", "1"))
-  }
-  if (is.null(outcome$pair) || !is.na(row)) {
-    refuse("must have two classes, but has ", listed(quoted(outcome$classes)), ".")
-  }
-  outcome$pair
+# The family, which may be NULL, as it will be trained on this data.
+settle_family <- function(family, binned, run) {
+  family <- family %||% find_family(default_family(binned$outcome))
+  check_outcome_for(family, binned)
+  if (is.null(family$settle)) family else find_family(family$name, family$settle(binned, run))
 }
 
-has_offset <- function(terms) terms$needs_offset || length(terms$offsets) > 0L
+family_classes <- function(family, binned) {
+  if (!is.null(family$classes)) family$classes(binned$outcome)
+}
 
-in_global_row <- function(row, binned) {
-  batches <- binned$batches
-  if (length(batches$number) == 0L) {
-    return(in_row(row, new_place()))
-  }
-  at <- findInterval(row - 1, batches$rows_before)
-  in_row(row - batches$rows_before[at], new_place(batches$number[at], batches$rows_before[at]))
+count_outputs <- function(family, classes, outcomes) {
+  max(length(family$outputs(classes, outcomes)), 1L)
+}
+
+output_names <- function(model) family_of(model)$outputs(model$classes, model$outcomes)
+
+# The fields of the engine's FamilyChoice.
+family_for_engine <- function(family) {
+  usual <- list(given_outputs = 1L, shape = 0, levels = double(), distribution = "normal")
+  c(family[c("loss", "link")], utils::modifyList(usual, family$engine))
+}
+
+format_family <- function(name, parameters) {
+  parameters <- Filter(function(x) is.atomic(x) && length(x) > 0L, parameters)
+  values <- vapply(parameters, function(x) listed(if (is.numeric(x)) signif(x, 4L) else x), "")
+  if (length(values) == 0L) name else paste0(name, " (", paste(names(values), values, collapse = "; "), ")")
+}
+
+#' @export
+print.ell_family <- function(x, ...) {
+  cat("<ell_family> ", format_family(x$name, x$parameters), "\n", sep = "")
+  invisible(x)
 }

@@ -1,12 +1,12 @@
 # From binned data to a model.
 
 fit_binned <- function(binned, family, settings, hardware) {
-  family <- family %||% default_family(binned$outcome)
+  run <- run_for_training(hardware, binned)
+  family <- settle_family(family, binned, run)
   classes <- family_classes(family, binned)
   if (settings$vector_leaves) {
     check_vector_outputs(count_outputs(family, classes, binned$outcome$columns))
   }
-  run <- run_for_training(hardware, binned)
   seed <- sample.int(.Machine$integer.max, 1L)
   request <- training_request(family, settings, seed, binned$schema)
 
@@ -16,14 +16,14 @@ fit_binned <- function(binned, family, settings, hardware) {
     binned$pointer, request, storage_for_engine(binned$storage), reporting(run, progress)
   )
   if (trained$too_light) warn_too_light(settings)
-  if (family == "multinomial") trained <- order_outputs(trained, binned$outcome$codes + 1L)
+  if (family$name == "multinomial") trained <- order_outputs(trained, binned$outcome$codes + 1L)
   new_model(binned, trained, family, classes, settings, seed)
 }
 
 training_request <- function(family, settings, seed, schema, keep_margins = FALSE) {
   settings$column_weights <- weights_of_features(settings$column_weights, schema$name)
-  settings$max_step <- settings$max_step %||% Inf
-  c(settings, list(family = family, seed = seed, keep_margins = keep_margins))
+  settings$max_step <- settings$max_step %||% family$max_step
+  c(settings, list(family = family_for_engine(family), seed = seed, keep_margins = keep_margins))
 }
 
 warn_too_light <- function(settings) {

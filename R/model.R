@@ -17,7 +17,8 @@ schema_fields <- c(
 new_model <- function(binned, trained, family, classes, settings, seed) {
   model <- list(
     format_version = model_format,
-    family = family,
+    family = family$name,
+    family_parameters = family$parameters,
     schema = binned$schema,
     terms = binned$terms,
     cuts = binned$cuts,
@@ -38,13 +39,6 @@ new_model <- function(binned, trained, family, classes, settings, seed) {
 count_trees <- function(forest) length(forest$tree_start) - 1L
 
 has_vector_leaves <- function(forest) is.matrix(forest$value)
-
-count_outputs <- function(family, classes, outcomes) {
-  if (family == "multinomial") length(classes) else max(length(outcomes), 1L)
-}
-
-# NULL if there is one output.
-output_names <- function(model) if (model$family == "multinomial") model$classes else model$outcomes
 
 # Gives the model in the current format, and checks what R code relies on. The engine checks the
 # links between nodes as it predicts.
@@ -77,19 +71,14 @@ has_fields <- function(x, types, size) {
 }
 
 has_sound_outputs <- function(model) {
-  if (!is_string(model$family) || !is_string(model$outcome_type)) {
+  family <- tryCatch(family_of(model), error = function(e) NULL)
+  if (is.null(family) || !is_string(model$outcome_type)) {
     return(FALSE)
   }
-  classes <- length(model$classes)
-  outputs <- length(model$intercept)
-  suits_family <- switch(model$family,
-    gaussian = classes == 0L,
-    binomial = outputs == 1L && classes == 2L,
-    multinomial = outputs > 1L,
-    FALSE
-  )
-  suits_family && is.double(model$intercept) && !anyNA(model$intercept) &&
-    outputs == count_outputs(model$family, model$classes, model$outcomes)
+  outputs <- count_outputs(family, model$classes, model$outcomes)
+  classes <- if (is.null(family$classes)) 0L else max(outputs, 2L)
+  length(model$classes) == classes && length(model$intercept) == outputs &&
+    is.double(model$intercept) && !anyNA(model$intercept)
 }
 
 has_sound_schema <- function(model) {

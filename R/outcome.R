@@ -1,6 +1,7 @@
 # An outcome is described by its `type` ("number", "logical", "factor" or "ordered"), its `classes`
 # and their `codes` in the binned data. None of this depends on the family, which is chosen later.
-# Several outcomes are numbers, and have the names of their `columns`.
+# Several outcomes are numbers or logicals, and have the names of their `columns`. So has the type
+# "survival".
 
 logical_classes <- c("FALSE", "TRUE")
 
@@ -8,6 +9,9 @@ logical_classes <- c("FALSE", "TRUE")
 read_outcome <- function(y, label, rows, place) {
   what <- paste("The outcome", ticked(label))
   if (is.data.frame(y) && length(y) == 1L) y <- y[[1L]] # as `table[, "y"]` gives for a tibble
+  if (inherits(y, "Surv")) {
+    return(read_survival(y, what, rows, place))
+  }
   if (has_several_columns(y)) {
     return(read_outcomes(y, what, rows, place))
   }
@@ -35,9 +39,10 @@ advice_on_outcome <- function(y) if (isS4(y) && inherits(y, "Matrix")) " Use `as
 
 check_outcome_type <- function(y, type, place) {
   if (y$type != type && !(is_label_type(y$type) && is_label_type(type))) {
+    descriptions <- c(type_descriptions, survival = "a survival time")
     abort_input(
-      y$what, " is ", type_descriptions[[y$type]], in_batch(place), ", but was ",
-      type_descriptions[[type]], " before."
+      y$what, " is ", descriptions[[y$type]], in_batch(place), ", but was ", descriptions[[type]],
+      " before."
     )
   }
 }
@@ -80,7 +85,7 @@ finish_outcome <- function(seen) {
 # then serves a binomial fit of the pair and a multinomial fit of all the declared classes.
 new_outcome <- function(type, classes = NULL, is_used = rep(TRUE, length(classes)),
                         columns = NULL) {
-  classes <- switch(type, number = NULL, logical = logical_classes, classes)
+  classes <- switch(type, number = , survival = NULL, logical = logical_classes, classes)
   codes <- seq_along(classes) - 1L
   pair <- if (length(classes) == 2L) classes
   if (length(classes) > 2L && sum(is_used) == 2L) {

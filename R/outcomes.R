@@ -14,12 +14,14 @@ read_outcomes <- function(y, what, rows, place) {
   if (anyDuplicated(names) > 0L) {
     abort_input(what, " has two columns named ", ticked(names[anyDuplicated(names)]), ".")
   }
+  is_logical <- if (is.matrix(y)) is.logical(y) else all(vapply(y, is.logical, NA))
   if (!is.matrix(y) || !is_sound_matrix(y, rows)) {
     whats <- paste("The outcome", ticked(names))
     columns <- pick_columns(y, names, place, at = seq_along(names))
     y <- unname(Map(check_row_numbers, columns, whats, rows, list(place)))
   }
-  list(what = what, type = "number", values = y, columns = names, is_named = any(is_named))
+  type <- if (is_logical) "logical" else "number"
+  list(what = what, type = type, values = y, columns = names, is_named = any(is_named))
 }
 
 # Such a matrix is read in place.
@@ -67,6 +69,9 @@ bound_exprs <- function(expr) {
 # As `row_getter()`.
 outcome_getter <- function(exprs, scope, known_value) {
   if (length(exprs) == 1L) {
+    if (!scope$in_memory && is_surv_call(exprs[[1L]])) {
+      return(survival_getter(exprs[[1L]], names(exprs), scope))
+    }
     return(row_getter(exprs[[1L]], names(exprs), scope, known_value))
   }
   getters <- Map(row_getter, exprs, names(exprs), list(scope))

@@ -13,8 +13,11 @@
 #' @param newdata A data frame, a dense or sparse matrix, or a source such as [ell_csv()] or
 #'   [ell_batches()].
 #' @param type `"response"` for the mean or the probabilities, `"link"` for the sum of the
-#'   intercept, the offset and the trees, or `"class"` for the most probable class.
+#'   intercept, the offset and the trees, `"class"` for the most probable class, or
+#'   `"survival"` for a survival model's chance of outliving each of `times`. [ell_families] gives
+#'   each family's response.
 #' @param ... Must be empty.
+#' @param times For `type = "survival"`, the times. The result is a matrix with a column for each.
 #' @param offset For a model whose offset did not come from columns: one value for each row, or one
 #'   for all. The batches of a source can bring their own instead.
 #' @param keep The names of columns of `newdata`, such as an identifier, to return beside the
@@ -47,11 +50,12 @@
 #' head(read.csv(files[2]))
 #' unlink(files)
 #' @export
-predict.ellboost <- function(object, newdata, type = "response", ..., offset = NULL, keep = NULL,
-                             each = NULL, device = "auto", threads = NULL) {
+predict.ellboost <- function(object, newdata, type = "response", ..., times = NULL, offset = NULL,
+                             keep = NULL, each = NULL, device = "auto", threads = NULL) {
   check_no_dots(...length(), ...names())
   model <- validate_model(object)
-  type <- check_choice(type, "type", c("response", "link", "class"))
+  type <- check_choice(type, "type", c("response", "link", "class", "survival"))
+  times <- check_times(times, type, model)
   if (type == "class" && is.null(model$classes)) {
     abort_input("`type` cannot be \"class\" for a ", model$family, " model.")
   }
@@ -60,12 +64,12 @@ predict.ellboost <- function(object, newdata, type = "response", ..., offset = N
     check_offset_given(TRUE, model$terms, new_place())
     if (!is.atomic(offset)) abort_argument("offset", "numeric", offset)
   }
-  check_keep(keep, model, type)
+  check_keep(keep, model, type, times)
   hardware <- check_hardware(device, threads)
   prepare_source(newdata, terms_request(model, hardware, keep, is_prediction = TRUE))
 
   if (!is.null(check_optional_function(each, "each"))) {
-    hand_on <- function(values, kept) each(shape_prediction(values, kept, model, type))
+    hand_on <- function(values, kept) each(shape_prediction(values, kept, model, type, times))
     return(invisible(predict_batches(model, newdata, offset, type, keep, hardware, hand_on)))
   }
   pieces <- tables <- list()
@@ -73,14 +77,14 @@ predict.ellboost <- function(object, newdata, type = "response", ..., offset = N
     pieces[[length(pieces) + 1L]] <<- values
     tables[[length(tables) + 1L]] <<- kept
   })
-  shape_prediction(bind_pieces(pieces, model), bind_kept(tables, keep, newdata), model, type)
+  shape_prediction(bind_pieces(pieces, model), bind_kept(tables, keep, newdata), model, type, times)
 }
 
-check_keep <- function(keep, model, type) {
+check_keep <- function(keep, model, type, times) {
   if (!is.null(keep) && (!is.character(keep) || length(keep) == 0L || anyNA(keep))) {
     abort_argument("keep", "the names of one or more columns", keep)
   }
-  names <- c(keep, prediction_names(model, type))
+  names <- c(keep, names(times) %||% prediction_names(model, type))
   if (!is.null(keep) && anyDuplicated(names) > 0L) {
     abort_input("`keep` would give two columns named ", ticked(names[anyDuplicated(names)]), ".")
   }
@@ -94,6 +98,7 @@ prediction_names <- function(model, type) {
 # the columns to keep. Returns the number of rows.
 predict_batches <- function(model, newdata, offset, type, keep, hardware, take) {
   unseen <- 0
+  link <- family_of(model)$link
   find_levels <- new_level_finder(model$schema$levels)
   progress <- new_progress("Predicting", if (is_source(newdata)) NA else NROW(newdata))
   on.exit(progress$close())
@@ -112,7 +117,7 @@ predict_batches <- function(model, newdata, offset, type, keep, hardware, take) 
     is_large <- features$rows * count_trees(model$forest) >= gpu_worthy_tree_visits
     run <- new_run(hardware, is_large && is.null(features$sparse_index))
     values <- engine_predict(
-      model$forest, model$intercept, model$family, view$columns,
+      model$forest, model$intercept, link, view$columns,
       sum_offsets(list(features$offset, parts$offset), rows, place), type == "response",
       reporting(run, progress, place$rows_before)
     )
@@ -143,8 +148,10 @@ bind_kept <- function(tables, keep, newdata) {
   if (length(tables) == 0L) nothing else blaming("`keep`", data.table::rbindlist(tables))
 }
 
-shape_prediction <- function(values, kept, model, type) {
-  if (type == "class") {
+shape_prediction <- function(values, kept, model, type, times = NULL) {
+  if (type == "survival") {
+    values <- survival_chances(values, times, model)
+  } else if (type == "class") {
     values <- most_probable_class(values, model)
   } else if (ncol(values) == 1L) {
     dim(values) <- NULL
@@ -155,7 +162,7 @@ shape_prediction <- function(values, kept, model, type) {
     return(values)
   }
   columns <- if (is.matrix(values)) as.list(as.data.frame(values)) else list(values)
-  names(columns) <- prediction_names(model, type)
+  names(columns) <- names(times) %||% prediction_names(model, type)
   data.table::as.data.table(c(kept, columns))
 }
 

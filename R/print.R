@@ -77,7 +77,8 @@ format_sampling <- function(settings) {
 print.ellboost <- function(x, ...) {
   settings <- validate_model(x)$settings
   title <- paste0(
-    "<ellboost> ", x$family, " model of ", x$terms$outcome, ", trained on ", counted(x$rows, "row")
+    "<ellboost> ", format_family(x$family, x$family_parameters), " model of ", x$terms$outcome,
+    ", trained on ", counted(x$rows, "row")
   )
   print_fields(x, title, c(
     features = format_features(x$schema),

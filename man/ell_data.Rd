@@ -48,7 +48,7 @@ from columns is computed again from new data; any other must be given to \code{p
 multinomial model cannot have one.}
 
 \item{y}{The outcome: numbers, logicals, a factor or text, with none missing. Several outcomes
-are a numeric matrix or data frame.}
+are a matrix or data frame. Survival times come from \code{\link[survival:Surv]{survival::Surv()}}.}
 
 \item{ref}{Binned data or a model. The new data is then binned with its features, cuts, levels
 and classes, in a single pass. Levels that \code{ref} has not seen become missing, with a warning.

@@ -62,12 +62,13 @@ from columns is computed again from new data; any other must be given to \code{p
 multinomial model cannot have one.}
 
 \item{y}{The outcome: numbers, logicals, a factor or text, with none missing. Several outcomes
-are a numeric matrix or data frame.}
+are a matrix or data frame. Survival times come from \code{\link[survival:Surv]{survival::Surv()}}.}
 
-\item{family}{\code{"gaussian"}, \code{"binomial"} or \code{"multinomial"}, or R's \code{\link[=gaussian]{gaussian()}} or \code{\link[=binomial]{binomial()}}.
-The default is gaussian for numbers, binomial for logicals and for two levels, and multinomial
-for more. A binomial model gives the probability of the second level, or of 1 if the outcome is
-0 and 1. A factor keeps the order of its levels, and text is sorted by its UTF-8 bytes.}
+\item{family}{The loss: a name such as \code{"poisson"}, one of R's families, or an object such as
+\code{ell_tweedie(1.5)}. \link{ell_families} lists them. The default is gaussian for numbers, binomial
+for logicals and for two levels, multinomial for more, and multilabel for several columns of
+logicals. A binomial model gives the probability of the second level, or of 1 if the outcome is
+numeric. A factor keeps the order of its levels, and text is sorted by its UTF-8 bytes.}
 
 \item{rounds}{The number of boosting rounds; \code{NULL} means 100. A round grows one tree, or one for
 each output: a class of a multinomial model, or one of several outcomes.}

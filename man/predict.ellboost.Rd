@@ -9,6 +9,7 @@
   newdata,
   type = "response",
   ...,
+  times = NULL,
   offset = NULL,
   keep = NULL,
   each = NULL,
@@ -23,9 +24,13 @@
 \code{\link[=ell_batches]{ell_batches()}}.}
 
 \item{type}{\code{"response"} for the mean or the probabilities, \code{"link"} for the sum of the
-intercept, the offset and the trees, or \code{"class"} for the most probable class.}
+intercept, the offset and the trees, \code{"class"} for the most probable class, or
+\code{"survival"} for a survival model's chance of outliving each of \code{times}. \link{ell_families} gives
+each family's response.}
 
 \item{...}{Must be empty.}
+
+\item{times}{For \code{type = "survival"}, the times. The result is a matrix with a column for each.}
 
 \item{offset}{For a model whose offset did not come from columns: one value for each row, or one
 for all. The batches of a source can bring their own instead.}

@@ -211,6 +211,39 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_first_rows
+Rcpp::NumericMatrix engine_first_rows(SEXP data);
+RcppExport SEXP _ellboost_engine_first_rows(SEXP dataSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type data(dataSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_first_rows(data));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_outcome_spread
+double engine_outcome_spread(SEXP data, const Rcpp::List& run);
+RcppExport SEXP _ellboost_engine_outcome_spread(SEXP dataSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_outcome_spread(data, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_loss
+Rcpp::List engine_loss(const Rcpp::List& family, const Rcpp::NumericMatrix& margins, const Rcpp::NumericMatrix& outcome);
+RcppExport SEXP _ellboost_engine_loss(SEXP familySEXP, SEXP marginsSEXP, SEXP outcomeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type family(familySEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type margins(marginsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type outcome(outcomeSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_loss(family, margins, outcome));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_train
 Rcpp::List engine_train(SEXP data, const Rcpp::List& settings, const Rcpp::List& storage, const Rcpp::List& run);
 RcppExport SEXP _ellboost_engine_train(SEXP dataSEXP, SEXP settingsSEXP, SEXP storageSEXP, SEXP runSEXP) {
@@ -225,18 +258,18 @@ BEGIN_RCPP
 END_RCPP
 }
 // engine_predict
-Rcpp::NumericMatrix engine_predict(const Rcpp::List& forest, const std::vector<double>& intercept, const std::string& family, const Rcpp::List& columns, SEXP offset, bool response, const Rcpp::List& run);
-RcppExport SEXP _ellboost_engine_predict(SEXP forestSEXP, SEXP interceptSEXP, SEXP familySEXP, SEXP columnsSEXP, SEXP offsetSEXP, SEXP responseSEXP, SEXP runSEXP) {
+Rcpp::NumericMatrix engine_predict(const Rcpp::List& forest, const std::vector<double>& intercept, const std::string& link_name, const Rcpp::List& columns, SEXP offset, bool response, const Rcpp::List& run);
+RcppExport SEXP _ellboost_engine_predict(SEXP forestSEXP, SEXP interceptSEXP, SEXP link_nameSEXP, SEXP columnsSEXP, SEXP offsetSEXP, SEXP responseSEXP, SEXP runSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type forest(forestSEXP);
     Rcpp::traits::input_parameter< const std::vector<double>& >::type intercept(interceptSEXP);
-    Rcpp::traits::input_parameter< const std::string& >::type family(familySEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type link_name(link_nameSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type columns(columnsSEXP);
     Rcpp::traits::input_parameter< SEXP >::type offset(offsetSEXP);
     Rcpp::traits::input_parameter< bool >::type response(responseSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_predict(forest, intercept, family, columns, offset, response, run));
+    rcpp_result_gen = Rcpp::wrap(engine_predict(forest, intercept, link_name, columns, offset, response, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -417,6 +450,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_data_finish", (DL_FUNC) &_ellboost_engine_data_finish, 2},
     {"_ellboost_engine_data_save", (DL_FUNC) &_ellboost_engine_data_save, 4},
     {"_ellboost_engine_data_load", (DL_FUNC) &_ellboost_engine_data_load, 3},
+    {"_ellboost_engine_first_rows", (DL_FUNC) &_ellboost_engine_first_rows, 1},
+    {"_ellboost_engine_outcome_spread", (DL_FUNC) &_ellboost_engine_outcome_spread, 2},
+    {"_ellboost_engine_loss", (DL_FUNC) &_ellboost_engine_loss, 3},
     {"_ellboost_engine_train", (DL_FUNC) &_ellboost_engine_train, 4},
     {"_ellboost_engine_predict", (DL_FUNC) &_ellboost_engine_predict, 7},
     {"_ellboost_engine_transfer", (DL_FUNC) &_ellboost_engine_transfer, 8},

@@ -126,15 +126,12 @@ Rcpp::List describe(const BinnedData& data) {
     places.push_back(name_of(page.places[kByRow]));
   }
   const LabelTotals& totals = data.totals;
-  const auto non_binary = static_cast<double>(totals.first_non_binary_row.value_or(-1) + 1);
-  return Rcpp::List::create(
-      Rcpp::Named("rows") = static_cast<double>(totals.rows), Rcpp::Named("page_rows") = rows,
-      Rcpp::Named("page_where") = places,
-      Rcpp::Named("page_bytes") = placed_bytes_to_r(placed_bytes(data.pages)),
-      Rcpp::Named("layout") = data.format.is_sparse() ? "sparse" : "dense",
-      Rcpp::Named("row_stride") = symbols_a_row(data),
-      Rcpp::Named("symbol_bits") = symbol_bits(data.format),
-      Rcpp::Named("first_non_binary_row") = non_binary > 0 ? non_binary : NA_REAL);
+  return Rcpp::List::create(Rcpp::Named("rows") = static_cast<double>(totals.rows),
+                            Rcpp::Named("page_rows") = rows, Rcpp::Named("page_where") = places,
+                            Rcpp::Named("page_bytes") = placed_bytes_to_r(placed_bytes(data.pages)),
+                            Rcpp::Named("layout") = data.format.is_sparse() ? "sparse" : "dense",
+                            Rcpp::Named("row_stride") = symbols_a_row(data),
+                            Rcpp::Named("symbol_bits") = symbol_bits(data.format));
 }
 
 }  // namespace ell::glue

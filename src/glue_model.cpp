@@ -2,13 +2,12 @@
 #include "boost/backend.h"
 #include "boost/train.h"
 #include "glue_data.h"
+#include "glue_loss.h"
 
 namespace glue = ell::glue;
 using ell::Fault;
 
 namespace {
-
-constexpr const char* kFamilies[] = {"gaussian", "binomial", "multinomial"};
 
 Rcpp::List forest_to_r(const ell::Forest& forest) {
   const auto* sets = reinterpret_cast<const Rbyte*>(forest.level_sets.data());
@@ -90,7 +89,7 @@ ell::TrainingSettings settings_from_r(const Rcpp::List& settings) {
                                        settings["colsample_level"],
                                        settings["colsample_node"],
                                        Rcpp::as<std::vector<double>>(settings["column_weights"])};
-  return {glue::enumerator<ell::Family>(kFamilies, settings["family"]),
+  return {glue::family_from_r(settings["family"]),
           settings["rounds"],
           tree,
           sampling,
@@ -121,12 +120,12 @@ Rcpp::List engine_train(SEXP data, const Rcpp::List& settings, const Rcpp::List&
 
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix engine_predict(const Rcpp::List& forest, const std::vector<double>& intercept,
-                                   const std::string& family, const Rcpp::List& columns,
+                                   const std::string& link_name, const Rcpp::List& columns,
                                    SEXP offset, bool response, const Rcpp::List& run) {
   return glue::guarded([&] {
     const ell::Batch batch = glue::make_batch(columns, R_NilValue, offset);
-    const ell::Family link =
-        response ? glue::enumerator<ell::Family>(kFamilies, family) : ell::Family::kGaussian;
+    const ell::InverseLink link =
+        response ? glue::link_from_r(link_name) : ell::InverseLink::kIdentity;
     Rcpp::NumericMatrix out =
         Rcpp::no_init(static_cast<int>(batch.rows), static_cast<int>(intercept.size()));
     const ell::Predictor predictor(forest_from_r(forest), intercept, link, batch.width());

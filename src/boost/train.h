@@ -13,7 +13,7 @@ namespace ell {
 constexpr int kAnyDepth = 0;
 
 struct TrainingSettings {
-  Family family;
+  FamilyChoice family;
   int rounds;
   TreeSettings tree;  // `max_depth` may be kAnyDepth, if the leaves are limited
   SamplingSettings sampling;

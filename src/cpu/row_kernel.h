@@ -6,26 +6,32 @@
 namespace ell::cpu {
 namespace {
 
-ELL_SHARED void gradients_of(const Loss loss, const double* __restrict margins, Index stride,
-                             const double* __restrict outcome, Index outcome_stride,
-                             const double* __restrict weights, int rows, Gradient* __restrict out) {
+template <Family kFamily>
+void gradients_of(const Loss loss, const double* __restrict margins, Index stride,
+                  const double* __restrict outcome, Index outcome_stride,
+                  const double* __restrict weights, int rows, Gradient* __restrict out) {
   constexpr int kAtOnce = 64;
   const auto weights_at = [&](int row) { return weights != nullptr ? weights + row : nullptr; };
   int row = 0;
-  for (; row + kAtOnce <= rows; row += kAtOnce) {
-    loss.gradients<kAtOnce>(margins + row, stride, outcome + row, weights_at(row), out + row,
-                            outcome_stride);
+  // Censored rows take different paths, and gain nothing from lanes.
+  if constexpr (kFamily != Family::kAft) {
+    for (; row + kAtOnce <= rows; row += kAtOnce) {
+      loss.gradients<kFamily, kAtOnce>(margins + row, stride, outcome + row, weights_at(row),
+                                       out + row, outcome_stride);
+    }
   }
   for (; row < rows; ++row) {
-    loss.gradients<1>(margins + row, stride, outcome + row, weights_at(row), out + row,
-                      outcome_stride);
+    loss.gradients<kFamily, 1>(margins + row, stride, outcome + row, weights_at(row), out + row,
+                               outcome_stride);
   }
 }
 
 inline void gradients(const Loss& loss, const double* margins, Index stride, const PageView& page,
                       Gradient* out) {
-  gradients_of(loss, margins, stride, page.outcome, page.outcome_stride, page.weights, page.rows,
-               out);
+  with_family(loss.family, [&](auto family) {
+    gradients_of<decltype(family)::value>(loss, margins, stride, page.outcome, page.outcome_stride,
+                                          page.weights, page.rows, out);
+  });
 }
 
 inline void sample(const RowSampler& shared_sampler, Index first_row, int rows,

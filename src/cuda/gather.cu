@@ -62,6 +62,7 @@ __global__ void embark_kernel(PageState state, Packing packing, Guests guests) {
   guests.gradients[rank] = state.gradients[row];
 }
 
+template <Family kFamily>
 __global__ void disembark_kernel(PageState home, Guests guests, const Node* nodes, Loss loss,
                                  bool looks_ahead) {
   const int i = thread_in_grid();
@@ -73,8 +74,10 @@ __global__ void disembark_kernel(PageState home, Guests guests, const Node* node
   if (!looks_ahead) return;
   const double margin = home.margins[row] + nodes[hold.place_of(i)].value;
   const double* weights = home.page.weights;
-  loss.gradients<1>(&margin, 0, home.page.outcome + row,
-                    weights != nullptr ? weights + row : nullptr, guests.gradients + i);
+  loss.outputs = 1;
+  loss.gradients<kFamily, 1>(&margin, 0, home.page.outcome + row,
+                             weights != nullptr ? weights + row : nullptr, guests.gradients + i,
+                             home.page.outcome_stride);
 }
 
 __global__ void put_in_node_kernel(PageState state, NodeAt node) {
@@ -148,8 +151,10 @@ void embark(const Queue& queue, const PageState& state, Packing packing, const G
 
 void disembark(const Queue& queue, const PageState& home, const Guests& guests,
                const TreeState& tree, const Loss* loss) {
-  launch(disembark_kernel, thread_a_row(guests.rows), queue.stream, home, guests, tree.nodes,
-         loss != nullptr ? *loss : Loss{}, loss != nullptr);
+  with_family(loss != nullptr ? loss->family : Family::kGaussian, [&](auto family) {
+    launch(disembark_kernel<decltype(family)::value>, thread_a_row(guests.rows), queue.stream, home,
+           guests, tree.nodes, loss != nullptr ? *loss : Loss{}, loss != nullptr);
+  });
 }
 
 void put_in_node(const Queue& queue, const PageState& state, NodeAt node) {

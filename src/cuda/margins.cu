@@ -25,14 +25,15 @@ __global__ void start_margins_kernel(PageState state, double intercept) {
   state.margins[row] = starting_margin(intercept, state.page.offset, row);
 }
 
+template <Family kFamily>
 __global__ void gradients_kernel(PageState state, Loss loss) {
   await_previous();
   const int row = thread_in_grid();
   if (row >= state.page.rows) return;
   const double* weights = state.page.weights;
-  loss.gradients<1>(state.margins + row, state.output_stride, state.page.outcome + row,
-                    weights != nullptr ? weights + row : nullptr, state.gradients + row,
-                    state.page.outcome_stride);
+  loss.gradients<kFamily, 1>(state.margins + row, state.output_stride, state.page.outcome + row,
+                             weights != nullptr ? weights + row : nullptr, state.gradients + row,
+                             state.page.outcome_stride);
 }
 
 __global__ void count_sizes_kernel(PageState state, int outputs, unsigned long long* total) {
@@ -99,23 +100,28 @@ __global__ __launch_bounds__(kThreads, 4) void advance_kernel(PageState state, T
                                                               Loss loss,
                                                               const RowSampler* sampler) {
   await_previous();
-  loss.family = kFamily;
   loss.outputs = 1;
   const bool after_tree = tree.header->nodes > 0;
   count_exponents_of(
       state.page.rows, *tree.exponents, [&](int first, int mine, Gradient* gradients) {
         double margins[kRowsAThread];
-        double outcomes[kRowsAThread];
+        double outcomes[(kFamily == Family::kAft ? kSurvivalColumns : 1) * kRowsAThread];
         double weights[kRowsAThread];
 #pragma unroll
         for (int item = 0; item < kRowsAThread; ++item) {
           const int row = first + (item < mine ? item * kThreads : 0);
           margins[item] = state.margins[row];
           outcomes[item] = state.page.outcome[row];
+          if constexpr (kFamily == Family::kAft) {
+            const Lifetime life = lifetime_at(state.page.outcome + row, state.page.outcome_stride);
+            outcomes[kRowsAThread + item] = life.status;
+            outcomes[2 * kRowsAThread + item] = life.upper;
+          }
           weights[item] = state.page.weights != nullptr ? state.page.weights[row] : 1;
           if (after_tree) margins[item] += tree.nodes[state.place_of(row)].value;
         }
-        loss.gradients<kRowsAThread>(margins, 0, outcomes, weights, gradients);
+        loss.gradients<kFamily, kRowsAThread>(margins, 0, outcomes, weights, gradients,
+                                              kRowsAThread);
 #pragma unroll
         for (int item = 0; item < kRowsAThread; ++item) {
           if (item >= mine) break;
@@ -172,7 +178,10 @@ void start_margins(const Queue& queue, const PageState& state, double intercept)
 }
 
 void compute_gradients(const Queue& queue, const PageState& state, const Loss& loss) {
-  launch(gradients_kernel, {blocks_for(state.page.rows, kThreads), kThreads}, queue, state, loss);
+  with_family(loss.family, [&](auto family) {
+    launch(gradients_kernel<decltype(family)::value>,
+           {blocks_for(state.page.rows, kThreads), kThreads}, queue, state, loss);
+  });
 }
 
 void count_sizes(const Queue& queue, const PageState& state, int outputs, Index* counts) {
@@ -193,9 +202,10 @@ void count_exponents(const Queue& queue, const PageState& state, const TreeState
 
 void advance(const Queue& queue, const PageState& state, const TreeState& tree, const Loss& loss,
              const RowSampler* sampler) {
-  launch(loss.family == Family::kGaussian ? advance_kernel<Family::kGaussian>
-                                          : advance_kernel<Family::kBinomial>,
-         counting_grid(queue, state), queue, state, tree, loss, sampler);
+  with_family(loss.family, [&](auto family) {
+    launch(advance_kernel<decltype(family)::value>, counting_grid(queue, state), queue, state, tree,
+           loss, sampler);
+  });
 }
 
 void add_leaves(const Queue& queue, const PageState& state, const TreeState& tree) {

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kThreads = 128;
 
-__global__ void predict_kernel(ForestView forest, Family link, const double* columns,
+__global__ void predict_kernel(ForestView forest, InverseLink link, const double* columns,
                                const double* offset, int rows, double* out) {
   const int row = thread_in_grid();
   if (row >= rows) return;

@@ -5,6 +5,16 @@
 #include "base/error.h"
 
 namespace ell {
+namespace {
+
+// Counts, rather than branches, because the kinds of neighbouring rows are unrelated.
+int kind_of(double y) {
+  const double size = std::abs(y);
+  const bool is_whole = (size >= 0x1p52) | ((size + 0x1p52) - 0x1p52 == size);
+  return int{y >= 0} + int{y > 0} + int{y >= 1} + int{y > 1} + (int{y > 1} & int{!is_whole});
+}
+
+}  // namespace
 
 void LabelTotals::append(const PageView& page, Team& team) {
   const int count = page.rows;
@@ -25,14 +35,18 @@ void LabelTotals::append(const PageView& page, Team& team) {
 void LabelTotals::append_row(const PageView& page, int row) {
   const double y = page.outcome[row];
   const double w = page.weights != nullptr ? page.weights[row] : 1;
-  if (!first_non_binary_row && y != 0 && y != 1) first_non_binary_row = rows;
+  const double* outcome = page.outcome + row;
+  for (int k = 0; k < outcomes(); ++k) {
+    auto& first = residuals[k].first_row[kind_of(outcome[k * page.outcome_stride])];
+    if (!first) first = rows;
+  }
   ++rows;
   if (w == 0) return;
   ++weighted_rows;
   largest_weight = greater(largest_weight, w);
+  largest_outcome = greater(largest_outcome, y);
   weight.add(w);
   const double offset = page.offset != nullptr ? page.offset[row] : 0;
-  const double* outcome = page.outcome + row;
   for (int k = 0; k < outcomes(); ++k) {
     const double residual = outcome[k * page.outcome_stride] - offset;
     residuals[k].largest = greater(residuals[k].largest, std::abs(residual));
@@ -46,12 +60,17 @@ void LabelTotals::append_row(const PageView& page, int row) {
 }
 
 void LabelTotals::append(const LabelTotals& later) {
-  if (!first_non_binary_row && later.first_non_binary_row) {
-    first_non_binary_row = rows + *later.first_non_binary_row;
+  for (int k = 0; k < outcomes(); ++k) {
+    for (int kind = 0; kind < kNumberKinds; ++kind) {
+      auto& first = residuals[k].first_row[kind];
+      const auto& theirs = later.residuals[k].first_row[kind];
+      if (!first && theirs) first = rows + *theirs;
+    }
   }
   rows += later.rows;
   weighted_rows += later.weighted_rows;
   largest_weight = greater(largest_weight, later.largest_weight);
+  largest_outcome = greater(largest_outcome, later.largest_outcome);
   weight.add(later.weight);
   for (int k = 0; k < outcomes(); ++k) {
     residuals[k].largest = greater(residuals[k].largest, later.residuals[k].largest);

@@ -1,6 +1,7 @@
 // What training must know of the labels before it starts, gathered while they are binned.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -10,17 +11,22 @@
 
 namespace ell {
 
+// The kinds of number, of which a family may refuse some. Fractions lie between 0 and 1.
+enum NumberKind { kNegative, kZero, kFraction, kOne, kWholeAboveOne, kOtherAboveOne, kNumberKinds };
+
 // Of one outcome, less the offset.
 struct ResidualTotals {
   double largest = 0;  // in size
   ExactSum weighted;
+  // Where the outcome itself is first of each kind, whatever the row's weight.
+  std::array<std::optional<Index>, kNumberKinds> first_row;
 };
 
 struct LabelTotals {
   Index rows = 0;
   Index weighted_rows = 0;
-  std::optional<Index> first_non_binary_row;
   double largest_weight = 0;
+  double largest_outcome = 0;  // of the first column, or 0 if none is positive
   ExactSum weight;
   std::vector<ResidualTotals> residuals = std::vector<ResidualTotals>(1);  // for each outcome
   std::vector<ExactSum> class_weights;  // empty for a numeric outcome

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/error.h"
+#include "loss/labels.h"
 
 namespace ell {
 namespace {
@@ -14,122 +14,158 @@ double log_share(double class_weight, const LabelTotals& totals) {
   return log_of(greater(share, std::numeric_limits<double>::min()));
 }
 
-// Sums of a binomial outcome's weights, and of its derivatives at one intercept.
-struct BinomialSums {
-  ExactSum events;
-  ExactSum slope;
-  ExactSum curvature;
-};
-
-BinomialSums sum_binomial(const std::vector<Page>& pages, double intercept, Context& context) {
-  constexpr int kRowsATask = 65536;
-  std::vector<BinomialSums> parts(context.team().size());
-  for (const Page& page : pages) {
-    const PageView view = page.view();
-    context.team().run(divide_up(view.rows, kRowsATask), Index{view.rows} * 50,
-                       [&](Index task, int worker) {
-                         BinomialSums& sums = parts[worker];
-                         const auto end = lesser<Index>((task + 1) * kRowsATask, view.rows);
-                         for (Index i = task * kRowsATask; i < end; ++i) {
-                           const double w = view.weights != nullptr ? view.weights[i] : 1;
-                           const Chances p = logistic(starting_margin(intercept, view.offset, i));
-                           sums.events.add(w * view.outcome[i]);
-                           sums.slope.add(w * (view.outcome[i] > 0 ? -p.no : p.yes));
-                           sums.curvature.add(w * p.yes * p.no);
-                         }
-                       });
-  }
-  for (size_t i = 1; i < parts.size(); ++i) {
-    parts[0].events.add(parts[i].events);
-    parts[0].slope.add(parts[i].slope);
-    parts[0].curvature.add(parts[i].curvature);
-  }
-  return parts[0];
+double half_a_row(const LabelTotals& totals) {
+  return 0.5 * totals.weight.value() / static_cast<double>(totals.weighted_rows + 1);
 }
 
-// Newton's method, kept inside a bracket of the root and to steps that at most double its reach.
-double binomial_beside_offset(const BinnedData& data, Context& context) {
-  constexpr int kMostSteps = 100;
-  std::vector<Page> pages = data.pages;
-  for (Page& page : pages) page = on_host(page, context.budget(), {false, false, true});
-  const double total = data.totals.weight.value();
-  const double half_row = 0.5 * total / static_cast<double>(data.totals.weighted_rows + 1);
+// The root of a rising function, which gives its value and slope, by Newton's method. Steps at most
+// double the reach, which starts at `unit`; those that leave the bracket or stall halve it instead.
+template <class Function>
+double find_root(double start, double unit, Function function) {
+  constexpr int kMostSteps = 200;
   double low = -kInfinity;
   double high = kInfinity;
-  double intercept = 0;
+  double x = start;
+  double last_change = kInfinity;
   for (int step = 0; step < kMostSteps; ++step) {
-    const BinomialSums sums = sum_binomial(pages, intercept, context);
-    const bool no_events = sums.events.value() == 0;
-    const bool all_events = (data.totals.weight - sums.events).value() == 0;
-    const double slope = sums.slope.value() + (all_events ? half_row : no_events ? -half_row : 0);
-    if (slope == 0) break;
-    (slope > 0 ? high : low) = intercept;
-    const double reach = 1 + std::abs(intercept);
-    const double change = std::clamp(-slope / sums.curvature.value(), -reach, reach);
-    if (std::abs(change) < reach * 0x1p-40) break;
-    const double next = intercept + change;
-    intercept = next > low && next < high ? next : 0.5 * (low + high);
+    const auto [value, slope] = function(x);
+    if (value == 0) break;
+    (value > 0 ? high : low) = x;
+    const double reach = unit + std::abs(x - start);
+    const double change = std::clamp(-value / slope, -reach, reach);
+    if (std::abs(change) < reach * 0x1p-40 || x + change == x) break;
+    const bool stalls = step > 8 && std::abs(change) > last_change / 2;
+    last_change = std::abs(change);
+    const double next = x + (stalls ? std::copysign(reach, change) : change);
+    x = next > low && next < high ? next : 0.5 * (low + high);
+    if (x == low || x == high) break;
   }
-  return intercept;
+  return x;
 }
 
-int usable_exponent(double x) { return std::clamp(exponent_of(x), -1000, 1000); }
+template <Family kFamily>
+std::array<double, 2> sum_derivatives(const Loss& loss, int output, double intercept,
+                                      const Labels& labels) {
+  return labels.sums([&](const RowLabels& row) {
+    Derivatives d =
+        loss.derivatives<kFamily>(output, intercept + row.offset, row.outcome, row.outcome_stride);
+    // The true curvature gets there in fewer passes.
+    if (kFamily == Family::kHuber && d.h < 1) d.h = 0;
+    return d;
+  });
+}
 
-// One power of two must bring every outcome's residuals into a float's range. It is the smallest
-// outcome's, if that leaves the largest room to grow; the smallest needs room to shrink.
-int residual_exponent(const std::vector<ResidualTotals>& residuals) {
-  constexpr int kMostAbove = 90;
-  constexpr int kMostBelow = 45;
-  std::vector<std::pair<int, size_t>> sizes;
-  for (size_t k = 0; k < residuals.size(); ++k) {
-    if (residuals[k].largest > 0) sizes.emplace_back(usable_exponent(residuals[k].largest), k);
+template <Family kFamily>
+double minimise(const Loss& loss, int output, double start, double unit, const Labels& labels) {
+  return find_root(start, unit, [&](double intercept) {
+    return sum_derivatives<kFamily>(loss, output, intercept, labels);
+  });
+}
+
+double binomial_beside_offset(const Loss& loss, int output, const Labels& labels,
+                              const LabelTotals& totals) {
+  const auto [events, others] = labels.sums([&](const RowLabels& row) {
+    const double y = row.outcome[output * row.outcome_stride];
+    return std::array{y, 1 - y};
+  });
+  const double pull = others == 0 ? half_a_row(totals) : events == 0 ? -half_a_row(totals) : 0;
+  return find_root(0, 1, [&](double intercept) {
+    const auto [g, h] = sum_derivatives<Family::kBinomial>(loss, output, intercept, labels);
+    return std::array{g + pull, h};
+  });
+}
+
+// With the log link and a variance of mean^power, the best constant is a ratio of two sums. Each
+// is taken relative to its largest exponential. An outcome of all zeros counts half a row.
+double log_mean(double power, const Labels& labels, const LabelTotals& totals) {
+  const auto seen_exponent = [&](const RowLabels& row) {
+    return *row.outcome > 0 ? (1 - power) * row.offset : -kInfinity;
+  };
+  const auto fitted_exponent = [&](const RowLabels& row) { return (2 - power) * row.offset; };
+  const double seen_top = labels.largest(seen_exponent);
+  const double fitted_top = labels.largest(fitted_exponent);
+  const auto [seen, fitted] = labels.sums([&](const RowLabels& row) {
+    return std::array{*row.outcome > 0 ? *row.outcome * exp_of(seen_exponent(row) - seen_top) : 0,
+                      exp_of(fitted_exponent(row) - fitted_top)};
+  });
+  if (seen == 0) return bounded_log_of(half_a_row(totals) / fitted) - fitted_top / (2 - power);
+  return std::isfinite(seen) ? bounded_log_of(seen / fitted) + (seen_top - fitted_top) : seen;
+}
+
+double aft_intercept(const Loss& loss, const Labels& labels) {
+  const auto [log_times, weight] = labels.sums([](const RowLabels& row) {
+    return std::array{bounded_log_of(*row.outcome) - row.offset, 1.0};
+  });
+  return minimise<Family::kAft>(loss, 0, log_times / weight, loss.shape, labels);
+}
+
+double residual_quantile(double level, const Labels& labels) {
+  return labels.quantile(level, [](const RowLabels& row) { return row.residual(); });
+}
+
+double mean_residual(int outcome, const LabelTotals& totals) {
+  return totals.residuals[outcome].weighted.value() / totals.weight.value();
+}
+
+// For the families that need no pass over the rows.
+std::optional<double> intercept_from_totals(const Loss& loss, int output, const BinnedData& data) {
+  const LabelTotals& totals = data.totals;
+  if (loss.family == Family::kGiven) return 0;
+  if (loss.family == Family::kGaussian) return mean_residual(output, totals);
+  if (loss.family == Family::kMultinomial) {
+    return log_share(totals.class_weights[output].value(), totals);
   }
-  if (sizes.empty()) return 0;
-  const auto [least, most] = std::minmax_element(sizes.begin(), sizes.end());
-  if (most->first - least->first > kMostAbove + kMostBelow) {
-    fail(Fault::kInput, "Outcome ", most->second + 1, " is over 1e40 times the size of outcome ",
-         least->second + 1, ". Rescale one of them, or fit them apart.");
+  if (loss.family != Family::kBinomial || data.pages.front().shape.has_offset) return {};
+  const ExactSum& events = totals.residuals[output].weighted;
+  return log_share(events.value(), totals) - log_share((totals.weight - events).value(), totals);
+}
+
+double intercept_from_rows(const Loss& loss, int output, const Labels& labels,
+                           const LabelTotals& totals) {
+  switch (loss.family) {
+    case Family::kBinomial:
+      return binomial_beside_offset(loss, output, labels, totals);
+    case Family::kPoisson:
+      return log_mean(1, labels, totals);
+    case Family::kGamma:
+      return log_mean(2, labels, totals);
+    case Family::kTweedie:
+      return log_mean(loss.shape, labels, totals);
+    case Family::kHuber:
+      return minimise<Family::kHuber>(loss, 0, residual_quantile(0.5, labels),
+                                      lesser(loss.shape, totals.residuals[0].largest), labels);
+    case Family::kExpectile:
+      return minimise<Family::kExpectile>(loss, output, mean_residual(0, totals),
+                                          totals.residuals[0].largest, labels);
+    case Family::kAft:
+      return aft_intercept(loss, labels);
+    default:
+      return residual_quantile(loss.family == Family::kQuantile ? loss.levels[output] : 0.5,
+                               labels);
   }
-  return greater(least->first, most->first - kMostAbove);
 }
 
 }  // namespace
 
-Loss make_loss(Family family, const BinnedData& data) {
-  const LabelTotals& totals = data.totals;
-  const auto classes = static_cast<int>(totals.class_weights.size());
-  if (totals.weighted_rows == 0) fail(Fault::kInput, "No row has a positive weight.");
-  if (family == Family::kBinomial && totals.first_non_binary_row) {
-    fail(Fault::kInput, "A binomial outcome must be 0 or 1; row ", *totals.first_non_binary_row + 1,
-         " is not.");
-  }
-  if (family == Family::kMultinomial && (classes < 2 || data.pages.front().shape.has_offset)) {
-    fail(Fault::kInput, "A multinomial outcome needs two or more classes, and takes no offset.");
-  }
-  if (family != Family::kGaussian && totals.outcomes() > 1) {
-    fail(Fault::kInput, "Only a gaussian model can have several outcomes.");
-  }
-  return {family, family == Family::kMultinomial ? classes : totals.outcomes(),
-          usable_exponent(totals.largest_weight),
-          family == Family::kGaussian ? residual_exponent(totals.residuals) : 0};
-}
-
 std::vector<double> fit_intercept(const Loss& loss, const BinnedData& data, Context& context) {
-  const LabelTotals& totals = data.totals;
-  if (loss.family == Family::kBinomial) {
-    if (data.pages.front().shape.has_offset) return {binomial_beside_offset(data, context)};
-    const ExactSum& events = totals.residuals[0].weighted;
-    return {log_share(events.value(), totals) -
-            log_share((totals.weight - events).value(), totals)};
-  }
-  std::vector<double> intercept;
-  intercept.reserve(loss.outputs);
+  std::optional<Labels> labels;
+  std::vector<double> intercept(loss.outputs);
   for (int k = 0; k < loss.outputs; ++k) {
-    intercept.push_back(loss.family == Family::kGaussian
-                            ? totals.residuals[k].weighted.value() / totals.weight.value()
-                            : log_share(totals.class_weights[k].value(), totals));
+    const std::optional<double> known = intercept_from_totals(loss, k, data);
+    if (!known && !labels) labels.emplace(data, context);
+    intercept[k] = known ? *known : intercept_from_rows(loss, k, *labels, data.totals);
   }
   return intercept;
+}
+
+double outcome_spread(const BinnedData& data, Context& context) {
+  const Labels labels(data, context);
+  const double median = residual_quantile(0.5, labels);
+  const auto distance = [&](const RowLabels& row) { return std::abs(row.residual() - median); };
+  if (const double spread = labels.quantile(0.5, distance); spread > 0) return spread;
+  const double spread = labels.quantile(
+      0.5, [&](const RowLabels& row) { return distance(row) > 0 ? distance(row) : kMissing; });
+  return is_missing(spread) ? 0 : spread;
 }
 
 }  // namespace ell

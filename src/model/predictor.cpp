@@ -7,13 +7,13 @@
 
 namespace ell {
 
-Predictor::Predictor(const Forest& forest, std::vector<double> intercepts, Family family,
+Predictor::Predictor(const Forest& forest, std::vector<double> intercepts, InverseLink response,
                      Index features)
     : values(forest.value),
       level_sets(forest.level_sets),
       intercept(std::move(intercepts)),
       leaf_size(forest.leaf_size),
-      link(family) {
+      link(response) {
   forest.validate(features, outputs());
   if (!std::all_of(intercept.begin(), intercept.end(), [](double x) { return std::isfinite(x); })) {
     fail(Fault::kModel, "The model is damaged: its intercept is not valid.");

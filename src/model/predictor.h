@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "data/column.h"
-#include "loss/loss.h"
+#include "loss/link.h"
 #include "model/forest.h"
 
 namespace ell {
@@ -85,10 +85,11 @@ struct Predictor {
   std::vector<double> intercept;
   std::vector<int> used_features;
   int leaf_size;
-  Family link;  // applied to the margins; the gaussian's is the identity
+  InverseLink link;
 
   // Validates the forest for a table of `features` columns.
-  Predictor(const Forest& forest, std::vector<double> intercepts, Family family, Index features);
+  Predictor(const Forest& forest, std::vector<double> intercepts, InverseLink response,
+            Index features);
 
   int outputs() const { return static_cast<int>(intercept.size()); }
   Index columns() const { return static_cast<Index>(used_features.size()); }

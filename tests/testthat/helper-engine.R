@@ -32,7 +32,10 @@ sketch_summaries <- function(x, weights = NULL, device = "cpu", batch_rows = nro
 }
 
 training_margins <- function(binned, fit, device) {
-  request <- training_request(fit$family, fit$settings, fit$seed, fit$schema, keep_margins = TRUE)
+  request <- training_request(
+    family_of(fit), fit$settings, fit$seed, fit$schema,
+    keep_margins = TRUE
+  )
   storage <- storage_for_engine(binned$storage)
   drop(engine_train(binned$pointer, request, storage, run_on(device))$margins)
 }

@@ -34,7 +34,7 @@ test_that("a family can be named or be one of R's", {
     ellboost(y ~ x, two_groups(y = c(FALSE, TRUE)), family = gaussian()), ellboost(y ~ x, table)
   )
   expect_refusal(ellboost(y ~ x, table, family = binomial("probit")), "probit link")
-  expect_refusal(ellboost(y ~ x, table, family = poisson()), "cannot be poisson")
+  expect_refusal(ellboost(y ~ x, table, family = Gamma()), "cannot be Gamma with the inverse")
   expect_refusal(ellboost(y ~ x, table, family = "normal"), "`family` must be one of")
 })
 
