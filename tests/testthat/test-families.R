@@ -1,0 +1,160 @@
+# Whole fits of the families, against glm() and hand arithmetic.
+
+# Stumps add up to the model that is additive in its factors.
+fit_additive <- function(...) {
+  ellboost(..., rounds = 400, learning_rate = 1, max_depth = 1, lambda = 0, min_child_weight = 0)
+}
+
+converge <- function(fun, ...) {
+  fun(..., rounds = 60, learning_rate = 0.5, lambda = 0, min_child_weight = 0)
+}
+
+test_that("R's families are taken where they match", {
+  matches <- list(
+    poisson = poisson, poisson = quasipoisson(), gamma = Gamma("log"), binomial = quasibinomial(),
+    gamma = quasi("log", "mu^2"), gaussian = quasi(), tweedie = ell_tweedie
+  )
+  for (i in seq_along(matches)) expect_identical(check_family(matches[[i]])$name, names(matches)[i])
+  for (family in list(Gamma(), poisson("sqrt"), gaussian("log"), inverse.gaussian(), quasi("log"))) {
+    expect_refusal(check_family(family), "`family` cannot be")
+  }
+})
+
+test_that("parameters are checked, kept and printed", {
+  expect_refusal(ell_tweedie(2), "`power` must be")
+  expect_refusal(ell_huber(0), "`delta` must be")
+  for (tau in list(0, 1, NA_real_, "a", double(), 1:101 / 102)) {
+    expect_refusal(ell_expectile(tau), "`tau` must be")
+  }
+  expect_refusal(ell_expectile(c(0.9, 0.1)), "rising order")
+  expect_refusal(ell_aft("weibull"), "`distribution` must be")
+  expect_refusal(ell_aft(scale = 0), "`scale` must be")
+  expect_output(print(ell_aft("extreme", 2)), "aft (distribution extreme; scale 2)", fixed = TRUE)
+
+  fit <- ellboost(y ~ x, two_groups(), family = ell_tweedie(1.2), rounds = 1)
+  expect_identical(fit$family_parameters, list(power = 1.2))
+  expect_output(print(fit), "tweedie (power 1.2) model", fixed = TRUE)
+  fit$family_parameters$power <- 7
+  expect_refusal(predict(fit, two_groups()), "damaged", "model")
+})
+
+test_that("Poisson, gamma, Tweedie and proportions agree with glm() on insurance claims", {
+  skip_if_not_installed("MASS")
+  claims <- MASS::Insurance
+  tweedie <- quasi("log", "mu")
+  tweedie$variance <- function(mu) mu^1.5
+  counts <- Claims ~ District + Group + Age + offset(log(Holders))
+  cases <- list(
+    list(poisson(), poisson(), counts),
+    list(ell_tweedie(1.5), tweedie, counts),
+    list(Gamma("log"), Gamma("log"), update(counts, I(Claims + 1) ~ .)),
+    list(binomial(), quasibinomial(), update(counts, I(Claims / Holders) ~ . - offset(log(Holders))))
+  )
+  for (case in cases) {
+    formula <- case[[3]]
+    by_glm <- function(formula) {
+      glm(formula, case[[2]], claims, weights = sqrt(claims$Holders), epsilon = 1e-14, maxit = 100)
+    }
+    fit <- fit_additive(formula, claims, family = case[[1]], weights = sqrt(Holders))
+    constant <- by_glm(update(formula, . ~ . - District - Group - Age))
+    expect_equal(fit$intercept, unname(coef(constant)), tolerance = 1e-6)
+    expect_equal(predict(fit, claims), unname(fitted(by_glm(formula))), tolerance = 1e-3)
+  }
+})
+
+test_that("Poisson counts follow their exposure", {
+  table <- cbind(two_groups(y = c(4, 8)), exposure = 2)
+  for (data in list(table, source_of(cut_rows(table, 30)))) {
+    fit <- converge(ellboost, y ~ x + offset(log(exposure)), data, family = "poisson")
+    expect_equal(fit$intercept, log(3))
+    expect_close(predict(fit, table), table$y)
+    expect_close(predict(fit, data.frame(x = 1:2, exposure = 1)), c(2, 4))
+    expect_refusal(predict(fit, data.frame(x = 1:2)), "exposure")
+  }
+})
+
+test_that("the intercept is found beside a huge offset, and for no counts at all", {
+  table <- two_groups(y = c(4, 8))
+  for (family in c("poisson", "gamma", "tweedie")) {
+    fit <- ellboost(table["x"], table$y, offset = rep(2000, 100), family = family, rounds = 1)
+    expect_equal(fit$intercept, log(6) - 2000)
+  }
+  fit <- ellboost(y ~ x, two_groups(y = c(0, 0)), family = "poisson", min_child_weight = 0)
+  expect_true(all(predict(fit, table) < 0.005))
+})
+
+test_that("Huber's and the expectiles' intercepts solve their equations", {
+  table <- transform(mixed_table(), w = count + 0.5, known = sin(seq_along(y)))
+  table$y[1] <- 1e6
+  rest <- table$y - table$known
+  fit <- function(family) {
+    ellboost(y ~ text + offset(known), table, weights = w, family = family, rounds = 1)
+  }
+  expect_equal(sum(table$w * pmin(pmax(rest - fit(ell_huber(0.3))$intercept, -0.3), 0.3)), 0)
+  tau <- c(0.05, 0.5, 0.99)
+  errors <- outer(rest, fit(ell_expectile(tau))$intercept, `-`)
+  pulls <- table$w * errors * abs(tau[col(errors)] - (errors < 0))
+  expect_equal(colSums(pulls) / colSums(abs(pulls)), c(0, 0, 0))
+
+  robust <- ellboost(y ~ ., table, family = "huber", rounds = 20)
+  expect_equal(robust$family_parameters$delta, 1.345 * mad(table$y))
+  expect_lt(max(predict(robust, table)), 15)
+})
+
+test_that("expectiles are named and never cross, and the middle one is the mean", {
+  table <- mixed_table()
+  fit <- ellboost(y ~ ., table, family = ell_expectile(c(0.49, 0.5, 0.51)), rounds = 30)
+  link <- predict(fit, table, "link")
+  expect_identical(colnames(link), c("e0.49", "e0.5", "e0.51"))
+  expect_true(any(apply(link, 1, is.unsorted)))
+  expect_equal(predict(fit, table), t(apply(unname(link), 1, sort)), ignore_attr = TRUE)
+  expect_equal(link[, 2], predict(ellboost(y ~ ., table, rounds = 30), table))
+})
+
+test_that("predictions scale with the outcome, on every route", {
+  families <- list("poisson", "gamma", "tweedie", "huber", ell_expectile(0.8))
+  for (family in families) {
+    for (unit in c(1e-4, 1e21, 1e200)) {
+      table <- two_groups(y = c(1, 10) * unit)
+      fit <- converge(training_routes$formula, table, family = family)
+      expect_close(predict(fit, table) / unit, table$y / unit)
+    }
+    for (route in training_routes[-1]) expect_same_fit(converge(route, table, family = family), fit)
+  }
+})
+
+test_that("an outcome out of range is refused by row, even from a file", {
+  table <- two_groups(y = c(1, 0.5))
+  table$y[c(60, 70, 80, 90)] <- c(0, 1.5, -1, -1)
+  path <- withr::local_tempfile()
+  ell_save(ell_data(y ~ x, table), path)
+  for (case in list(c("gamma", 60), c("binomial", 70), c("poisson", 80), c("tweedie", 80))) {
+    expect_refusal_on_routes(table, paste("in row", case[2]), family = case[1])
+    expect_refusal(ellboost(ell_load(path), family = case[1]), paste("in row", case[2]))
+  }
+  for (family in c("poisson", "huber", "expectile")) {
+    expect_refusal(ellboost(Species ~ ., iris, family = family), "must be numeric")
+    expect_refusal(ellboost(cbind(mpg, wt) ~ ., mtcars, family = family), "must be one column")
+  }
+})
+
+test_that("each label of a multilabel model is a binomial model", {
+  table <- mixed_table()
+  x <- table[c("number", "count", "text")]
+  y <- cbind(high = table$y > 5, early = table$day < "2020-02-01", never = FALSE)
+  for (offset in list(NULL, sin(1:120))) {
+    fit <- ellboost(x, y, offset = offset, rounds = 5)
+    expect_identical(fit$family, "multilabel")
+    apart <- apply(y, 2, function(label) {
+      predict(ellboost(x, label, offset = offset, rounds = 5, min_child_weight = 1) |>
+        suppressWarnings(), x, offset = offset)
+    })
+    expect_identical(predict(fit, x, offset = offset), apart)
+  }
+  fit <- ellboost(x, y, rounds = 5)
+  expect_same_fit(ellboost(x, y + 0, family = "multilabel", rounds = 5), fit)
+  batches <- source_of(cut_rows(cbind(x, y), 50))
+  expect_same_fit(ellboost(cbind(high, early, never) ~ ., batches, rounds = 5), fit)
+  expect_refusal(ellboost(x, replace(y + 0, 127, 2), family = "multilabel"), "in row 7")
+  expect_refusal(ellboost(x, y[, 1], family = "multilabel"), "several labels")
+})
