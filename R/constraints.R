@@ -68,7 +68,7 @@ directions_of_features <- function(monotone, schema) {
 }
 
 check_can_be_monotone <- function(settings, family) {
-  if (family == "multinomial") {
+  if (family$name == "multinomial") {
     abort_input(
       "A multinomial model cannot be `monotone`: its probabilities add up to 1, so they cannot ",
       "all rise or all fall."

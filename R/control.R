@@ -24,16 +24,30 @@
 #' @param max_step The most that a leaf may add to the link or take from it, before the learning
 #'   rate, like XGBoost's `max_delta_step`. `NULL` means the family's own cap, if it has one, and
 #'   `Inf` none. It bounds the values of leaves, but has no part in the choice of splits.
+#' @param monotone Directions by the names of features, as in `c(age = 1, dose = -1)`. With all else
+#'   fixed, the link never falls as a feature marked 1 rises, and never rises with one marked -1;
+#'   0 leaves a feature free. This holds for every output, and among all values that are not
+#'   missing; the prediction for a missing one may lie anywhere. Unordered factors and text cannot
+#'   have a direction, nor can a multinomial model or one with `vector_leaves`.
+#' @param interactions Sets of features that may interact, as in `list(c("a", "b"), c("b", "c"))`.
+#'   The features on any path from a root to a leaf all lie within one set. A feature that is in no
+#'   set is used on its own, so its effect on the link is additive; `list()` makes that so for all.
+#'   A node splits on those of its drawn columns that its path allows.
 #' @return A list of class `ell_control`.
 #' @examples
 #' cautious <- ell_control(level_smoothing = 50)
 #' ellboost(weight ~ feed, data = chickwts, control = cautious, threads = 2)
 #'
 #' ellboost(Species ~ ., data = iris, control = ell_control(vector_leaves = TRUE), threads = 2)
+#'
+#' # Heavier cars never get more miles to the gallon, and only weight and power interact
+#' shaped <- ell_control(monotone = c(wt = -1), interactions = list(c("wt", "hp")))
+#' ellboost(mpg ~ ., data = mtcars, control = shaped, threads = 2)
 #' @export
 ell_control <- function(level_smoothing = 10, level_penalty = 1, ..., sampling = "uniform",
                         colsample_level = 1, colsample_node = 1, column_weights = NULL,
-                        vector_leaves = FALSE, max_step = NULL) {
+                        vector_leaves = FALSE, max_step = NULL, monotone = NULL,
+                        interactions = NULL) {
   check_no_dots(...length(), ...names())
   control <- list(
     level_smoothing = check_not_negative(level_smoothing, "level_smoothing"),
@@ -43,7 +57,9 @@ ell_control <- function(level_smoothing = 10, level_penalty = 1, ..., sampling =
     colsample_node = check_share(colsample_node, "colsample_node"),
     column_weights = check_column_weights(column_weights),
     vector_leaves = check_flag(vector_leaves, "vector_leaves"),
-    max_step = check_max_step(max_step)
+    max_step = check_max_step(max_step),
+    monotone = check_monotone(monotone),
+    interactions = check_interactions(interactions)
   )
   structure(control, class = "ell_control")
 }

@@ -23,6 +23,7 @@ fit_binned <- function(binned, family, settings, hardware) {
 training_request <- function(family, settings, seed, schema, keep_margins = FALSE) {
   settings$column_weights <- weights_of_features(settings$column_weights, schema$name)
   settings$max_step <- settings$max_step %||% family$max_step
+  settings$constraints <- constraints_for_engine(settings, schema, family)
   c(settings, list(family = family_for_engine(family), seed = seed, keep_margins = keep_margins))
 }
 

@@ -45,11 +45,7 @@ weights_of_features <- function(weights, features) {
     return(double())
   }
   if (!is.null(names(weights))) {
-    at <- match(names(weights), features)
-    if (anyNA(at)) {
-      unknown <- listed(ticked(names(weights)[is.na(at)]))
-      abort_input("`column_weights` names what is not a feature: ", unknown, ".")
-    }
+    at <- match_features(names(weights), features, "column_weights")
     weights <- replace(rep(1, length(features)), at, weights)
   } else if (length(weights) != length(features)) {
     abort_input(

@@ -13,7 +13,9 @@ ell_control(
   colsample_node = 1,
   column_weights = NULL,
   vector_leaves = FALSE,
-  max_step = NULL
+  max_step = NULL,
+  monotone = NULL,
+  interactions = NULL
 )
 }
 \arguments{
@@ -45,6 +47,17 @@ outputs. A split's gain is the sum over the outputs, so outcomes should be on li
 \item{max_step}{The most that a leaf may add to the link or take from it, before the learning
 rate, like XGBoost's \code{max_delta_step}. \code{NULL} means the family's own cap, if it has one, and
 \code{Inf} none. It bounds the values of leaves, but has no part in the choice of splits.}
+
+\item{monotone}{Directions by the names of features, as in \code{c(age = 1, dose = -1)}. With all else
+fixed, the link never falls as a feature marked 1 rises, and never rises with one marked -1;
+0 leaves a feature free. This holds for every output, and among all values that are not
+missing; the prediction for a missing one may lie anywhere. Unordered factors and text cannot
+have a direction, nor can a multinomial model or one with \code{vector_leaves}.}
+
+\item{interactions}{Sets of features that may interact, as in \code{list(c("a", "b"), c("b", "c"))}.
+The features on any path from a root to a leaf all lie within one set. A feature that is in no
+set is used on its own, so its effect on the link is additive; \code{list()} makes that so for all.
+A node splits on those of its drawn columns that its path allows.}
 }
 \value{
 A list of class \code{ell_control}.
@@ -58,4 +71,8 @@ cautious <- ell_control(level_smoothing = 50)
 ellboost(weight ~ feed, data = chickwts, control = cautious, threads = 2)
 
 ellboost(Species ~ ., data = iris, control = ell_control(vector_leaves = TRUE), threads = 2)
+
+# Heavier cars never get more miles to the gallon, and only weight and power interact
+shaped <- ell_control(monotone = c(wt = -1), interactions = list(c("wt", "hp")))
+ellboost(mpg ~ ., data = mtcars, control = shaped, threads = 2)
 }

@@ -3,6 +3,7 @@
 #include "boost/train.h"
 #include "glue_data.h"
 #include "glue_loss.h"
+#include "glue_tree.h"
 
 namespace glue = ell::glue;
 using ell::Fault;
@@ -94,7 +95,8 @@ ell::TrainingSettings settings_from_r(const Rcpp::List& settings) {
           tree,
           sampling,
           settings["vector_leaves"],
-          settings["keep_margins"]};
+          settings["keep_margins"],
+          glue::constraints_from_r(settings["constraints"])};
 }
 
 }  // namespace

@@ -61,11 +61,16 @@ Trained train(const BinnedData& data, const TrainingSettings& settings, Context&
   if (!all_finite(trained.intercept)) {
     fail(Fault::kInput, "The weighted sum of the outcome is too large for a double.");
   }
-  const TrainingJob job{data.features,         pages_for(data, loss.outputs, context),
-                        data.totals.rows,      loss,
-                        trained.intercept,     tree,
-                        data.format,           settings.sampling,
-                        settings.vector_leaves};
+  const TrainingJob job{data.features,
+                        pages_for(data, loss.outputs, context),
+                        data.totals.rows,
+                        loss,
+                        trained.intercept,
+                        tree,
+                        data.format,
+                        settings.sampling,
+                        settings.vector_leaves,
+                        settings.constraints};
   if (job.vector_leaves) trained.forest.leaf_size = loss.outputs;
   const std::unique_ptr<Grower> grower = make_grower(job, context);
   for (int round = 0; round < settings.rounds; ++round) {

@@ -19,6 +19,7 @@ struct TrainingSettings {
   SamplingSettings sampling;
   bool vector_leaves;
   bool keep_margins;
+  Constraints constraints;
 };
 
 struct Trained {

@@ -7,6 +7,7 @@
 #include "data/page.h"
 #include "data/row_format.h"
 #include "loss/loss.h"
+#include "tree/constraints.h"
 #include "tree/node.h"
 #include "tree/sampling.h"
 #include "tree/settings.h"
@@ -23,6 +24,7 @@ struct TrainingJob {
   RowFormat format = RowFormat::of_bytes(static_cast<Index>(features.size()));
   SamplingSettings sampling{};
   bool vector_leaves = false;  // one tree a round serves every output; there are several
+  Constraints constraints{};
 };
 
 struct Round {
