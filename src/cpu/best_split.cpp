@@ -24,18 +24,24 @@ struct FeatureCells {
   }
 };
 
-Split numeric_split(FeatureCells cells, Choice choice, const VectorRule& rule,
+// Whether the first target's SplitRule can do the rule's work, which is quicker.
+bool is_plain(const VectorRule& rule) { return rule.targets() == 1; }
+bool is_plain(const MonotoneRule& /*rule*/) { return false; }
+
+template <class Rule>
+Split numeric_split(FeatureCells cells, Choice choice, const Rule& rule,
                     const GradientSum* totals) {
   const auto left = [&](int target) { return cells.left_of_numeric(target, choice.position); };
-  if (rule.targets() == 1) return rule[0].numeric_split(choice, left(0), cells(0, 0), *totals);
+  if (is_plain(rule)) return rule[0].numeric_split(choice, left(0), cells(0, 0), *totals);
   Split split = rule.numeric_split(choice, rule.tally(left, totals), cells(0, 0).h > 0, totals);
   split.left = left(0);
   return split;
 }
 
-Split best_categorical(FeatureCells cells, int symbols, int feature, const VectorRule& rule,
+template <class Rule>
+Split best_categorical(FeatureCells cells, int symbols, int feature, const Rule& rule,
                        const GradientSum* totals) {
-  const bool alone = rule.targets() == 1;
+  const bool alone = is_plain(rule);
   const int leader = alone ? 0 : rule.leading_target(cells, symbols, totals);
   std::array<std::pair<double, int>, kSymbols> order;
   int levels = 0;
@@ -70,29 +76,17 @@ Split best_categorical(FeatureCells cells, int symbols, int feature, const Vecto
   return best;
 }
 
-}  // namespace
-
-// The children's weights are rounded apart, so with several targets this errs towards yes.
-bool can_split(const VectorRule& rule, const GradientSum* totals) {
-  if (rule.targets() == 1) return rule[0].can_split(*totals);
-  const double half = rule.tally([&](int t) { return totals[t]; }, totals).left_weight * 0.500001;
-  return rule.merit({1, half, half}) > 0;
-}
-
-Split best_split(const BandCells& cells, const BandCells& next, Index first_band,
-                 const ColumnMask& mask, const VectorRule& rule, const GradientSum* totals,
-                 const Kernels& kernels) {
+// `scan` gives the best numeric choice of a band.
+template <class Rule, class Scan>
+Split best_by(const BandCells& cells, Index first_band, const ColumnMask& mask, const Rule& rule,
+              const GradientSum* totals, Scan scan) {
   Split best;
   Choice numeric;
   for (Index b = 0; b < cells.bands.size(); ++b) {
     const Band band = mask.empty() ? cells.bands[b] : masked(cells.bands[b], mask[first_band + b]);
     const auto first_feature = static_cast<int>((first_band + b) * kBandFeatures);
     if (band.numeric != 0) {
-      const Choice choice =
-          rule.targets() == 1
-              ? kernels.scan(cells.of(0, b), next.of(0, b), band, first_feature, rule[0], *totals)
-              : kernels.scan_targets(cells.of(0, b), cells.target_stride, band, first_feature, rule,
-                                     totals);
+      const Choice choice = scan(b, band, first_feature);
       if (choice.beats(numeric)) numeric = choice;
     }
     for (int i = 0; band.categorical >> i != 0; ++i) {
@@ -106,6 +100,36 @@ Split best_split(const BandCells& cells, const BandCells& next, Index first_band
   const Index band = numeric.feature / kBandFeatures - first_band;
   const Split split = numeric_split({cells, band, numeric.feature}, numeric, rule, totals);
   return split.choice.beats(best.choice) ? split : best;
+}
+
+}  // namespace
+
+// The children's weights are rounded apart, so with several targets this errs towards yes.
+bool can_split(const VectorRule& rule, const GradientSum* totals) {
+  if (rule.targets() == 1) return rule[0].can_split(*totals);
+  const double half = rule.tally([&](int t) { return totals[t]; }, totals).left_weight * 0.500001;
+  return rule.merit({1, half, half}) > 0;
+}
+
+Split best_split(const BandCells& cells, const BandCells& next, Index first_band,
+                 const ColumnMask& mask, const VectorRule& rule, const GradientSum* totals,
+                 const Monotony& monotony, const Kernels& kernels) {
+  if (monotony.directions != nullptr) {
+    const MonotoneRule bounded(rule[0], monotony.bounds, *totals);
+    return best_by(cells, first_band, mask, bounded, totals,
+                   [&](Index b, const Band& band, int first_feature) {
+                     return kernels.scan_monotone(cells.of(0, b), next.of(0, b), band,
+                                                  first_feature, bounded, monotony.directions,
+                                                  *totals);
+                   });
+  }
+  return best_by(
+      cells, first_band, mask, rule, totals, [&](Index b, const Band& band, int first_feature) {
+        return rule.targets() == 1 ? kernels.scan(cells.of(0, b), next.of(0, b), band,
+                                                  first_feature, rule[0], *totals)
+                                   : kernels.scan_targets(cells.of(0, b), cells.target_stride, band,
+                                                          first_feature, rule, totals);
+      });
 }
 
 GradientSum left_sum(const BandCells& cells, int target, const Split& split) {

@@ -13,7 +13,7 @@ bool can_split(const VectorRule& rule, const GradientSum* totals);
 // fetched meanwhile.
 Split best_split(const BandCells& cells, const BandCells& next, Index first_band,
                  const ColumnMask& mask, const VectorRule& rule, const GradientSum* totals,
-                 const Kernels& kernels);
+                 const Monotony& monotony, const Kernels& kernels);
 
 // One target's sums in the left child. `cells` starts at the band of the split's feature.
 GradientSum left_sum(const BandCells& cells, int target, const Split& split);

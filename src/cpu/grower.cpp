@@ -6,6 +6,7 @@
 #include "cpu/best_split.h"
 #include "cpu/growth_plan.h"
 #include "cpu/histogram_pool.h"
+#include "cpu/node_limits.h"
 #include "cpu/split_finder.h"
 #include "tree/best_first.h"
 
@@ -31,6 +32,7 @@ class CpuGrower final : public Grower {
         targets_(targets_of(job)),
         rows_(job, context),
         table_(job, rows_, context),
+        limits_(job.constraints, table_),
         router_(job, rows_, context),
         finder_(job, table_, router_, context),
         plan_(make_plan(context.budget())),
@@ -100,6 +102,7 @@ class CpuGrower final : public Grower {
     values_.resize(sums_.size());
     nodes_.clear();
     depths_.assign(trees_, 0);
+    limits_.plant(trees_);
     Frontier roots;
     std::vector<Siblings> pairs;
     for (int tree = 0; tree < trees_; ++tree) {
@@ -220,7 +223,8 @@ class CpuGrower final : public Grower {
   }
 
   Search search_of(int node) const {
-    return {node, pool_[nodes_[node].slot], sums_of(node), splittable(node)};
+    return {node, pool_[nodes_[node].slot], sums_of(node), splittable(node),
+            {},   limits_.monotony(node)};
   }
 
   Siblings to_build(Waiting leaf) const {
@@ -240,12 +244,15 @@ class CpuGrower final : public Grower {
       searches.push_back(&pair.built);
       if (pair.derived.histogram != nullptr) searches.push_back(&pair.derived);
     }
-    if (job_.sampling.samples_within_tree()) {
+    const bool draws = job_.sampling.samples_within_tree();
+    if (draws || job_.constraints.limits_interactions()) {
       const auto count = static_cast<Index>(searches.size());
       team_.run(count, count * table_.layout().used_bands * 400, [&](Index i, int) {
         const int id = searches[i]->node;
-        searches[i]->mask =
-            table_.mask(first_output_ + nodes_[id].tree, depths_[id], nodes_[id].path);
+        ColumnMask& mask = searches[i]->mask;
+        if (draws)
+          mask = table_.mask(first_output_ + nodes_[id].tree, depths_[id], nodes_[id].path);
+        limits_.narrow_mask(id, mask);
       });
     }
     finder_.find(pairs);
@@ -267,6 +274,7 @@ class CpuGrower final : public Grower {
         .apply(
             split, [&](int target) { return finder_.left_of(search, target); }, id, nodes_.data(),
             sums_.data(), values_.data());
+    limits_.hand_down(rule_of(nodes_[id].tree)[0], id, nodes_, values_);
     nodes_[left].slot = nodes_[left + 1].slot = kNoSlot;
   }
 
@@ -287,6 +295,7 @@ class CpuGrower final : public Grower {
   int targets_;
   RowState rows_;
   SampledTable table_;
+  NodeLimits limits_;
   Router router_;
   SplitFinder finder_;
   GrowthPlan plan_;

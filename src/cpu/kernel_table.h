@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/histogram_kernel.h"
+#include "cpu/monotone_kernel.h"
 #include "cpu/partition_kernel.h"
 #include "cpu/prune_kernel.h"
 #include "cpu/row_kernel.h"
@@ -14,9 +15,9 @@ namespace ell::cpu {
 namespace {
 
 inline constexpr Kernels kKernelTable{
-    sort,      prune<SortedRuns>, prune<Entries>, gradients,   sample, total,
-    transpose, partition,         add_dense,      add_sparse,  unpair, restore,
-    add,       subtract,          scan,           scan_targets};
+    sort,      prune<SortedRuns>, prune<Entries>, gradients,    sample,       total,
+    transpose, partition,         add_dense,      add_sparse,   unpair,       restore,
+    add,       subtract,          scan,           scan_targets, scan_monotone};
 
 }  // namespace
 }  // namespace ell::cpu

@@ -13,8 +13,8 @@
 #include "loss/loss.h"
 #include "memory/array.h"
 #include "memory/context.h"
+#include "tree/monotone_rule.h"
 #include "tree/sampling.h"
-#include "tree/vector_rule.h"
 
 namespace ell::cpu {
 
@@ -81,6 +81,12 @@ struct Addition {
   int entry_bytes;         // of sparse rows
 };
 
+// What monotone constraints ask of one node.
+struct Monotony {
+  const std::int8_t* directions = nullptr;  // for each lane of each band; null without constraints
+  Bounds bounds;
+};
+
 // Some bits of a column of bytes, and where they go in a word.
 struct BitMove {
   Index column;
@@ -135,6 +141,9 @@ struct Kernels {
                  int first_feature, const SplitRule& rule, GradientSum total);
   Choice (*scan_targets)(const GradientSum* cells, Index target_stride, const Band& band,
                          int first_feature, const VectorRule& rule, const GradientSum* totals);
+  Choice (*scan_monotone)(const GradientSum* cells, const GradientSum* next, const Band& band,
+                          int first_feature, const MonotoneRule& rule,
+                          const std::int8_t* directions, GradientSum total);
 };
 
 // Best first.

@@ -257,8 +257,8 @@ void SplitFinder::finish(const Piece& piece) {
     const BandCells built = cells(pair.built, first, count);
     const BandCells derived = pair.derived.wanted ? cells(pair.derived, first, count) : built;
     const auto scan = [&](Search& search, const BandCells& own) {
-      const Split split =
-          best_split(own, derived, first, search.mask, pair.rule, search.totals, kernels_);
+      const Split split = best_split(own, derived, first, search.mask, pair.rule, search.totals,
+                                     search.monotony, kernels_);
       const std::lock_guard lock(result_mutex_);
       if (split.choice.beats(search.best.choice)) search.best = split;
     };

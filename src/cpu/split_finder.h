@@ -21,7 +21,8 @@ struct Search {
   const GradientSum* totals = nullptr;  // for each target
   bool wanted = false;                  // if not, the histogram only serves the sibling
   ColumnMask mask{};                    // empty if every feature of the round may be used
-  Split best{};                         // its feature has the SampledTable's number
+  Monotony monotony{};
+  Split best{};  // its feature has the SampledTable's number
 };
 
 // A node whose histogram is built from its rows, and the sibling whose histogram follows from that.

@@ -10,17 +10,28 @@ namespace {
 
 constexpr int kThreads = 2 * kWidestBatch;
 
+enum class Rule { kScalar, kVector, kMonotone };
+
 // Gives the node its gain and feature, and its children too if it has a place for them.
-template <bool kVector>
+template <Rule kRule>
 __device__ void take_candidate(const TreeState& tree, int id, Index candidate) {
   Node& node = tree.nodes[id];
   Split split = tree.candidates[candidate];
   const auto left = [&](int t) { return tree.candidate_sums[candidate * tree.targets + t]; };
   node.feature = split.choice.feature;
-  if constexpr (kVector) {
+  if constexpr (kRule == Rule::kVector) {
     const VectorRule rule(tree.rules, tree.targets);
     if (node.left != 0) return rule.apply(split, left, id, tree.nodes, tree.sums, tree.values);
     node.gain = rule.gain(rule.tally(left, tree.sums_of(id)), tree.sums_of(id));
+  } else if constexpr (kRule == Rule::kMonotone) {
+    split.left = left(0);
+    const MonotoneRule rule(tree.rules[tree.trees > 1 ? node.tree : 0], tree.bounds[id], node.sum);
+    if (node.left == 0) {
+      node.gain = rule.gain(split.left, node.sum);
+      return;
+    }
+    rule[0].apply(split, node, tree.nodes);
+    rule.hand_down(tree.directions[node.feature], node, tree.nodes, tree.bounds);
   } else {
     if (tree.searches_generally()) split.left = left(0);
     const SplitRule rule = tree.rules[tree.trees > 1 ? node.tree : 0];
@@ -30,7 +41,7 @@ __device__ void take_candidate(const TreeState& tree, int id, Index candidate) {
 }
 
 // Thread j takes child j of the batch.
-template <bool kVector>
+template <Rule kRule>
 __global__ __launch_bounds__(kThreads) void choose_kernel(TreeState tree, NodeBatch batch,
                                                           Choosing choosing) {
   await_previous();
@@ -71,15 +82,17 @@ __global__ __launch_bounds__(kThreads) void choose_kernel(TreeState tree, NodeBa
     }
     if (splits) tree.nodes[child].left = first_new + 2 * (before >> 16);
   }
-  if (splits) take_candidate<kVector>(tree, child, Index{j} * bands + features[j] / kBandFeatures);
+  if (splits) take_candidate<kRule>(tree, child, Index{j} * bands + features[j] / kBandFeatures);
 }
 
 }  // namespace
 
 void choose_splits(const Queue& queue, const TreeState& tree, const NodeBatch& batch,
                    Choosing choosing) {
-  launch(tree.targets > 1 ? choose_kernel<true> : choose_kernel<false>, {1, kThreads}, queue, tree,
-         batch, choosing);
+  const auto kernel = tree.targets > 1             ? choose_kernel<Rule::kVector>
+                      : tree.directions != nullptr ? choose_kernel<Rule::kMonotone>
+                                                   : choose_kernel<Rule::kScalar>;
+  launch(kernel, {1, kThreads}, queue, tree, batch, choosing);
 }
 
 }  // namespace ell::cuda

@@ -56,6 +56,10 @@ void scatter_rows(const Queue& queue, const PageState& state, const TreeState& t
 // Fills in the sums of the symbols that sparse rows omit, for the general search.
 void complete_histograms(const Queue& queue, const TreeState& tree, const NodeBatch& batch);
 
+// Writes the children's masks of features or, if those have been drawn, narrows them.
+void mask_interactions(const Queue& queue, const TreeState& tree, const NodeBatch& batch,
+                       bool is_drawn);
+
 // Derives the other children's histograms, and finds each child's best split in each band.
 void search_children(const Queue& queue, const TreeState& tree, const NodeBatch& batch,
                      int max_depth);

@@ -21,8 +21,11 @@ Index slot_bytes(const HistogramLayout& layout, int targets) {
   return layout.cells * sum_bytes + 2 * layout.used_bands * (Index{sizeof(Split)} + sum_bytes);
 }
 
-Index node_bytes(int targets) {
-  return Index{sizeof(Node)} + (targets > 1 ? targets * Index{sizeof(GradientSum) + 8} : 0);
+Index node_bytes(const TrainingJob& job) {
+  const int targets = targets_of(job);
+  return Index{sizeof(Node)} + (targets > 1 ? targets * Index{sizeof(GradientSum) + 8} : 0) +
+         (job.constraints.is_monotone() ? Index{sizeof(Bounds)} : 0) +
+         job.constraints.words * Index{sizeof(SetBits)};
 }
 
 Schedule schedule_for(const TrainingJob& job, const HistogramLayout& layout, const Feeder& feeder,
@@ -57,7 +60,7 @@ Planter::Planter(const TrainingJob& job, Feeder& feeder, Context& context)
       columns_(job.sampling, static_cast<Index>(job.features.size())),
       schedule_(schedule_for(
           job, tables_.layout(), feeder,
-          budget_.room(Side::kDevice) - lesser(most_nodes_, kFirstNodes) * node_bytes(targets_))),
+          budget_.room(Side::kDevice) - lesser(most_nodes_, kFirstNodes) * node_bytes(job))),
       unattended_(feeder.resident() && schedule_.has_few_batches() && !best_first() &&
                   feeder.trees() == job.loss.outputs && !job.sampling.samples_within_tree() &&
                   !job.sampling.by_gradient),
@@ -73,7 +76,9 @@ Planter::Planter(const TrainingJob& job, Feeder& feeder, Context& context)
   if (tree().searches_generally()) {
     candidate_sums_.reserve(budget_, Place::kDevice, candidates_.size() * targets_);
   }
-  if (job.sampling.samples_within_tree()) tables_.reserve_node_masks(children);
+  if (job.sampling.samples_within_tree() || job.constraints.limits_interactions()) {
+    tables_.reserve_node_masks(children);
+  }
   stream().zero(header_.data(), header_.bytes());
   stream().zero(exponents_.data(), exponents_.bytes());
   reserve_nodes(unattended_ ? most_nodes_ : lesser(most_nodes_, kFirstNodes));
@@ -84,7 +89,7 @@ Planter::Planter(const TrainingJob& job, Feeder& feeder, Context& context)
 // staging buffers.
 void Planter::use_spare_room() {
   const Index room = budget_.room(Side::kDevice);
-  const Index growth = (most_nodes_ - nodes_.size()) * 2 * node_bytes(targets_);
+  const Index growth = (most_nodes_ - nodes_.size()) * 2 * node_bytes(job_);
   const Index spare = room - lesser(growth, room / 8) - (Index{9} << 18);
   if (job_.format.is_sparse()) return;
   if (tables_.view().round_mask != nullptr && tables_.view().wide_features == 0 &&
@@ -112,7 +117,11 @@ TreeState Planter::tree(int output) const {
           tables_.layout().cells,
           tables_.view(),
           candidates_.data(),
-          candidate_sums_.data()};
+          candidate_sums_.data(),
+          tables_.directions(),
+          bounds_.data(),
+          {tables_.memberships(), job_.constraints.words},
+          open_sets_.data()};
 }
 
 // Kernels can reach nodes that outgrow the card's budget in pinned memory, if slowly.
@@ -132,6 +141,8 @@ void Planter::reserve_nodes(Index count) {
   if (count > Index{1} << 29) fail(Fault::kInput, "A tree has too many nodes: lower `max_depth`.");
   count = lesser(greater(count, 2 * nodes_.size()), most_nodes_);
   enlarge(nodes_, count);
+  if (job_.constraints.is_monotone()) enlarge(bounds_, count);
+  if (job_.constraints.limits_interactions()) enlarge(open_sets_, count * job_.constraints.words);
   if (targets_ == 1) return;
   enlarge(sums_, count * targets_);
   enlarge(values_, count * targets_);
@@ -268,7 +279,9 @@ bool Planter::expand_attended(const NodeBatch& batch, bool keep) {
 void Planter::split_children(const NodeBatch& batch, NodeRange children) {
   const Queue& queue = feeder_.queue();
   const TreeState state = tree(output_);
-  if (job_.sampling.samples_within_tree()) send_node_masks(batch);
+  const bool draws = job_.sampling.samples_within_tree();
+  if (draws) send_node_masks(batch);
+  if (job_.constraints.limits_interactions()) mask_interactions(queue, state, batch, draws);
   if (state.searches_generally()) {
     if (job_.format.is_sparse()) complete_histograms(queue, state, batch);
     search_generally(queue, state, batch);

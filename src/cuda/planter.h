@@ -84,6 +84,8 @@ class Planter {
   Array<Node> nodes_;
   Array<GradientSum> sums_;
   Array<double> values_;
+  Array<Bounds> bounds_;
+  Array<SetBits> open_sets_;
   Tree known_;                        // the nodes, as the host last read them
   std::vector<NodeRange> frontiers_;  // by depth
   std::vector<double> leaf_vectors_;

@@ -62,6 +62,7 @@ __global__ void make_roots_kernel(TreeState tree) {
                        ? VectorRule(tree.rules, tree.targets).leaf(tree.sums, tree.values)
                        : tree.rules[id].leaf(tree.sums[id]);
   tree.nodes[id].tree = static_cast<std::uint16_t>(id);
+  if (tree.directions != nullptr) tree.bounds[id] = {};
 }
 
 __global__ void clear_lists_kernel(PageState state) {

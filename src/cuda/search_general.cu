@@ -1,5 +1,5 @@
-// The search for any number of targets and symbols. A block takes one band of one node, and each of
-// its warps one feature, 32 cuts at a time.
+// The search for any number of targets and symbols, and under monotone constraints. A block takes
+// one band of one node, and each of its warps one feature, 32 cuts at a time.
 #include <cub/block/block_scan.cuh>
 
 #include "cuda/kernels.h"
@@ -26,17 +26,33 @@ struct Found {
   Tally tally;
 };
 
+__device__ const VectorRule& directed(const VectorRule& rule, int /*direction*/) { return rule; }
+__device__ MonotoneRule directed(const MonotoneRule& rule, int direction) {
+  return rule.along(direction);
+}
+
+template <bool kMonotone>
+__device__ auto rule_of(const TreeState& tree, const Child& child) {
+  if constexpr (kMonotone) {
+    return MonotoneRule(tree.rules[child.tree], tree.bounds[child.id], tree.nodes[child.id].sum);
+  } else {
+    return VectorRule(tree.rules + child.tree, tree.targets);
+  }
+}
+
 // Tries a cut after each of `count` symbols, taken in the order of `symbol_at`. A choice's position
 // is twice the cut's number, plus one if the missing symbol is moved to the right.
-template <class SymbolAt>
+template <class SymbolAt, class Rule>
 __device__ Found try_cuts(FeatureCells cells, int feature, int count, SymbolAt symbol_at,
-                          bool moves_missing, const VectorRule& rule, const GradientSum* totals) {
+                          bool moves_missing, int direction, const Rule& rule,
+                          const GradientSum* totals) {
   extern __shared__ GradientSum all_carries[];
   GradientSum* carries = all_carries + threadIdx.x / kWarp * rule.targets();
   const int lane = threadIdx.x % kWarp;
   Found best;
   for (int first = 0; first < count; first += kWarp) {
     const int cut = first + lane;
+    const Rule& judge = directed(rule, MonotoneRule::direction_at(direction, cut));
     Tally tallies[2];
     for (int t = 0; t < rule.targets(); ++t) {
       GradientSum left =
@@ -44,8 +60,8 @@ __device__ Found try_cuts(FeatureCells cells, int feature, int count, SymbolAt s
       if (first > 0) left = left + carries[t];
       __syncwarp();
       if (lane == kWarp - 1) carries[t] = left;
-      tallies[0] = rule.add(tallies[0], t, left, totals[t]);
-      if (moves_missing) tallies[1] = rule.add(tallies[1], t, left - cells(t, 0), totals[t]);
+      tallies[0] = judge.add(tallies[0], t, left, totals[t]);
+      if (moves_missing) tallies[1] = judge.add(tallies[1], t, left - cells(t, 0), totals[t]);
     }
     __syncwarp();
 #pragma unroll
@@ -63,17 +79,18 @@ __device__ Found try_cuts(FeatureCells cells, int feature, int count, SymbolAt s
            __shfl_sync(kWholeWarp, best.tally.right_weight, holder)}};
 }
 
-__device__ Split search_numeric(FeatureCells cells, int feature, int symbols,
-                                const VectorRule& rule, const GradientSum* totals) {
+template <class Rule>
+__device__ Split search_numeric(FeatureCells cells, int feature, int symbols, int direction,
+                                const Rule& rule, const GradientSum* totals) {
   const bool has_missing = cells(0, 0).h > 0;
   const Found found = try_cuts(
-      cells, feature, symbols, [](int cut) { return cut; }, has_missing, rule, totals);
+      cells, feature, symbols, [](int cut) { return cut; }, has_missing, direction, rule, totals);
   return rule.numeric_split(found.choice, found.tally, has_missing, totals);
 }
 
+template <class Rule>
 __device__ __noinline__ Split search_categorical(FeatureCells cells, int feature, int symbols,
-                                                 const VectorRule& rule,
-                                                 const GradientSum* totals) {
+                                                 const Rule& rule, const GradientSum* totals) {
   __shared__ double all_keys[kBandFeatures][kSymbols];
   __shared__ std::uint8_t all_orders[kBandFeatures][kSymbols];
   double* keys = all_keys[threadIdx.x / kWarp];
@@ -97,7 +114,7 @@ __device__ __noinline__ Split search_categorical(FeatureCells cells, int feature
   }
   __syncwarp();
   const Found found = try_cuts(
-      cells, feature, levels - 1, [=](int cut) { return order[cut]; }, false, rule, totals);
+      cells, feature, levels - 1, [=](int cut) { return order[cut]; }, false, 0, rule, totals);
   const int taken = found.choice.position / 2 + 1;
   Split split{
       rule.categorical_choice({found.choice.merit, feature, taken}, levels, leader, totals)};
@@ -115,6 +132,7 @@ __device__ void subtract(GradientSum* __restrict cells, const GradientSum* __res
   for (int i = threadIdx.x; i < count; i += kThreads) cells[i] = cells[i] - other[i];
 }
 
+template <bool kMonotone>
 __global__ __launch_bounds__(kThreads) void general_kernel(TreeState tree, NodeBatch batch) {
   await_previous();
   __shared__ cub::Uninitialized<Split> splits[kBandFeatures];
@@ -133,12 +151,13 @@ __global__ __launch_bounds__(kThreads) void general_kernel(TreeState tree, NodeB
 
   const int warp = threadIdx.x / kWarp;
   const int feature = blockIdx.x * kBandFeatures + warp;
-  const VectorRule rule(tree.rules + child.tree, tree.targets);
+  const auto rule = rule_of<kMonotone>(tree, child);
   const GradientSum* totals = tree.sums_of(child.id);
   const FeatureCells mine{histogram + warp, tree.cells};
   Split best;
   if ((band.numeric >> warp & 1) != 0) {
-    best = search_numeric(mine, feature, band.symbols, rule, totals);
+    const int direction = kMonotone ? tree.directions[feature] : 0;
+    best = search_numeric(mine, feature, band.symbols, direction, rule, totals);
   } else if ((band.categorical >> warp & 1) != 0) {
     best = search_categorical(mine, feature, lesser(band.symbols, kSymbols), rule, totals);
   }
@@ -169,13 +188,14 @@ __global__ __launch_bounds__(kThreads) void general_kernel(TreeState tree, NodeB
 }  // namespace
 
 void search_generally(const Queue& queue, const TreeState& tree, const NodeBatch& batch) {
+  const auto kernel = tree.directions != nullptr ? general_kernel<true> : general_kernel<false>;
   const Index carry_bytes = kMostCarryBytes / kMostTrees * tree.targets;
   if (carry_bytes > kMostCarryBytes / 2) {
-    gpu::check(cudaFuncSetAttribute(general_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                    kMostCarryBytes),
-               "preparing the search");
+    gpu::check(
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kMostCarryBytes),
+        "preparing the search");
   }
-  launch(general_kernel,
+  launch(kernel,
          {dim3(tree.format.used_bands, TreeState::children_of(batch)), kThreads, carry_bytes},
          queue, tree, batch);
 }

@@ -4,8 +4,9 @@
 #pragma once
 
 #include "data/row_format.h"
+#include "tree/constraints.h"
+#include "tree/monotone_rule.h"
 #include "tree/schedule.h"
-#include "tree/vector_rule.h"
 
 namespace ell::cuda {
 
@@ -49,7 +50,7 @@ struct FormatView {
   int features;
   bool has_long_bands;             // of more than 256 symbols
   const std::uint8_t* round_mask;  // null if every feature is used
-  const std::uint8_t* node_masks;  // [child of the batch][band]; null if they are the round's
+  std::uint8_t* node_masks;        // [child of the batch][band]; null if they are the round's
   const std::uint8_t* cell_mask;   // the round's mask with a bit for each cell, if rows scatter
 
   // Whether some cells are too many for shared memory.
@@ -83,13 +84,19 @@ struct TreeState {
   GradientSum* histograms;  // [slot][target][cell]
   Index cells;
   FormatView format;
-  Split* candidates;            // [child of the batch][band]
-  GradientSum* candidate_sums;  // the same by [target], of the left side
+  Split* candidates;              // [child of the batch][band]
+  GradientSum* candidate_sums;    // the same by [target], of the left side
+  const std::int8_t* directions;  // of each feature; null unless some are monotone
+  Bounds* bounds;                 // of each node, if so
+  Interactions interactions;
+  SetBits* open_sets;  // [node][word]
 
   ELL_SHARED int outputs() const { return trees * targets; }
 
   // The usual search takes a node's sums from its histogram. The others must be told them.
-  ELL_SHARED bool searches_generally() const { return targets > 1 || format.has_long_bands; }
+  ELL_SHARED bool searches_generally() const {
+    return targets > 1 || format.has_long_bands || directions != nullptr;
+  }
   ELL_SHARED bool needs_root_sums() const {
     return searches_generally() || format.omitted != nullptr || format.round_mask != nullptr;
   }
@@ -129,7 +136,7 @@ struct TreeState {
   // With only the features that a child may split on.
   ELL_SHARED Band band_for(int number, int index) const {
     Band band = format.bands[index];
-    if (format.round_mask == nullptr) return band;
+    if (format.round_mask == nullptr && format.node_masks == nullptr) return band;
     const unsigned mask = format.node_masks != nullptr
                               ? format.node_masks[Index{number} * format.used_bands + index]
                               : format.round_mask[index];

@@ -26,6 +26,8 @@ FormatTables::FormatTables(const TrainingJob& job, Index row_stride, const Budge
   view_.features = static_cast<int>(job.features.size());
   view_.has_long_bands = std::any_of(layout_.bands.begin(), layout_.bands.end(),
                                      [](const Band& band) { return band.symbols > kSymbols; });
+  upload(job.constraints.directions, directions_);
+  upload(job.constraints.memberships, memberships_);
   if (format_.is_sparse()) {
     view_.omitted = upload(format_.omitted, omitted_);
   } else {

@@ -1,4 +1,5 @@
-// What the kernels must know of the row format and of the sampled columns, on the card.
+// What the kernels must know of the row format, the sampled columns and the constraints, on the
+// card.
 #pragma once
 
 #include <vector>
@@ -17,6 +18,8 @@ class FormatTables {
 
   const HistogramLayout& layout() const { return layout_; }
   FormatView view() const { return view_; }
+  const std::int8_t* directions() const { return directions_.data(); }
+  const SetBits* memberships() const { return memberships_.data(); }
 
   // The bytes of a dense row that hold these features, in order.
   std::vector<int> bytes_of(const std::vector<int>& features) const;
@@ -48,6 +51,8 @@ class FormatTables {
   Array<std::uint8_t> round_mask_;
   Array<std::uint8_t> node_masks_;
   Array<std::uint8_t> cell_mask_;
+  Array<std::int8_t> directions_;
+  Array<SetBits> memberships_;
 };
 
 }  // namespace ell::cuda

@@ -134,6 +134,7 @@ class SplitRule {
   }
 
  private:
+  friend class MonotoneRule;
   friend class VectorRule;
 
   ELL_SHARED static Choice charged(Choice choice, double gain, int levels, double cost) {

@@ -76,11 +76,14 @@ class VectorRule {
   }
 
   // The split's `left` is not set.
-  ELL_SHARED Split numeric_split(Choice choice, Tally tally, bool has_missing,
-                                 const GradientSum* totals) const {
-    if (!gains_enough(choice.merit, totals)) return {};
+  ELL_SHARED static Split cut(Choice choice, Tally tally, bool has_missing) {
     const bool missing_left = has_missing ? choice.position % 2 == 0 : left_is_heavier(tally);
     return {choice, {}, SymbolSet::up_to(choice.position / 2, missing_left)};
+  }
+
+  ELL_SHARED Split numeric_split(Choice choice, Tally tally, bool has_missing,
+                                 const GradientSum* totals) const {
+    return gains_enough(choice.merit, totals) ? cut(choice, tally, has_missing) : Split{};
   }
 
   // Levels are cut in the order of one target's keys: that in which they differ most.

@@ -8,12 +8,22 @@ naive_shrunk <- function(g, settings) sign(g) * pmax(abs(g) - settings$alpha, 0)
 
 naive_clamp <- function(x, bounds) pmin(pmax(x, bounds[1]), bounds[2])
 
+# `settings$bounds` are those of the node, under monotone constraints.
+naive_step <- function(g, h, rows, settings) {
+  free <- -naive_shrunk(naive_sums(g, rows), settings) / (naive_sums(h, rows) + settings$lambda)
+  naive_clamp(free, settings$bounds)
+}
+
+# Twice what the step takes off the penalised loss.
 naive_score <- function(g, h, rows, settings) {
-  sum(naive_shrunk(naive_sums(g, rows), settings)^2 / (naive_sums(h, rows) + settings$lambda))
+  step <- naive_step(g, h, rows, settings)
+  curvature <- naive_sums(h, rows) + settings$lambda
+  -sum(2 * naive_sums(g, rows) * step + curvature * step^2 + 2 * settings$alpha * abs(step))
 }
 
 # The best of `candidates`, each a logical vector of the rows that go left. The first wins a tie.
-naive_best <- function(candidates, g, h, settings) {
+# From left to right, a candidate's steps must not go against its entry in `directions`.
+naive_best <- function(candidates, g, h, settings, directions = double(length(candidates))) {
   parent <- naive_score(g, h, TRUE, settings)
   best <- list(gain = settings$min_gain)
   for (i in seq_along(candidates)) {
@@ -21,17 +31,20 @@ naive_best <- function(candidates, g, h, settings) {
     lighter <- min(sum(h[left, ]), sum(h[!left, ])) / ncol(h)
     if (lighter == 0 || lighter < settings$min_child_weight) next
     gain <- naive_score(g, h, left, settings) + naive_score(g, h, !left, settings) - parent
-    if (gain > best$gain * (1 + 1e-9)) best <- list(gain = gain, left = left, index = i)
+    if (gain <= best$gain * (1 + 1e-9)) next
+    steps <- c(naive_step(g, h, left, settings)[1], naive_step(g, h, !left, settings)[1])
+    if (directions[i] * diff(steps) < 0) next
+    best <- list(gain = gain, left = left, index = i, direction = directions[i], mid = mean(steps))
   }
   if (!is.null(best$left)) best
 }
 
-naive_numeric_split <- function(x, all_values, g, h, settings) {
+naive_numeric_split <- function(x, all_values, g, h, settings, direction) {
   values <- sort(unique(all_values))
   thresholds <- rep(c(-Inf, (values[-1] + values[-length(values)]) / 2), each = 2)
   missing_left <- rep_len(c(TRUE, FALSE), length(thresholds))
   candidates <- Map(function(t, side) ifelse(is.na(x), side, x < t), thresholds, missing_left)
-  best <- naive_best(candidates, g, h, settings)
+  best <- naive_best(candidates, g, h, settings, direction * is.finite(thresholds))
   if (!is.null(best)) c(best, merit = best$gain, threshold = thresholds[best$index])
 }
 
@@ -58,7 +71,8 @@ naive_split <- function(x, rows, g, h, settings) {
     split <- if (is.factor(column)) {
       naive_categorical_split(column[rows], g, h, settings)
     } else {
-      naive_numeric_split(column[rows], column, g, h, settings)
+      direction <- sum(settings$monotone[names(settings$monotone) == name])
+      naive_numeric_split(column[rows], column, g, h, settings, direction)
     }
     if (!is.null(split) && split$merit > best$merit * (1 + 1e-9)) {
       missing <- is.na(column[rows])
@@ -70,17 +84,35 @@ naive_split <- function(x, rows, g, h, settings) {
   if (best$merit > 0) best
 }
 
+# The columns that may come after those of `path`.
+naive_allowed <- function(names, path, sets) {
+  Filter(function(name) {
+    together <- union(path, name)
+    is_within <- vapply(sets, function(set) all(together %in% set), TRUE)
+    is.null(sets) || length(together) == 1 || any(is_within)
+  }, names)
+}
+
+# Side 1 is the left.
+naive_child_bounds <- function(bounds, split, side) {
+  if (split$direction != 0) bounds[if (split$direction > 0) 3 - side else side] <- split$mid
+  bounds
+}
+
 # The textbook's best-first growth: one leaf at a time, the oldest of those that gain most. Without
 # a limit on the leaves, that is the depth-wise tree.
 naive_grow <- function(x, g, h, settings) {
-  new_node <- function(rows, depth) {
-    split <- if (depth < settings$max_depth) {
-      naive_split(x, rows, g[rows, , drop = FALSE], h[rows, , drop = FALSE], settings)
+  new_node <- function(rows, path, bounds) {
+    settings$bounds <- bounds
+    split <- if (length(path) < settings$max_depth) {
+      allowed <- x[naive_allowed(names(x), path, settings$interactions)]
+      naive_split(allowed, rows, g[rows, , drop = FALSE], h[rows, , drop = FALSE], settings)
     }
-    list(rows = rows, depth = depth, best = split, children = NULL)
+    step <- naive_step(g, h, rows, settings)
+    list(rows = rows, path = path, bounds = bounds, step = step, best = split, children = NULL)
   }
   offered <- function(node) if (is.null(node$children)) node$best$gain %||% 0 else 0
-  nodes <- list(new_node(seq_len(nrow(g)), 0))
+  nodes <- list(new_node(seq_len(nrow(g)), NULL, c(-Inf, Inf)))
   while ((length(nodes) + 1) / 2 < (settings$max_leaves %||% Inf)) {
     gains <- vapply(nodes, offered, 0)
     if (max(gains) == 0) break
@@ -88,7 +120,10 @@ naive_grow <- function(x, g, h, settings) {
     node <- nodes[[chosen]]
     nodes[[chosen]]$children <- length(nodes) + 1:2
     sides <- list(node$rows[node$best$left], node$rows[!node$best$left])
-    nodes <- c(nodes, lapply(sides, new_node, node$depth + 1))
+    nodes <- c(nodes, lapply(1:2, function(side) {
+      bounds <- naive_child_bounds(node$bounds, node$best, side)
+      new_node(sides[[side]], c(node$path, node$best$feature), bounds)
+    }))
   }
   nodes
 }
@@ -105,8 +140,8 @@ naive_tree <- function(x, g, h, settings) {
     node <- grown[[queue[1]]]
     split <- if (!is.null(node$children)) node$best
     weight <- naive_sums(h, node$rows)
-    free <- -naive_shrunk(naive_sums(g, node$rows), settings) / (weight + settings$lambda)
-    value <- settings$learning_rate * naive_clamp(free, c(-1, 1) * (settings$max_step %||% Inf))
+    cap <- settings$max_step %||% Inf
+    value <- settings$learning_rate * naive_clamp(node$step, c(-cap, cap))
     step[node$rows, ] <- rep(value, each = length(node$rows))
     row <- data.frame(
       feature = split$feature %||% NA_character_, threshold = split$threshold %||% NA_real_,
