@@ -74,10 +74,11 @@ __global__ void disembark_kernel(PageState home, Guests guests, const Node* node
   if (!looks_ahead) return;
   const double margin = home.margins[row] + nodes[hold.place_of(i)].value;
   const double* weights = home.page.weights;
-  loss.outputs = 1;
-  loss.gradients<kFamily, 1>(&margin, 0, home.page.outcome + row,
-                             weights != nullptr ? weights + row : nullptr, guests.gradients + i,
-                             home.page.outcome_stride);
+  Loss single = loss;
+  single.outputs = 1;
+  single.gradients<kFamily, 1>(&margin, 0, home.page.outcome + row,
+                               weights != nullptr ? weights + row : nullptr, guests.gradients + i,
+                               home.page.outcome_stride);
 }
 
 __global__ void put_in_node_kernel(PageState state, NodeAt node) {
