@@ -36,6 +36,8 @@ aft_family <- function(distribution = "normal", scale = 1) {
 # With no event, the best time would be infinite.
 check_bounded_times <- function(binned) {
   if (is.na(first_row_of(binned, c("one", "whole"), columns = 2L))) {
-    abort_input("The outcome ", ticked(binned$terms$outcome), " has no event: every time is right-censored.")
+    abort_input(
+      "The outcome ", ticked(binned$terms$outcome), " has no event: every time is right-censored."
+    )
   }
 }

@@ -8,18 +8,24 @@
 #' | `"gaussian"` | numbers, in one or more columns | the mean | squared error |
 #' | `"binomial"` | two classes, or numbers from 0 to 1 | a probability | log loss |
 #' | `"multinomial"` | a factor or text | a probability for each class | log loss |
-#' | `"multilabel"` | columns of logicals, or of numbers from 0 to 1 | a probability for each | log loss |
+#' | `"multilabel"` | several columns, logical or from 0 to 1 | a probability for each | log loss |
 #' | `"poisson"`, `ell_tweedie()` | numbers, 0 or more | the mean, by the log link | deviance |
 #' | `"gamma"` | numbers above 0 | the mean, by the log link | deviance |
 #' | `ell_huber()` | numbers | a robust centre | Huber's loss |
-#' | `ell_expectile()` | numbers | an expectile for each `tau` | squared error, times `tau` or `1 - tau` |
-#' | `ell_aft()` | [survival::Surv()] times above 0 | a time, by the log link | negative log-likelihood |
+#' | `ell_expectile()` | numbers | an expectile for each `tau` | lopsided squared error |
+#' | `ell_aft()` | [survival::Surv()] times above 0 | a time | negative log-likelihood |
 #'
 #' With several outputs, a row's loss is their mean. The intercept is the best constant beside the
 #' offset. An outcome outside the family's range is an error that names the first such row.
 #'
 #' R's [gaussian()], [binomial()], [poisson()], `Gamma(link = "log")` and their quasi forms mean the
 #' same as the names. Other links are refused.
+#'
+#' @section Bounded steps:
+#' Where a class is rare or counts differ hugely, Newton's step can overshoot by any amount. Unless
+#' `max_step` is set in [ell_control()], a leaf's step on the link is capped at 10 for the log
+#' losses; at 2 for Poisson, Tweedie and gamma; and at 3 or 2 times `scale` for logistic or extreme
+#' errors in `ell_aft()`. The other families have no cap.
 #'
 #' @section Proportions:
 #' For successes out of several trials, give their share as the outcome and the trials as `weights`,
@@ -34,8 +40,9 @@
 #'
 #' @section Survival times:
 #' In an accelerated failure time model, the logarithm of the time is the link plus `scale` times a
-#' random error. Times can be right-, left- or interval-censored. The response is `exp(link)`, as for
-#' [survival::survreg()], and `predict(type = "survival")` gives the chance of outliving given times.
+#' random error. Times can be right-, left- or interval-censored. The response is `exp(link)`, as
+#' for [survival::survreg()], and `predict(type = "survival")` gives the chance of outliving given
+#' times.
 #'
 #' With a source, the status in a formula's `Surv()` must be logical, or 0 and 1: write
 #' `Surv(time, status == 2)` for the coding 1 and 2, which one batch alone may not reveal.
@@ -47,13 +54,14 @@
 #' @param distribution Of the error: `"normal"`, `"logistic"` or `"extreme"`, for log-normal,
 #'   log-logistic or Weibull times.
 #' @param scale The scale of the error, from 0.001 to 1000. It is not estimated.
-#' @return An object of class `ell_family`. A model keeps its name as `family`, and its parameters as
-#'   `family_parameters`.
+#' @return An object of class `ell_family`. A model keeps its name as `family`, and its parameters
+#'   as `family_parameters`.
 #' @examples
 #' fit <- ellboost(breaks ~ ., data = warpbreaks, family = poisson(), rounds = 20, threads = 2)
 #' predict(fit, warpbreaks[c(1, 54), ], threads = 2)
 #'
-#' fit <- ellboost(dist ~ speed, data = cars, family = ell_expectile(c(0.1, 0.9)), rounds = 20, threads = 2)
+#' band <- ell_expectile(c(0.1, 0.9))
+#' fit <- ellboost(dist ~ speed, data = cars, family = band, rounds = 20, threads = 2)
 #' predict(fit, data.frame(speed = c(10, 20)), threads = 2)
 #' @examplesIf requireNamespace("survival", quietly = TRUE)
 #' fit <- ellboost(

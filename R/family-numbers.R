@@ -51,7 +51,8 @@ expectile_family <- function(tau = 0.5) levels_family("expectile", "e", tau)
 most_levels <- 100L
 
 levels_family <- function(name, prefix, tau) {
-  if (!is.numeric(tau) || !length(tau) %in% seq_len(most_levels) || !isTRUE(all(tau > 0 & tau < 1))) {
+  is_sound <- is.numeric(tau) && isTRUE(all(tau > 0 & tau < 1))
+  if (!is_sound || !length(tau) %in% seq_len(most_levels)) {
     abort_argument("tau", paste("from 1 to", most_levels, "numbers above 0 and below 1"), tau)
   }
   tau <- as.double(tau)

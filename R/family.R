@@ -130,7 +130,8 @@ family_for_engine <- function(family) {
 format_family <- function(name, parameters) {
   parameters <- Filter(function(x) is.atomic(x) && length(x) > 0L, parameters)
   values <- vapply(parameters, function(x) listed(if (is.numeric(x)) signif(x, 4L) else x), "")
-  if (length(values) == 0L) name else paste0(name, " (", paste(names(values), values, collapse = "; "), ")")
+  details <- paste(names(values), values, collapse = "; ")
+  if (nzchar(details)) paste0(name, " (", details, ")") else name
 }
 
 #' @export

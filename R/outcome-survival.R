@@ -43,7 +43,8 @@ survival_getter <- function(expr, label, scope) {
     columns <- lapply(getters, function(getter) getter(table, place))
     is_blank <- vapply(columns, function(x) identical(column_type(x), "empty"), NA)
     columns[is_blank] <- lapply(columns[is_blank], as.double)
-    y <- blaming(paste0(ticked(label), in_batch(place)), do.call(survival::Surv, c(columns, constants)))
+    what <- paste0(ticked(label), in_batch(place))
+    y <- blaming(what, do.call(survival::Surv, c(columns, constants)))
     if (attr(y, "type") %in% c("right", "left")) {
       check_status_coding(columns[["event"]] %||% columns[["time2"]], label, place)
     }

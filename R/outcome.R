@@ -15,6 +15,10 @@ read_outcome <- function(y, label, rows, place) {
   if (has_several_columns(y)) {
     return(read_outcomes(y, what, rows, place))
   }
+  read_single_outcome(y, what, rows, place)
+}
+
+read_single_outcome <- function(y, what, rows, place) {
   type <- if (is.logical(y)) "logical" else column_type(y)
   if (is.null(y)) abort_input(what, " is absent", in_batch(place), ".")
   if (!type %in% c("number", "logical", "factor", "ordered") || NCOL(y) != 1L) {

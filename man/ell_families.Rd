@@ -30,8 +30,8 @@ log-logistic or Weibull times.}
 \item{scale}{The scale of the error, from 0.001 to 1000. It is not estimated.}
 }
 \value{
-An object of class \code{ell_family}. A model keeps its name as \code{family}, and its parameters as
-\code{family_parameters}.
+An object of class \code{ell_family}. A model keeps its name as \code{family}, and its parameters
+as \code{family_parameters}.
 }
 \description{
 The \code{family} of \code{\link[=ellboost]{ellboost()}} is a name, one of R's families, or the result of one of these
@@ -43,12 +43,12 @@ functions. A name alone takes the function's defaults.
    \code{"gaussian"} \tab numbers, in one or more columns \tab the mean \tab squared error \cr
    \code{"binomial"} \tab two classes, or numbers from 0 to 1 \tab a probability \tab log loss \cr
    \code{"multinomial"} \tab a factor or text \tab a probability for each class \tab log loss \cr
-   \code{"multilabel"} \tab columns of logicals, or of numbers from 0 to 1 \tab a probability for each \tab log loss \cr
+   \code{"multilabel"} \tab several columns, logical or from 0 to 1 \tab a probability for each \tab log loss \cr
    \code{"poisson"}, \code{ell_tweedie()} \tab numbers, 0 or more \tab the mean, by the log link \tab deviance \cr
    \code{"gamma"} \tab numbers above 0 \tab the mean, by the log link \tab deviance \cr
    \code{ell_huber()} \tab numbers \tab a robust centre \tab Huber's loss \cr
-   \code{ell_expectile()} \tab numbers \tab an expectile for each \code{tau} \tab squared error, times \code{tau} or \code{1 - tau} \cr
-   \code{ell_aft()} \tab \code{\link[survival:Surv]{survival::Surv()}} times above 0 \tab a time, by the log link \tab negative log-likelihood \cr
+   \code{ell_expectile()} \tab numbers \tab an expectile for each \code{tau} \tab lopsided squared error \cr
+   \code{ell_aft()} \tab \code{\link[survival:Surv]{survival::Surv()}} times above 0 \tab a time \tab negative log-likelihood \cr
 }
 
 
@@ -58,6 +58,14 @@ offset. An outcome outside the family's range is an error that names the first s
 R's \code{\link[=gaussian]{gaussian()}}, \code{\link[=binomial]{binomial()}}, \code{\link[=poisson]{poisson()}}, \code{Gamma(link = "log")} and their quasi forms mean the
 same as the names. Other links are refused.
 }
+\section{Bounded steps}{
+
+Where a class is rare or counts differ hugely, Newton's step can overshoot by any amount. Unless
+\code{max_step} is set in \code{\link[=ell_control]{ell_control()}}, a leaf's step on the link is capped at 10 for the log
+losses; at 2 for Poisson, Tweedie and gamma; and at 3 or 2 times \code{scale} for logistic or extreme
+errors in \code{ell_aft()}. The other families have no cap.
+}
+
 \section{Proportions}{
 
 For successes out of several trials, give their share as the outcome and the trials as \code{weights},
@@ -76,8 +84,9 @@ so levels never cross. The link is left as the trees give it.
 \section{Survival times}{
 
 In an accelerated failure time model, the logarithm of the time is the link plus \code{scale} times a
-random error. Times can be right-, left- or interval-censored. The response is \code{exp(link)}, as for
-\code{\link[survival:survreg]{survival::survreg()}}, and \code{predict(type = "survival")} gives the chance of outliving given times.
+random error. Times can be right-, left- or interval-censored. The response is \code{exp(link)}, as
+for \code{\link[survival:survreg]{survival::survreg()}}, and \code{predict(type = "survival")} gives the chance of outliving given
+times.
 
 With a source, the status in a formula's \code{Surv()} must be logical, or 0 and 1: write
 \code{Surv(time, status == 2)} for the coding 1 and 2, which one batch alone may not reveal.
@@ -87,7 +96,8 @@ With a source, the status in a formula's \code{Surv()} must be logical, or 0 and
 fit <- ellboost(breaks ~ ., data = warpbreaks, family = poisson(), rounds = 20, threads = 2)
 predict(fit, warpbreaks[c(1, 54), ], threads = 2)
 
-fit <- ellboost(dist ~ speed, data = cars, family = ell_expectile(c(0.1, 0.9)), rounds = 20, threads = 2)
+band <- ell_expectile(c(0.1, 0.9))
+fit <- ellboost(dist ~ speed, data = cars, family = band, rounds = 20, threads = 2)
 predict(fit, data.frame(speed = c(10, 20)), threads = 2)
 \dontshow{if (requireNamespace("survival", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
 fit <- ellboost(

@@ -15,9 +15,8 @@ test_that("R's families are taken where they match", {
     gamma = quasi("log", "mu^2"), gaussian = quasi(), tweedie = ell_tweedie
   )
   for (i in seq_along(matches)) expect_identical(check_family(matches[[i]])$name, names(matches)[i])
-  for (family in list(Gamma(), poisson("sqrt"), gaussian("log"), inverse.gaussian(), quasi("log"))) {
-    expect_refusal(check_family(family), "`family` cannot be")
-  }
+  others <- list(Gamma(), poisson("sqrt"), gaussian("log"), inverse.gaussian(), quasi("log"))
+  for (family in others) expect_refusal(check_family(family), "`family` cannot be")
 })
 
 test_that("parameters are checked, kept and printed", {
@@ -48,7 +47,7 @@ test_that("Poisson, gamma, Tweedie and proportions agree with glm() on insurance
     list(poisson(), poisson(), counts),
     list(ell_tweedie(1.5), tweedie, counts),
     list(Gamma("log"), Gamma("log"), update(counts, I(Claims + 1) ~ .)),
-    list(binomial(), quasibinomial(), update(counts, I(Claims / Holders) ~ . - offset(log(Holders))))
+    list(binomial(), quasibinomial(), I(Claims / Holders) ~ District + Group + Age)
   )
   for (case in cases) {
     formula <- case[[3]]
@@ -146,8 +145,8 @@ test_that("each label of a multilabel model is a binomial model", {
     fit <- ellboost(x, y, offset = offset, rounds = 5)
     expect_identical(fit$family, "multilabel")
     apart <- apply(y, 2, function(label) {
-      predict(ellboost(x, label, offset = offset, rounds = 5, min_child_weight = 1) |>
-        suppressWarnings(), x, offset = offset)
+      single <- with_warnings(ellboost(x, label, offset = offset, rounds = 5))$value
+      predict(single, x, offset = offset)
     })
     expect_identical(predict(fit, x, offset = offset), apart)
   }
@@ -157,4 +156,31 @@ test_that("each label of a multilabel model is a binomial model", {
   expect_same_fit(ellboost(cbind(high, early, never) ~ ., batches, rounds = 5), fit)
   expect_refusal(ellboost(x, replace(y + 0, 127, 2), family = "multilabel"), "in row 7")
   expect_refusal(ellboost(x, y[, 1], family = "multilabel"), "several labels")
+})
+
+test_that("steps stay bounded under extreme imbalance, and the rare case is still learned", {
+  # Weights stand for a million rows. The event shares its leaf with three other rows.
+  rare <- data.frame(x = c(1, 2, 2), y = c(0, 0, 1), w = c(1e6, 3, 1))
+  train <- function(table, ...) {
+    training_routes$formula(table, ..., rounds = 200, lambda = 0, min_child_weight = 0)
+  }
+  for (family in c("binomial", "poisson", "tweedie")) {
+    fit <- train(rare, family = family)
+    expect_lte(max(abs(fit$forest$value)), 1)
+    expect_equal(predict(fit, rare), c(0, 0.25, 0.25), tolerance = 1e-3)
+  }
+  uncapped <- function(...) fit_means(training_routes$formula, rare, min_child_weight = 0, ...)
+  fit <- uncapped(family = "binomial", control = ell_control(max_step = Inf))
+  expect_gt(max(fit$forest$value), 1e5)
+
+  fit <- train(transform(rare, y = c("a", "b", "c")))
+  expect_lte(max(abs(fit$forest$value)), 1)
+  expect_equal(predict(fit, rare)[3, ], c(a = 0, b = 0.75, c = 0.25), tolerance = 1e-3)
+
+  counts <- data.frame(x = 1:3, y = c(0, 5, 1e12), w = c(1000, 10, 1))
+  fit <- train(counts, family = "poisson", learning_rate = 1)
+  expect_lte(max(abs(fit$forest$value)), 2)
+  expect_close(predict(fit, counts) / c(1, 5, 1e12), c(0, 1, 1))
+  fit <- train(transform(counts, y = y + 1e-9), family = "gamma", learning_rate = 1)
+  expect_close(predict(fit, counts) / (counts$y + 1e-9), c(1, 1, 1))
 })

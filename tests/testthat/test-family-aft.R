@@ -4,8 +4,9 @@ Surv <- survival::Surv # nolint: object_name_linter.
 
 tumours <- transform(survival::rotterdam[seq(1, 2982, by = 3), ], w = 1 + chemo)
 # As if patients were seen once a year, and deaths before the second visit were not dated.
-tumours$from <- with(tumours, ifelse(death == 0, dtime, ifelse(dtime < 730, NA, dtime %/% 365 * 365)))
-tumours$to <- with(tumours, ifelse(death == 0, NA, pmax(dtime %/% 365 + 1, 2) * 365))
+years <- tumours$dtime %/% 365
+tumours$from <- ifelse(tumours$death == 0, tumours$dtime, ifelse(years < 2, NA, years * 365))
+tumours$to <- ifelse(tumours$death == 0, NA, pmax(years + 1, 2) * 365)
 outcomes <- list(
   quote(Surv(dtime, death)), quote(Surv(dtime, death, type = "left")),
   quote(Surv(from, to, type = "interval2"))

@@ -13,8 +13,8 @@ expect_derivatives <- function(family, margins, y, factor = 1, hessian = identit
     value <- function(by) factor * loss_at(family, margins + by * (col(margins) == k), y)$value
     slope <- (value(step) - value(-step)) / (2 * step)
     bend <- (value(step) - 2 * value(0) + value(-step)) / step^2
-    expect_lt(max(abs(at$g[, k] - slope) / (abs(slope) + 0.01)), 1e-4)
-    expect_lt(max(abs(at$h[, k] - hessian(bend)) / (abs(bend) + 0.01)), 1e-3)
+    testthat::expect_lt(max(abs(at$g[, k] - slope) / (abs(slope) + 0.01)), 1e-4)
+    testthat::expect_lt(max(abs(at$h[, k] - hessian(bend)) / (abs(bend) + 0.01)), 1e-3)
   }
 }
 
@@ -28,7 +28,8 @@ test_that("deviances and their derivatives are those of R's families", {
   for (case in cases) {
     family <- case[[1]]
     y <- case[[2]]
-    expect_equal(loss_at(family, margins, y)$value, family$dev.resids(y, family$linkinv(margins), 1))
+    deviance <- family$dev.resids(y, family$linkinv(margins), 1)
+    expect_equal(loss_at(family, margins, y)$value, deviance)
     expect_derivatives(family, margins, y, factor = 1 / 2)
   }
   for (power in c(1.1, 1.5, 1.9)) {
@@ -121,7 +122,9 @@ test_that("gradients stay finite, and pull the right way, however extreme a row 
     expect_true(all(ifelse(too_high, at$g >= 0, at$g <= 0)))
     expect_false(anyNA(at$value))
   }
-  for (family in c("poisson", "gamma", "tweedie")) expect_sound(loss_at(family, rows$margin, rows$y))
+  for (family in c("poisson", "gamma", "tweedie")) {
+    expect_sound(loss_at(family, rows$margin, rows$y))
+  }
   for (name in names(aft_errors)) {
     for (status in 0:3) {
       for (scale in c(0.001, 1)) {
