@@ -4,36 +4,32 @@
 
 naive_sums <- function(x, rows) colSums(x[rows, , drop = FALSE])
 
-naive_shrunk <- function(g, settings) sign(g) * pmax(abs(g) - settings$alpha, 0)
+naive_shrunk <- function(g, settings) sign(g) * pmax.int(abs(g) - settings$alpha, 0)
 
-naive_clamp <- function(x, bounds) pmin(pmax(x, bounds[1]), bounds[2])
+naive_clamp <- function(x, bounds) pmin.int(pmax.int(x, bounds[1]), bounds[2])
 
-# `settings$bounds` are those of the node, under monotone constraints.
-naive_step <- function(g, h, rows, settings) {
-  free <- -naive_shrunk(naive_sums(g, rows), settings) / (naive_sums(h, rows) + settings$lambda)
-  naive_clamp(free, settings$bounds)
-}
-
-# Twice what the step takes off the penalised loss.
-naive_score <- function(g, h, rows, settings) {
-  step <- naive_step(g, h, rows, settings)
+# The step of some rows, within the node's `settings$bounds`, and twice what it takes off the loss.
+naive_leaf <- function(g, h, rows, settings) {
+  slope <- naive_sums(g, rows)
   curvature <- naive_sums(h, rows) + settings$lambda
-  -sum(2 * naive_sums(g, rows) * step + curvature * step^2 + 2 * settings$alpha * abs(step))
+  step <- naive_clamp(-naive_shrunk(slope, settings) / curvature, settings$bounds)
+  score <- -sum(2 * slope * step + curvature * step^2 + 2 * settings$alpha * abs(step))
+  list(step = step, score = score)
 }
 
 # The best of `candidates`, each a logical vector of the rows that go left. The first wins a tie.
 # From left to right, a candidate's steps must not go against its entry in `directions`.
 naive_best <- function(candidates, g, h, settings, directions = double(length(candidates))) {
-  parent <- naive_score(g, h, TRUE, settings)
+  parent <- naive_leaf(g, h, TRUE, settings)$score
   best <- list(gain = settings$min_gain)
   for (i in seq_along(candidates)) {
     left <- candidates[[i]]
     lighter <- min(sum(h[left, ]), sum(h[!left, ])) / ncol(h)
     if (lighter == 0 || lighter < settings$min_child_weight) next
-    gain <- naive_score(g, h, left, settings) + naive_score(g, h, !left, settings) - parent
-    if (gain <= best$gain * (1 + 1e-9)) next
-    steps <- c(naive_step(g, h, left, settings)[1], naive_step(g, h, !left, settings)[1])
-    if (directions[i] * diff(steps) < 0) next
+    sides <- list(naive_leaf(g, h, left, settings), naive_leaf(g, h, !left, settings))
+    gain <- sides[[1]]$score + sides[[2]]$score - parent
+    steps <- c(sides[[1]]$step[1], sides[[2]]$step[1])
+    if (gain <= best$gain * (1 + 1e-9) || directions[i] * diff(steps) < 0) next
     best <- list(gain = gain, left = left, index = i, direction = directions[i], mid = mean(steps))
   }
   if (!is.null(best$left)) best
@@ -108,7 +104,7 @@ naive_grow <- function(x, g, h, settings) {
       allowed <- x[naive_allowed(names(x), path, settings$interactions)]
       naive_split(allowed, rows, g[rows, , drop = FALSE], h[rows, , drop = FALSE], settings)
     }
-    step <- naive_step(g, h, rows, settings)
+    step <- naive_leaf(g, h, rows, settings)$step
     list(rows = rows, path = path, bounds = bounds, step = step, best = split, children = NULL)
   }
   offered <- function(node) if (is.null(node$children)) node$best$gain %||% 0 else 0

@@ -50,7 +50,8 @@ test_that("the defaults are as documented", {
     rounds = 100L, learning_rate = 0.1, max_depth = 6L, max_leaves = Inf, lambda = 1, alpha = 0,
     min_gain = 0, min_child_weight = 1, subsample = 1, colsample = 1, level_smoothing = 10,
     level_penalty = 1, sampling = "uniform", colsample_level = 1, colsample_node = 1,
-    column_weights = NULL, vector_leaves = FALSE, max_bin = 256L
+    column_weights = NULL, vector_leaves = FALSE, max_step = NULL, monotone = NULL,
+    interactions = NULL, max_bin = 256L
   ))
 })
 

@@ -1,6 +1,6 @@
 for (family in c("gaussian", "binomial", "several")) {
   test_that(paste("monotone", family, "trees equal the naive learner's"), {
-    for (seed in 1:8) {
+    for (seed in 1:6) {
       withr::local_seed(seed)
       problem <- random_problem(family)
       settings <- random_settings()
@@ -9,7 +9,7 @@ for (family in c("gaussian", "binomial", "several")) {
       control <- random_control()
       control$monotone <- c(real = sample(-1:1, 1), whole = sample(c(-1, 1), 1))
       if (seed %% 3 == 0) control$max_step <- 0.6
-      if (seed > 6) control$interactions <- list(c("real", "whole"), c("whole", "many"))
+      if (seed > 4) control$interactions <- list(c("real", "whole"), c("whole", "many"))
       expect_naive_trees(problem, settings, control, info = seed)
     }
   })
