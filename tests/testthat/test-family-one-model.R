@@ -29,11 +29,12 @@ family_problems <- function(rows) {
 }
 
 problems <- family_problems(5003)
-expected <- lapply(problems, fit_and_predict, threads = 1)
+fit_seeded <- function(...) withr::with_seed(1, fit_and_predict(...))
+expected <- lapply(problems, fit_seeded, threads = 1)
 
 expect_one_model <- function(...) {
   for (name in names(problems)) {
-    same <- identical(fit_and_predict(problems[[name]], ...), expected[[name]])
+    same <- identical(fit_seeded(problems[[name]], ...), expected[[name]])
     testthat::expect_true(same, label = name)
   }
 }
