@@ -29,7 +29,8 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
   if (inherits(x, "ell_data")) {
     x$storage <- if (missing(storage)) x$storage else check_limits_only(storage)
   } else {
-    x <- bin_input(as_input(x, y, weights, offset), NULL, max_bin, storage, hardware)
+    input <- input_for_family(as_input(x, y, weights, offset), family)
+    x <- bin_input(input, NULL, max_bin, storage, hardware)
     on.exit(ell_free(x))
   }
   fit_binned(x, family, settings, hardware)

@@ -13,8 +13,11 @@ binomial_family <- function() {
 }
 
 check_binomial <- function(binned, refuse) {
-  require_one_column(binned, refuse)
   outcome <- binned$outcome
+  if (outcome$type == "number" && length(outcome$columns) == 2L) {
+    refuse("was binned as two outcomes. Bin the share of successes, with the trials as `weights`.")
+  }
+  require_one_column(binned, refuse)
   if (outcome$type == "number") {
     require_proportions(binned, refuse)
   } else if (is.null(outcome$pair) || !is.na(first_row_of(binned, "whole"))) {

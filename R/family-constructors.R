@@ -28,8 +28,9 @@
 #' errors in `ell_aft()`. The other families have no cap.
 #'
 #' @section Proportions:
-#' For successes out of several trials, give their share as the outcome and the trials as `weights`,
-#' with `family = "binomial"`.
+#' For successes out of several trials, set `family = "binomial"`, and give their share as the
+#' outcome and the trials as `weights`. Except in [ell_data()], which does not know the family,
+#' `cbind(successes, failures)` means the same.
 #'
 #' @section Robust losses:
 #' Huber's loss is half the squared error up to `delta`, and straight beyond it. A row beyond it

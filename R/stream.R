@@ -46,7 +46,7 @@ new_reader <- function(input, ref) {
   read <- function(raw, place) {
     is_first <- is.null(plan)
     if (is_first) plan <<- input$plan(raw, ref, place)
-    parts <- plan$parts(raw, place)
+    parts <- with_proportions(plan$parts(raw, place), plan$terms, place)
     given <- sum_offsets(parts$offsets, nrow(parts$x), place)
     if (is_first) is_weighted <<- !is.null(parts$weights)
     if (is_first && is.null(ref)) plan$terms$needs_offset <<- !is.null(given)

@@ -68,8 +68,9 @@ errors in \code{ell_aft()}. The other families have no cap.
 
 \section{Proportions}{
 
-For successes out of several trials, give their share as the outcome and the trials as \code{weights},
-with \code{family = "binomial"}.
+For successes out of several trials, set \code{family = "binomial"}, and give their share as the
+outcome and the trials as \code{weights}. Except in \code{\link[=ell_data]{ell_data()}}, which does not know the family,
+\code{cbind(successes, failures)} means the same.
 }
 
 \section{Robust losses}{

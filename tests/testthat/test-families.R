@@ -61,6 +61,25 @@ test_that("Poisson, gamma, Tweedie and proportions agree with glm() on insurance
   }
 })
 
+test_that("successes and failures are a proportion that weighs its trials", {
+  table <- transform(mixed_table(), won = count, lost = pmax(round(y) - 3, 0), w = 1:2)
+  table <- transform(table, trials = won + lost, share = won / pmax(won + lost, 1))
+  train <- function(...) ellboost(..., family = binomial(), rounds = 3)
+  expected <- train(share ~ number + text, table, weights = trials * w)
+  for (data in list(table, source_of(cut_rows(table, 50)))) {
+    fit <- train(cbind(won, lost) ~ number + text, data, weights = w)
+    expect_same_fit(fit, expected)
+  }
+  more <- ell_data(cbind(lost, won) ~ number + text, table, weights = w, ref = fit)
+  expect_identical(train(more)$forest, expected$forest)
+  fit <- train(table["number"], cbind(table$won, table$lost))
+  expect_equal(fit$intercept, qlogis(sum(table$won) / sum(table$trials)))
+
+  expect_refusal(train(ell_data(cbind(won, lost) ~ number, table)), "binned as two outcomes")
+  table$lost[9] <- -1
+  expect_refusal(train(cbind(won, lost) ~ number, table), "but is -1 in row 9")
+})
+
 test_that("Poisson counts follow their exposure", {
   table <- cbind(two_groups(y = c(4, 8)), exposure = 2)
   for (data in list(table, source_of(cut_rows(table, 30)))) {
