@@ -65,8 +65,24 @@ engine_data_save <- function(data, description, path, run) {
     invisible(.Call(`_ellboost_engine_data_save`, data, description, path, run))
 }
 
+engine_replace_file <- function(path, bytes) {
+    invisible(.Call(`_ellboost_engine_replace_file`, path, bytes))
+}
+
 engine_data_load <- function(path, read_description, run) {
     .Call(`_ellboost_engine_data_load`, path, read_description, run)
+}
+
+engine_data_labels <- function(data) {
+    .Call(`_ellboost_engine_data_labels`, data)
+}
+
+engine_data_digest <- function(data) {
+    .Call(`_ellboost_engine_data_digest`, data)
+}
+
+engine_draws <- function(seed, count) {
+    .Call(`_ellboost_engine_draws`, seed, count)
 }
 
 engine_first_rows <- function(data) {
@@ -79,10 +95,6 @@ engine_outcome_spread <- function(data, run) {
 
 engine_loss <- function(family, margins, outcome) {
     .Call(`_ellboost_engine_loss`, family, margins, outcome)
-}
-
-engine_train <- function(data, settings, storage, run) {
-    .Call(`_ellboost_engine_train`, data, settings, storage, run)
 }
 
 engine_predict <- function(forest, intercept, link_name, columns, offset, response, run) {
@@ -143,5 +155,29 @@ engine_spool_positions <- function(strings, keys) {
 
 engine_disk_room <- function(folder) {
     .Call(`_ellboost_engine_disk_room`, folder)
+}
+
+engine_trainer_new <- function(data, plan, storage, run) {
+    .Call(`_ellboost_engine_trainer_new`, data, plan, storage, run)
+}
+
+engine_trainer_grow <- function(pointer, rates, more) {
+    .Call(`_ellboost_engine_trainer_grow`, pointer, rates, more)
+}
+
+engine_trainer_begin <- function(pointer) {
+    invisible(.Call(`_ellboost_engine_trainer_begin`, pointer))
+}
+
+engine_trainer_end <- function(pointer, rate, gradients, hessians, weights) {
+    .Call(`_ellboost_engine_trainer_end`, pointer, rate, gradients, hessians, weights)
+}
+
+engine_trainer_margins <- function(pointer, set, link) {
+    .Call(`_ellboost_engine_trainer_margins`, pointer, set, link)
+}
+
+engine_trainer_result <- function(pointer) {
+    .Call(`_ellboost_engine_trainer_result`, pointer)
 }
 

@@ -33,12 +33,33 @@
 #'   The features on any path from a root to a leaf all lie within one set. A feature that is in no
 #'   set is used on its own, so its effect on the link is additive; `list()` makes that so for all.
 #'   A node splits on those of its drawn columns that its path allows.
+#' @param dropout Each earlier round's chance of being left out while a round is fitted (DART). If k
+#'   are, the new trees are divided by k plus the learning rate, and those left out are multiplied by
+#'   k over the same. The time of a round then grows with the rounds before it. There is no
+#'   `early_stop`, and no prediction from fewer rounds.
+#' @param parallel_trees How many trees a round grows for each output from the same gradients, on
+#'   different samples, and averages. With `rounds = 1` and `learning_rate = 1` that is a random
+#'   forest.
+#' @param callbacks A function, or a list of them, to call after each round. It gets a list of the
+#'   `round`, the `rounds` asked for, that round's rows of the `log`, and `model()`, which gives the
+#'   model so far. If one returns `"stop"`, training ends there.
+#' @param checkpoint,checkpoint_every A file that is replaced by the model so far, in one step, every
+#'   so many rounds and at the end. [readRDS()] reads it. If it exists, the same call goes on from it,
+#'   with its seed, to the `identical()` trees; a call with other data or settings is an error, but
+#'   `rounds` may be raised.
 #' @return A list of class `ell_control`.
 #' @examples
 #' cautious <- ell_control(level_smoothing = 50)
 #' ellboost(weight ~ feed, data = chickwts, control = cautious, threads = 2)
 #'
 #' ellboost(Species ~ ., data = iris, control = ell_control(vector_leaves = TRUE), threads = 2)
+#'
+#' # A random forest
+#' ellboost(
+#'   mpg ~ ., data = mtcars,
+#'   rounds = 1, learning_rate = 1, subsample = 0.63, threads = 2,
+#'   control = ell_control(parallel_trees = 100, colsample_node = 1 / 3)
+#' )
 #'
 #' # Heavier cars never get more miles to the gallon, and only weight and power interact
 #' shaped <- ell_control(monotone = c(wt = -1), interactions = list(c("wt", "hp")))
@@ -47,8 +68,15 @@
 ell_control <- function(level_smoothing = 10, level_penalty = 1, ..., sampling = "uniform",
                         colsample_level = 1, colsample_node = 1, column_weights = NULL,
                         vector_leaves = FALSE, max_step = NULL, monotone = NULL,
-                        interactions = NULL) {
+                        interactions = NULL, dropout = 0, parallel_trees = 1, callbacks = NULL,
+                        checkpoint = NULL, checkpoint_every = 100) {
   check_no_dots(...length(), ...names())
+  if (!is_number(dropout) || dropout < 0 || dropout > 1) {
+    abort_argument("dropout", "a number from 0 to 1", dropout)
+  }
+  if (is.null(checkpoint) && !missing(checkpoint_every)) {
+    abort_input("`checkpoint_every` needs a `checkpoint`.")
+  }
   control <- list(
     level_smoothing = check_not_negative(level_smoothing, "level_smoothing"),
     level_penalty = check_not_negative(level_penalty, "level_penalty"),
@@ -59,7 +87,12 @@ ell_control <- function(level_smoothing = 10, level_penalty = 1, ..., sampling =
     vector_leaves = check_flag(vector_leaves, "vector_leaves"),
     max_step = check_max_step(max_step),
     monotone = check_monotone(monotone),
-    interactions = check_interactions(interactions)
+    interactions = check_interactions(interactions),
+    dropout = as.double(dropout),
+    parallel_trees = check_count(parallel_trees, "parallel_trees", most = 1000000L),
+    callbacks = check_callbacks(callbacks),
+    checkpoint = if (!is.null(checkpoint)) check_path(checkpoint, "checkpoint"),
+    checkpoint_every = if (!is.null(checkpoint)) check_count(checkpoint_every, "checkpoint_every")
   )
   structure(control, class = "ell_control")
 }

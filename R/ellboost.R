@@ -2,16 +2,18 @@
 bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset = NULL,
                         rounds = NULL, learning_rate = NULL, max_depth = 6, max_leaves = Inf,
                         lambda = 1, alpha = 0, min_gain = 0, min_child_weight = 1, subsample = 1,
-                        colsample = 1, max_bin = 256, device = "auto", threads = NULL,
+                        colsample = 1, valid = NULL, metric = NULL, early_stop = NULL,
+                        max_bin = 256, device = "auto", threads = NULL,
                         storage = ell_storage(), control = ell_control()) {
   refuse_arguments(
     names(formals(ell_control)), ...names(), "Give it in `control = ell_control()`."
   )
   check_no_dots(...length(), ...names())
   family <- check_family(family)
+  rounds <- check_count(rounds %||% if (is.null(early_stop)) 100L else 10000L, "rounds")
   settings <- list(
-    rounds = check_count(rounds %||% 100L, "rounds"),
-    learning_rate = check_positive(learning_rate %||% 0.1, "learning_rate"),
+    rounds = rounds,
+    learning_rate = check_rates(learning_rate %||% 0.1, rounds),
     max_depth = check_count_or_inf(max_depth, "max_depth", 1L, 1024L),
     max_leaves = check_count_or_inf(max_leaves, "max_leaves", 2L, .Machine$integer.max),
     lambda = check_not_negative(lambda, "lambda"),
@@ -21,9 +23,11 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
     subsample = check_share(subsample, "subsample"),
     colsample = check_share(colsample, "colsample")
   )
-  settings <- c(settings, check_made_by(control, "control", "ell_control"))
+  settings <- c(settings, settings_in(check_made_by(control, "control", "ell_control")))
   check_growth(settings)
   check_sampling(settings)
+  env <- if (inherits(x, "ell_input")) x$env else parent.frame()
+  watch <- check_watch(valid, metric, early_stop, control, settings, env)
   hardware <- check_hardware(device, threads)
 
   if (inherits(x, "ell_data")) {
@@ -33,7 +37,7 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
     x <- bin_input(input, NULL, max_bin, storage, hardware)
     on.exit(ell_free(x))
   }
-  fit_binned(x, family, settings, hardware)
+  fit_binned(x, family, settings, hardware, watch)
 }
 
 #' Train gradient boosted trees
@@ -92,6 +96,20 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' Each outcome gets a tree of its own in every round, or all share one if `vector_leaves` is set in
 #' [ell_control()]. Their sizes may differ by a factor of up to 1e40.
 #'
+#' @section Validation:
+#' `valid` is one of these, or a named list of several:
+#'
+#' * a data frame or a source, if training used a formula. The outcome, and weights that come from
+#'   columns, are read as the formula says.
+#' * `list(x = , y = )`, with any `weights` and `offset`, or a source of such lists.
+#' * binned data with the same bins, from `ell_data(ref = )`.
+#' * a share of the rows, such as 0.2. Those rows are drawn at random, and help to choose the bins
+#'   but not the trees.
+#'
+#' The model's `log` is a data.table of `round`, `set`, `metric` and `value`. With `early_stop`,
+#' `best_round` is the first round with the best value, and [predict()] uses the trees up to it.
+#' A set takes about 24 bytes a row beside its bins, within the limits of `storage`.
+#'
 #' @param x A data frame or a dense or sparse matrix of features, an [ell_batches()] source of
 #'   `list(x = , y = )`, or the result of [ell_data()].
 #' @param y The outcome: numbers, logicals, a factor or text, with none missing. Several outcomes
@@ -110,9 +128,11 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' @param offset A known part of the link for each row, looked up like `weights`. One that comes
 #'   from columns is computed again from new data; any other must be given to `predict()`. A
 #'   multinomial model cannot have one.
-#' @param rounds The number of boosting rounds; `NULL` means 100. A round grows one tree, or one for
-#'   each output: a class of a multinomial model, or one of several outcomes.
-#' @param learning_rate The factor by which each tree is shrunk; `NULL` means 0.1.
+#' @param rounds The number of boosting rounds. `NULL` means 100, or up to 10,000 with `early_stop`.
+#'   A round grows one tree, or one for each output: a class of a multinomial model, or one of
+#'   several outcomes.
+#' @param learning_rate The factor by which each tree is shrunk; `NULL` means 0.1. For a schedule,
+#'   one for each round, or a function of the round's number.
 #' @param max_depth The most splits from a root to a leaf, up to 1,024. With a finite `max_leaves`
 #'   it can be `Inf`; a tree that then reaches a depth of 1,024 is an error.
 #' @param max_leaves The most leaves in a tree. If it is finite, the tree grows best first: each
@@ -126,6 +146,11 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #'   replacement, for each round. Each row is drawn with this chance; the columns are a fixed
 #'   number, and at least one. [set.seed()] fixes the draws. [ell_control()] has other kinds of
 #'   sampling.
+#' @param valid Rows on which the model is measured after each round: see the section on validation.
+#' @param metric What is measured there: one or more names, or results of
+#'   [ell_metric()]. The default is the family's own.
+#' @param early_stop Training stops once the first metric has not improved for this many rounds, on
+#'   the first set of `valid` or on the one named, as in `c(test = 20)`.
 #' @param max_bin The most bins for a numeric or ordered column, from 2 to 65,536, counting the
 #'   one for missing values. Above 256 a value takes two bytes, and training is slower.
 #' @param device `"cpu"`, `"cuda"`, or a GPU by number, as in `"cuda:1"`. A GPU that is not usable
@@ -138,9 +163,9 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' @param control Rarer settings: see [ell_control()].
 #' @return A model of class `ellboost`. It is plain R data, with no training rows and no environment
 #'   in it, so [saveRDS()] keeps it. Its elements include `family`, `classes`, `outcomes` (their
-#'   names, if there are several), `intercept`, `settings`, `best_round` (the last round), `rows`
-#'   and `usage` (see [ell_storage()]).
-#' @seealso [predict.ellboost()], [ell_trees()], [ell_cuts()]
+#'   names, if there are several), `intercept`, `settings`, `best_round` (the last, without
+#'   `early_stop`), `log`, `rows` and `usage` (see [ell_storage()]).
+#' @seealso [predict.ellboost()], [update.ellboost()], [ell_trees()], [ell_cuts()]
 #' @examples
 #' # Regression, with missing values among the features
 #' ozone <- airquality[!is.na(airquality$Ozone), ]
@@ -169,6 +194,7 @@ ellboost.formula <- function(formula, data = NULL, ..., weights = NULL, offset =
   input <- formula_input(
     formula, data, deferred(substitute(weights), weights), deferred(substitute(offset), offset)
   )
+  input$env <- environment(formula) %||% globalenv()
   bin_and_fit(input, NULL, ...)
 }
 

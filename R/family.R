@@ -4,6 +4,7 @@
 family_table <- function() {
   list(
     gaussian = gaussian_family,
+    custom = custom_family,
     binomial = binomial_family,
     multinomial = multinomial_family,
     multilabel = multilabel_family,

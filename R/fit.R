@@ -1,30 +1,109 @@
-# From binned data to a model.
+# From binned data to a model: the rounds, and what happens between them.
 
-fit_binned <- function(binned, family, settings, hardware) {
+# `watch` holds the checked `valid`, `metric`, `early_stop`, `callbacks`, `checkpoint` and
+# `checkpoint_every`, and the formula's `env`. `settings` cover all the rounds, those of `start` too.
+fit_binned <- function(binned, family, settings, hardware, watch, start = NULL) {
   run <- run_for_training(hardware, binned)
   family <- settle_family(family, binned, run)
   classes <- family_classes(family, binned)
   if (settings$vector_leaves) {
     check_vector_outputs(count_outputs(family, classes, binned$outcome$columns))
   }
-  seed <- sample.int(.Machine$integer.max, 1L)
-  request <- training_request(family, settings, seed, binned$schema)
+  seed <- start$seed %||% sample.int(.Machine$integer.max, 1L)
+  checkpoint <- open_checkpoint(watch, binned, family, settings)
+  judged_after <- if (is.null(start)) 0L else start$settings$rounds
+  start <- checkpoint$model %||% start
+  seed <- start$seed %||% seed
+  validation <- open_validation(watch$valid, watch$metric, binned, family, seed, hardware, watch$env)
+  on.exit(validation$close())
 
-  progress <- new_progress("Training", settings$rounds)
-  on.exit(progress$close())
-  trained <- engine_train(
-    binned$pointer, request, storage_for_engine(binned$storage), reporting(run, progress)
+  before <- start$settings$rounds %||% 0L
+  progress <- new_progress("Training", settings$rounds - before)
+  on.exit(progress$close(), add = TRUE)
+  trainer <- new_trainer(
+    binned, family, settings, seed, reporting(run, progress), validation, start
   )
-  if (trained$too_light) warn_too_light(settings)
-  if (family$name == "multinomial") trained <- order_outputs(trained, binned$outcome$codes + 1L)
-  new_model(binned, trained, family, classes, settings, seed)
+  on.exit(trainer$close(), add = TRUE, after = FALSE)
+
+  judge <- new_judge(watch$early_stop, validation, start$log, judged_after)
+  figures <- list()
+  done <- before
+  model <- function(trained = trainer$result()) {
+    log <- new_log(unlist(figures), validation, seq_len(done - before) + before)
+    grown <- first_settings(settings, done)
+    new_model(
+      binned, trained, family, classes, grown, seed, judge$best() %||% done, join_logs(start$log, log)
+    )
+  }
+  is_stepwise <- !is.null(watch$early_stop) || length(watch$callbacks) > 0L
+  stride <- if (is_stepwise) 1L else checkpoint$every %||% settings$rounds
+  while (done < settings$rounds && !judge$is_over(done)) {
+    rounds <- seq.int(done + 1L, done + min(stride - done %% stride, settings$rounds - done))
+    done <- rounds[length(rounds)]
+    latest <- trainer$grow(rates_of(settings, rounds), more = done < settings$rounds)
+    figures[[length(figures) + 1L]] <- latest
+    judge$note(done, latest)
+    if (isTRUE(done %% checkpoint$every == 0L)) checkpoint$write(model())
+    if (asked_to_stop(watch$callbacks, done, settings, new_log(latest, validation, done), model)) break
+  }
+  trained <- trainer$result()
+  if (trained$too_light && done > before) warn_too_light(settings)
+  fit <- model(trained)
+  if (!is.null(checkpoint)) checkpoint$write(fit)
+  fit
 }
 
-training_request <- function(family, settings, seed, schema, keep_margins = FALSE) {
-  settings$column_weights <- weights_of_features(settings$column_weights, schema$name)
-  settings$max_step <- settings$max_step %||% family$max_step
-  settings$constraints <- constraints_for_engine(settings, schema, family)
-  c(settings, list(family = family_for_engine(family), seed = seed, keep_margins = keep_margins))
+rates_of <- function(settings, rounds) {
+  rates <- settings$learning_rate
+  if (length(rates) == 1L) rep(rates, length(rounds)) else rates[rounds]
+}
+
+# The settings as they would have been for so many rounds.
+first_settings <- function(settings, rounds) {
+  if (length(settings$learning_rate) > 1L && rounds > 0L) {
+    settings$learning_rate <- one_if_equal(rates_of(settings, seq_len(rounds)))
+  }
+  settings$rounds <- rounds
+  settings
+}
+
+one_if_equal <- function(x) if (all(x == x[1L])) x[1L] else x
+
+# Follows the first metric of one set, for early stopping. A resumed fit has a `log` of the rounds
+# that were judged before.
+new_judge <- function(early_stop, validation, log, judged_after) {
+  best <- NULL
+  if (is.null(early_stop)) {
+    return(list(note = function(...) NULL, best = function() NULL, is_over = function(...) FALSE))
+  }
+  metric <- validation$metrics[[1L]]
+  least <- Inf
+  consider <- function(round, value) {
+    if (is.na(value)) {
+      abort_input("Cannot stop early: the metric ", ticked(metric$name), " is not a number in round ", round, ".")
+    }
+    if (metric$maximize) value <- -value
+    if (is.null(best) || value < least) {
+      least <<- value
+      best <<- round
+    }
+  }
+  set <- names(validation$sets)[early_stop$set]
+  for (i in which(log$round > judged_after & log$set == set & log$metric == metric$name)) {
+    consider(log$round[i], log$value[i])
+  }
+  list(
+    note = function(round, figures) consider(round, figures[1L, early_stop$set, 1L]),
+    best = function() best,
+    is_over = function(round) !is.null(best) && round - best >= early_stop$patience
+  )
+}
+
+asked_to_stop <- function(callbacks, round, settings, log, model) {
+  answers <- lapply(callbacks, function(callback) {
+    callback(list(round = round, rounds = settings$rounds, log = log, model = function() model()))
+  })
+  any(vapply(answers, identical, NA, "stop"))
 }
 
 warn_too_light <- function(settings) {
@@ -34,26 +113,4 @@ warn_too_light <- function(settings) {
     "rows weigh too little for each side to reach `min_child_weight` (", settings$min_child_weight,
     "). Lower it, ", if (is_sampled) "raise `subsample`, ", "or scale up the weights."
   )
-}
-
-# The engine's outputs follow the codes of the classes; a model's follow the classes themselves.
-order_outputs <- function(trained, output_of_class) {
-  if (!is.unsorted(output_of_class)) {
-    return(trained)
-  }
-  trained$intercept <- trained$intercept[output_of_class]
-  forest <- trained$forest
-  if (has_vector_leaves(forest)) {
-    trained$forest$value <- forest$value[output_of_class, , drop = FALSE]
-    return(trained)
-  }
-  outputs <- length(output_of_class)
-  round_starts <- seq(0L, count_trees(forest) - 1L, by = outputs)
-  trees <- rep(round_starts, each = outputs) + output_of_class
-  sizes <- diff(forest$tree_start)[trees]
-  nodes <- sequence(sizes, from = forest$tree_start[trees] + 1L)
-  forest[names(node_fields)] <- lapply(forest[names(node_fields)], `[`, nodes)
-  forest$tree_start <- c(0L, cumsum(sizes))
-  trained$forest <- forest
-  trained
 }

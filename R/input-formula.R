@@ -63,6 +63,7 @@ plan_formula <- function(parsed, env, weights, offset, table, offered, ref, plac
     check_same_terms(ref$terms, selected, parsed)
   }
   terms$outcome <- term_label(parsed$outcome)
+  terms$response <- describe_response(parsed$outcome, weights$expr, scope)
   getters <- list(
     y = get_y,
     weights = argument_getter(weights, "weights", scope),

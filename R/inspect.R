@@ -26,7 +26,6 @@ ell_trees <- function(model) {
   model <- validate_model(check_made_by(model, "model", "ellboost"))
   forest <- model$forest
   is_vector <- has_vector_leaves(forest)
-  trees_a_round <- if (is_vector) 1L else length(model$intercept)
   sizes <- diff(forest$tree_start)
   tree <- rep(seq_along(sizes), sizes)
   in_splits <- function(x) replace(x, forest$feature < 0L, NA)
@@ -35,8 +34,8 @@ ell_trees <- function(model) {
   is_label <- is_label_type(model$schema$type)[feature] %in% TRUE
   data.table::data.table(
     tree = tree,
-    round = (tree - 1L) %/% trees_a_round + 1L,
-    output = if (is_vector) NA_integer_ else (tree - 1L) %% trees_a_round + 1L,
+    round = (tree - 1L) %/% trees_a_round(model) + 1L,
+    output = if (is_vector) NA_integer_ else (tree - 1L) %% length(model$intercept) + 1L,
     node = sequence(sizes),
     depth = node_depths(forest$tree_start, left + forest$tree_start[tree]),
     feature = model$schema$name[feature],
@@ -72,7 +71,6 @@ node_depths <- function(tree_start, left) {
 }
 
 left_levels <- function(forest, schema, nodes) {
-  set_bytes <- 32L
   levels <- vector("list", length(forest$feature))
   levels[nodes] <- lapply(nodes, function(node) {
     feature <- forest$feature[node] + 1L

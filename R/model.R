@@ -9,12 +9,14 @@ node_fields <- c(
   level_set = "integer", value = "double", gain = "double", cover = "double"
 )
 
+set_bytes <- 32L # of each set of levels
+
 schema_fields <- c(
   name = "character", type = "character", units = "character", origin = "double", levels = "list",
   codes = "list", anchor = "double"
 )
 
-new_model <- function(binned, trained, family, classes, settings, seed) {
+new_model <- function(binned, trained, family, classes, settings, seed, best_round, log) {
   model <- list(
     format_version = model_format,
     family = family$name,
@@ -29,7 +31,8 @@ new_model <- function(binned, trained, family, classes, settings, seed) {
     forest = trained$forest,
     settings = c(settings, list(max_bin = binned$max_bin)),
     seed = seed,
-    best_round = settings$rounds,
+    best_round = best_round,
+    log = log,
     rows = binned$rows,
     usage = trained$usage
   )
@@ -37,6 +40,40 @@ new_model <- function(binned, trained, family, classes, settings, seed) {
 }
 
 count_trees <- function(forest) length(forest$tree_start) - 1L
+
+# Models from before `parallel_trees` lack it.
+trees_a_round <- function(model) {
+  outputs <- if (has_vector_leaves(model$forest)) 1L else length(model$intercept)
+  outputs * (model$settings[["parallel_trees"]] %||% 1L)
+}
+
+pick_trees <- function(forest, trees) {
+  sizes <- diff(forest$tree_start)[trees]
+  nodes <- sequence(sizes, from = forest$tree_start[trees] + 1L)
+  forest[names(node_fields)] <- lapply(forest[names(node_fields)], function(values) {
+    if (is.matrix(values)) values[, nodes, drop = FALSE] else values[nodes]
+  })
+  forest$tree_start <- c(0L, cumsum(sizes))
+  forest
+}
+
+# The model as it was after so many rounds.
+first_rounds <- function(model, rounds) {
+  if (rounds == model$settings$rounds) {
+    return(model)
+  }
+  if (isTRUE(model$settings[["dropout"]] > 0)) {
+    abort_input("`rounds` cannot be fewer than the model's: `dropout` changed the earlier trees.")
+  }
+  forest <- pick_trees(model$forest, seq_len(rounds * trees_a_round(model)))
+  forest$level_sets <- forest$level_sets[seq_len(set_bytes * (max(forest$level_set, -1L) + 1L))]
+  model$forest <- forest
+  model$settings <- first_settings(model$settings, rounds)
+  model$best_round <- min(model$best_round, rounds)
+  log <- model[["log"]]
+  if (!is.null(log)) model$log <- plain_data_table(lapply(log, `[`, log$round <= rounds))
+  model
+}
 
 has_vector_leaves <- function(forest) is.matrix(forest$value)
 
@@ -98,13 +135,15 @@ has_sound_terms <- function(model) {
 
 has_sound_forest <- function(model) {
   forest <- model$forest
-  if (!is.list(forest) || !is.integer(forest$tree_start) || !is_number(model$best_round)) {
+  rounds <- if (is.list(model$settings)) model$settings$rounds
+  if (!is.list(forest) || !is.integer(forest$tree_start) || !is_number(rounds) ||
+        !is_count(model$best_round, 1L, rounds)) {
     return(FALSE)
   }
   trees <- count_trees(forest)
   outputs <- length(model$intercept)
   leaf_size <- if (has_vector_leaves(forest)) outputs else 1
   sizes <- forest$tree_start[trees + 1L] * ifelse(names(node_fields) == "value", leaf_size, 1)
-  trees * leaf_size == model$best_round * outputs && is.raw(forest$level_sets) &&
+  isTRUE(trees == rounds * trees_a_round(model)) && is.raw(forest$level_sets) &&
     isTRUE(has_fields(forest, node_fields, sizes))
 }

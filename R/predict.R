@@ -17,6 +17,7 @@
 #'   `"survival"` for a survival model's chance of outliving each of `times`. [ell_families] gives
 #'   each family's response.
 #' @param ... Must be empty.
+#' @param rounds How many of the first rounds to use. The default is the model's `best_round`.
 #' @param times For `type = "survival"`, the times. The result is a matrix with a column for each.
 #' @param offset For a model whose offset did not come from columns: one value for each row, or one
 #'   for all. The batches of a source can bring their own instead.
@@ -50,10 +51,13 @@
 #' head(read.csv(files[2]))
 #' unlink(files)
 #' @export
-predict.ellboost <- function(object, newdata, type = "response", ..., times = NULL, offset = NULL,
-                             keep = NULL, each = NULL, device = "auto", threads = NULL) {
+predict.ellboost <- function(object, newdata, type = "response", ..., rounds = NULL, times = NULL,
+                             offset = NULL, keep = NULL, each = NULL, device = "auto",
+                             threads = NULL) {
   check_no_dots(...length(), ...names())
   model <- validate_model(object)
+  rounds <- check_count(rounds %||% model$best_round, "rounds", 0L, model$settings$rounds)
+  model <- first_rounds(model, rounds)
   type <- check_choice(type, "type", c("response", "link", "class", "survival"))
   times <- check_times(times, type, model)
   if (type == "class" && is.null(model$classes)) {

@@ -49,13 +49,25 @@ format_classes <- function(classes) if (length(classes) > 0L) listed(classes)
 
 # Models of format 1 lack the settings for leaves and for sampling.
 format_trees <- function(settings) {
+  rates <- settings$learning_rate
   toString(c(
     counted(settings$rounds, "round"),
     if (isTRUE(settings$max_leaves < Inf)) paste("best first to", settings$max_leaves, "leaves"),
     if (settings$max_depth < Inf) paste("depth up to", settings$max_depth),
     if (isTRUE(settings$vector_leaves)) "vector leaves",
-    paste("learning rate", format(settings$learning_rate))
+    if (isTRUE(settings$parallel_trees > 1L)) paste(settings$parallel_trees, "parallel trees"),
+    if (isTRUE(settings$dropout > 0)) paste("dropout", format(settings$dropout)),
+    paste("learning rate", paste(unique(signif(rates[c(1L, length(rates))], 7L)), collapse = " to "))
   ))
+}
+
+format_validation <- function(model) {
+  log <- model[["log"]]
+  at <- which(log$round == model$best_round)
+  if (length(at) > 0L) {
+    figures <- paste(log$set[at], log$metric[at], signif(log$value[at], 5L))
+    paste0("at round ", model$best_round, ": ", listed(figures, 4L))
+  }
 }
 
 format_sampling <- function(settings) {
@@ -88,6 +100,7 @@ print.ellboost <- function(x, ...) {
     trees = format_trees(settings),
     sampling = format_sampling(settings),
     constraints = format_constraints(settings),
+    validation = format_validation(x),
     pages = format_usage(x$usage)
   ))
 }
@@ -122,6 +135,8 @@ print.ell_storage <- function(x, ...) {
 
 #' @export
 print.ell_control <- function(x, ...) {
+  shown <- Filter(Negate(is.null), x)
+  if (!is.null(x$callbacks)) shown$callbacks <- counted(length(x$callbacks), "function")
   format_setting <- function(value) {
     listed(paste0(names(value), if (!is.null(names(value))) " = ", value))
   }

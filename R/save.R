@@ -59,9 +59,9 @@ ell_load <- function(path, ..., storage = ell_storage(), threads = NULL) {
 described_fields <- c("schema", "cuts", "outcome", "max_bin", "blanks", "terms", "batches")
 
 # A link is followed, so that saving replaces the file and not the link.
-check_path <- function(path) {
+check_path <- function(path, name = "path") {
   if (missing(path)) path <- NULL
-  if (!is_string(path) || !nzchar(path)) abort_argument("path", "the name of a file", path)
+  if (!is_string(path) || !nzchar(path)) abort_argument(name, "the name of a file", path)
   normalizePath(path, mustWork = FALSE)
 }
 

@@ -12,6 +12,9 @@ check_sampling <- function(settings) {
   if (settings$sampling == "gradient" && settings$subsample == 1) {
     abort_input("`sampling = \"gradient\"` has no effect unless `subsample` is below 1.")
   }
+  if (settings$parallel_trees > 1L && settings$subsample == 1 && all(column_shares(settings) == 1)) {
+    abort_input("`parallel_trees` would all be alike: make `subsample` or `colsample` less than 1.")
+  }
   weights <- settings$column_weights
   if (!is.null(weights) && all(weights > 0) && all(column_shares(settings) == 1)) {
     abort_input(
@@ -64,4 +67,38 @@ check_vector_outputs <- function(outputs) {
       "the classes of a multinomial model), but this model has ", outputs, "."
     )
   }
+}
+
+# One rate, or one for each of the `rounds` that follow so many `before`.
+check_rates <- function(rates, rounds, before = 0L) {
+  if (is.function(rates)) {
+    rates <- blaming("`learning_rate`", vapply(before + seq_len(rounds), rates, 0))
+  }
+  if (!is.numeric(rates) || !length(rates) %in% c(1L, rounds) || !all(is.finite(rates) & rates > 0)) {
+    wanted <- "a finite number above 0, or one for each round"
+    abort_argument("learning_rate", wanted, rates)
+  }
+  one_if_equal(as_plain_double(rates))
+}
+
+# These parts of `ell_control()` do not shape a model, and it does not keep them.
+hook_names <- c("callbacks", "checkpoint", "checkpoint_every")
+
+settings_in <- function(control) unclass(control)[!names(control) %in% hook_names]
+
+check_watch <- function(valid, metric, early_stop, control, settings, env) {
+  valid <- check_valid(valid)
+  if (length(valid) == 0L && !is.null(metric)) {
+    abort_input("`metric` needs `valid`: data, or a share of the rows.")
+  }
+  early_stop <- check_early_stop(early_stop, valid, settings)
+  c(list(valid = valid, metric = metric, early_stop = early_stop, env = env), control[hook_names])
+}
+
+check_callbacks <- function(callbacks) {
+  if (is.function(callbacks)) callbacks <- list(callbacks)
+  if (!is.null(callbacks) && !(is.list(callbacks) && all(vapply(callbacks, is.function, NA)))) {
+    abort_argument("callbacks", "a function, or a list of functions", callbacks)
+  }
+  callbacks
 }

@@ -89,7 +89,8 @@ storage_for_engine <- function(storage) {
     device_bytes = storage$device_bytes %||% Inf,
     host_bytes = storage$host_bytes %||% Inf,
     dir = storage$dir %||% tempdir(check = TRUE),
-    page_rows = as.double(storage$page_rows %||% NA)
+    page_rows = as.double(storage$page_rows %||% NA),
+    beside = storage[["beside"]] # binned data whose budget is shared
   )
 }
 

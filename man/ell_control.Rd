@@ -15,7 +15,12 @@ ell_control(
   vector_leaves = FALSE,
   max_step = NULL,
   monotone = NULL,
-  interactions = NULL
+  interactions = NULL,
+  dropout = 0,
+  parallel_trees = 1,
+  callbacks = NULL,
+  checkpoint = NULL,
+  checkpoint_every = 100
 )
 }
 \arguments{
@@ -58,6 +63,24 @@ have a direction, nor can a multinomial model or one with \code{vector_leaves}.}
 The features on any path from a root to a leaf all lie within one set. A feature that is in no
 set is used on its own, so its effect on the link is additive; \code{list()} makes that so for all.
 A node splits on those of its drawn columns that its path allows.}
+
+\item{dropout}{Each earlier round's chance of being left out while a round is fitted (DART). If k
+are, the new trees are divided by k plus the learning rate, and those left out are multiplied by
+k over the same. The time of a round then grows with the rounds before it. There is no
+\code{early_stop}, and no prediction from fewer rounds.}
+
+\item{parallel_trees}{How many trees a round grows for each output from the same gradients, on
+different samples, and averages. With \code{rounds = 1} and \code{learning_rate = 1} that is a random
+forest.}
+
+\item{callbacks}{A function, or a list of them, to call after each round. It gets a list of the
+\code{round}, the \code{rounds} asked for, that round's rows of the \code{log}, and \code{model()}, which gives the
+model so far. If one returns \code{"stop"}, training ends there.}
+
+\item{checkpoint, checkpoint_every}{A file that is replaced by the model so far, in one step, every
+so many rounds and at the end. \code{\link[=readRDS]{readRDS()}} reads it. If it exists, the same call goes on from it,
+with its seed, to the \code{identical()} trees; a call with other data or settings is an error, but
+\code{rounds} may be raised.}
 }
 \value{
 A list of class \code{ell_control}.
@@ -71,6 +94,13 @@ cautious <- ell_control(level_smoothing = 50)
 ellboost(weight ~ feed, data = chickwts, control = cautious, threads = 2)
 
 ellboost(Species ~ ., data = iris, control = ell_control(vector_leaves = TRUE), threads = 2)
+
+# A random forest
+ellboost(
+  mpg ~ ., data = mtcars,
+  rounds = 1, learning_rate = 1, subsample = 0.63, threads = 2,
+  control = ell_control(parallel_trees = 100, colsample_node = 1 / 3)
+)
 
 # Heavier cars never get more miles to the gallon, and only weight and power interact
 shaped <- ell_control(monotone = c(wt = -1), interactions = list(c("wt", "hp")))

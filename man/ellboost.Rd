@@ -30,6 +30,9 @@ ellboost(x, ...)
   min_child_weight = 1,
   subsample = 1,
   colsample = 1,
+  valid = NULL,
+  metric = NULL,
+  early_stop = NULL,
   max_bin = 256,
   device = "auto",
   threads = NULL,
@@ -70,10 +73,12 @@ for logicals and for two levels, multinomial for more, and multilabel for severa
 logicals. A binomial model gives the probability of the second level, or of 1 if the outcome is
 numeric. A factor keeps the order of its levels, and text is sorted by its UTF-8 bytes.}
 
-\item{rounds}{The number of boosting rounds; \code{NULL} means 100. A round grows one tree, or one for
-each output: a class of a multinomial model, or one of several outcomes.}
+\item{rounds}{The number of boosting rounds. \code{NULL} means 100, or up to 10,000 with \code{early_stop}.
+A round grows one tree, or one for each output: a class of a multinomial model, or one of
+several outcomes.}
 
-\item{learning_rate}{The factor by which each tree is shrunk; \code{NULL} means 0.1.}
+\item{learning_rate}{The factor by which each tree is shrunk; \code{NULL} means 0.1. For a schedule,
+one for each round, or a function of the round's number.}
 
 \item{max_depth}{The most splits from a root to a leaf, up to 1,024. With a finite \code{max_leaves}
 it can be \code{Inf}; a tree that then reaches a depth of 1,024 is an error.}
@@ -94,6 +99,14 @@ replacement, for each round. Each row is drawn with this chance; the columns are
 number, and at least one. \code{\link[=set.seed]{set.seed()}} fixes the draws. \code{\link[=ell_control]{ell_control()}} has other kinds of
 sampling.}
 
+\item{valid}{Rows on which the model is measured after each round: see the section on validation.}
+
+\item{metric}{What is measured there: one or more names, or results of
+\code{\link[=ell_metric]{ell_metric()}}. The default is the family's own.}
+
+\item{early_stop}{Training stops once the first metric has not improved for this many rounds, on
+the first set of \code{valid} or on the one named, as in \code{c(test = 20)}.}
+
 \item{max_bin}{The most bins for a numeric or ordered column, from 2 to 65,536, counting the
 one for missing values. Above 256 a value takes two bytes, and training is slower.}
 
@@ -112,8 +125,8 @@ binned data it can only change the limits, which are otherwise those of the binn
 \value{
 A model of class \code{ellboost}. It is plain R data, with no training rows and no environment
 in it, so \code{\link[=saveRDS]{saveRDS()}} keeps it. Its elements include \code{family}, \code{classes}, \code{outcomes} (their
-names, if there are several), \code{intercept}, \code{settings}, \code{best_round} (the last round), \code{rows}
-and \code{usage} (see \code{\link[=ell_storage]{ell_storage()}}).
+names, if there are several), \code{intercept}, \code{settings}, \code{best_round} (the last, without
+\code{early_stop}), \code{log}, \code{rows} and \code{usage} (see \code{\link[=ell_storage]{ell_storage()}}).
 }
 \description{
 Trains a model for regression or classification, on a GPU or on CPUs, from data in memory or
@@ -180,6 +193,23 @@ Each outcome gets a tree of its own in every round, or all share one if \code{ve
 \code{\link[=ell_control]{ell_control()}}. Their sizes may differ by a factor of up to 1e40.
 }
 
+\section{Validation}{
+
+\code{valid} is one of these, or a named list of several:
+\itemize{
+\item a data frame or a source, if training used a formula. The outcome, and weights that come from
+columns, are read as the formula says.
+\item \code{list(x = , y = )}, with any \code{weights} and \code{offset}, or a source of such lists.
+\item binned data with the same bins, from \code{ell_data(ref = )}.
+\item a share of the rows, such as 0.2. Those rows are drawn at random, and help to choose the bins
+but not the trees.
+}
+
+The model's \code{log} is a data.table of \code{round}, \code{set}, \code{metric} and \code{value}. With \code{early_stop},
+\code{best_round} is the first round with the best value, and \code{\link[=predict]{predict()}} uses the trees up to it.
+A set takes about 24 bytes a row beside its bins, within the limits of \code{storage}.
+}
+
 \examples{
 # Regression, with missing values among the features
 ozone <- airquality[!is.na(airquality$Ozone), ]
@@ -200,5 +230,5 @@ fit <- ellboost(
 predict(fit, head(mtcars), threads = 2)
 }
 \seealso{
-\code{\link[=predict.ellboost]{predict.ellboost()}}, \code{\link[=ell_trees]{ell_trees()}}, \code{\link[=ell_cuts]{ell_cuts()}}
+\code{\link[=predict.ellboost]{predict.ellboost()}}, \code{\link[=update.ellboost]{update.ellboost()}}, \code{\link[=ell_trees]{ell_trees()}}, \code{\link[=ell_cuts]{ell_cuts()}}
 }

@@ -9,6 +9,7 @@
   newdata,
   type = "response",
   ...,
+  rounds = NULL,
   times = NULL,
   offset = NULL,
   keep = NULL,
@@ -29,6 +30,8 @@ intercept, the offset and the trees, \code{"class"} for the most probable class,
 each family's response.}
 
 \item{...}{Must be empty.}
+
+\item{rounds}{How many of the first rounds to use. The default is the model's \code{best_round}.}
 
 \item{times}{For \code{type = "survival"}, the times. The result is a matrix with a column for each.}
 

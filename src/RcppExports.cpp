@@ -199,6 +199,16 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// engine_replace_file
+void engine_replace_file(SEXP path, const Rcpp::RawVector& bytes);
+RcppExport SEXP _ellboost_engine_replace_file(SEXP pathSEXP, SEXP bytesSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::RawVector& >::type bytes(bytesSEXP);
+    engine_replace_file(path, bytes);
+    return R_NilValue;
+END_RCPP
+}
 // engine_data_load
 Rcpp::List engine_data_load(SEXP path, const Rcpp::Function& read_description, const Rcpp::List& run);
 RcppExport SEXP _ellboost_engine_data_load(SEXP pathSEXP, SEXP read_descriptionSEXP, SEXP runSEXP) {
@@ -208,6 +218,37 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::Function& >::type read_description(read_descriptionSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
     rcpp_result_gen = Rcpp::wrap(engine_data_load(path, read_description, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_data_labels
+Rcpp::List engine_data_labels(SEXP data);
+RcppExport SEXP _ellboost_engine_data_labels(SEXP dataSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type data(dataSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_data_labels(data));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_data_digest
+std::string engine_data_digest(SEXP data);
+RcppExport SEXP _ellboost_engine_data_digest(SEXP dataSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type data(dataSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_data_digest(data));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_draws
+Rcpp::NumericVector engine_draws(int seed, double count);
+RcppExport SEXP _ellboost_engine_draws(SEXP seedSEXP, SEXP countSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type seed(seedSEXP);
+    Rcpp::traits::input_parameter< double >::type count(countSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_draws(seed, count));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -241,19 +282,6 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type margins(marginsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type outcome(outcomeSEXP);
     rcpp_result_gen = Rcpp::wrap(engine_loss(family, margins, outcome));
-    return rcpp_result_gen;
-END_RCPP
-}
-// engine_train
-Rcpp::List engine_train(SEXP data, const Rcpp::List& settings, const Rcpp::List& storage, const Rcpp::List& run);
-RcppExport SEXP _ellboost_engine_train(SEXP dataSEXP, SEXP settingsSEXP, SEXP storageSEXP, SEXP runSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type data(dataSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type storage(storageSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_train(data, settings, storage, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -431,6 +459,76 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_trainer_new
+SEXP engine_trainer_new(SEXP data, const Rcpp::List& plan, const Rcpp::List& storage, const Rcpp::List& run);
+RcppExport SEXP _ellboost_engine_trainer_new(SEXP dataSEXP, SEXP planSEXP, SEXP storageSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type plan(planSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type storage(storageSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_trainer_new(data, plan, storage, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_trainer_grow
+std::vector<double> engine_trainer_grow(SEXP pointer, const std::vector<double>& rates, bool more);
+RcppExport SEXP _ellboost_engine_trainer_grow(SEXP pointerSEXP, SEXP ratesSEXP, SEXP moreSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type rates(ratesSEXP);
+    Rcpp::traits::input_parameter< bool >::type more(moreSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_trainer_grow(pointer, rates, more));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_trainer_begin
+void engine_trainer_begin(SEXP pointer);
+RcppExport SEXP _ellboost_engine_trainer_begin(SEXP pointerSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    engine_trainer_begin(pointer);
+    return R_NilValue;
+END_RCPP
+}
+// engine_trainer_end
+std::vector<double> engine_trainer_end(SEXP pointer, double rate, const Rcpp::NumericVector& gradients, const Rcpp::NumericVector& hessians, const Rcpp::NumericVector& weights);
+RcppExport SEXP _ellboost_engine_trainer_end(SEXP pointerSEXP, SEXP rateSEXP, SEXP gradientsSEXP, SEXP hessiansSEXP, SEXP weightsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    Rcpp::traits::input_parameter< double >::type rate(rateSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type gradients(gradientsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type hessians(hessiansSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_trainer_end(pointer, rate, gradients, hessians, weights));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_trainer_margins
+Rcpp::NumericMatrix engine_trainer_margins(SEXP pointer, int set, const std::string& link);
+RcppExport SEXP _ellboost_engine_trainer_margins(SEXP pointerSEXP, SEXP setSEXP, SEXP linkSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    Rcpp::traits::input_parameter< int >::type set(setSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type link(linkSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_trainer_margins(pointer, set, link));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_trainer_result
+Rcpp::List engine_trainer_result(SEXP pointer);
+RcppExport SEXP _ellboost_engine_trainer_result(SEXP pointerSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_trainer_result(pointer));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_host", (DL_FUNC) &_ellboost_engine_host, 0},
@@ -449,11 +547,14 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_data_push", (DL_FUNC) &_ellboost_engine_data_push, 6},
     {"_ellboost_engine_data_finish", (DL_FUNC) &_ellboost_engine_data_finish, 2},
     {"_ellboost_engine_data_save", (DL_FUNC) &_ellboost_engine_data_save, 4},
+    {"_ellboost_engine_replace_file", (DL_FUNC) &_ellboost_engine_replace_file, 2},
     {"_ellboost_engine_data_load", (DL_FUNC) &_ellboost_engine_data_load, 3},
+    {"_ellboost_engine_data_labels", (DL_FUNC) &_ellboost_engine_data_labels, 1},
+    {"_ellboost_engine_data_digest", (DL_FUNC) &_ellboost_engine_data_digest, 1},
+    {"_ellboost_engine_draws", (DL_FUNC) &_ellboost_engine_draws, 2},
     {"_ellboost_engine_first_rows", (DL_FUNC) &_ellboost_engine_first_rows, 1},
     {"_ellboost_engine_outcome_spread", (DL_FUNC) &_ellboost_engine_outcome_spread, 2},
     {"_ellboost_engine_loss", (DL_FUNC) &_ellboost_engine_loss, 3},
-    {"_ellboost_engine_train", (DL_FUNC) &_ellboost_engine_train, 4},
     {"_ellboost_engine_predict", (DL_FUNC) &_ellboost_engine_predict, 7},
     {"_ellboost_engine_transfer", (DL_FUNC) &_ellboost_engine_transfer, 8},
     {"_ellboost_engine_free_host_bytes", (DL_FUNC) &_ellboost_engine_free_host_bytes, 1},
@@ -469,6 +570,12 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_spool_read", (DL_FUNC) &_ellboost_engine_spool_read, 3},
     {"_ellboost_engine_spool_positions", (DL_FUNC) &_ellboost_engine_spool_positions, 2},
     {"_ellboost_engine_disk_room", (DL_FUNC) &_ellboost_engine_disk_room, 1},
+    {"_ellboost_engine_trainer_new", (DL_FUNC) &_ellboost_engine_trainer_new, 4},
+    {"_ellboost_engine_trainer_grow", (DL_FUNC) &_ellboost_engine_trainer_grow, 3},
+    {"_ellboost_engine_trainer_begin", (DL_FUNC) &_ellboost_engine_trainer_begin, 1},
+    {"_ellboost_engine_trainer_end", (DL_FUNC) &_ellboost_engine_trainer_end, 5},
+    {"_ellboost_engine_trainer_margins", (DL_FUNC) &_ellboost_engine_trainer_margins, 3},
+    {"_ellboost_engine_trainer_result", (DL_FUNC) &_ellboost_engine_trainer_result, 1},
     {NULL, NULL, 0}
 };
 

@@ -156,6 +156,9 @@ SEXP engine_data_new(const Rcpp::List& cuts, const Rcpp::LogicalVector& categori
                      const Rcpp::List& run) {
   return glue::guarded([&] {
     auto handle = std::make_unique<glue::DataHandle>();
+    if (SEXP other = storage["beside"]; !Rf_isNull(other)) {
+      handle->budget = glue::handle_of<glue::DataHandle>(other).budget;
+    }
     handle->budget.set_limits(glue::make_limits(storage));
     ell::Context context = glue::make_context(run, handle->budget);
     handle->data.features = glue::make_features(cuts, categorical);

@@ -1,6 +1,7 @@
 // Binned data in a file.
 #include "data/page_file.h"
 #include "glue_data.h"
+#include "memory/file.h"
 #include "memory/gpu.h"
 
 namespace glue = ell::glue;
@@ -14,6 +15,16 @@ void engine_data_save(SEXP data, const Rcpp::RawVector& description, SEXP path,
     ell::Context context = glue::make_context(run, handle.budget);
     const ell::Span bytes(reinterpret_cast<const char*>(description.begin()), description.size());
     ell::save_pages(handle.data, bytes, glue::path_of(path), context);
+  });
+}
+
+// Replaces the file in one step, or leaves it as it was.
+// [[Rcpp::export(rng = false)]]
+void engine_replace_file(SEXP path, const Rcpp::RawVector& bytes) {
+  glue::guarded([&] {
+    ell::NewFile file(glue::path_of(path), bytes.size());
+    std::copy(bytes.begin(), bytes.end(), static_cast<Rbyte*>(file.mapping().get()));
+    file.publish(glue::check_interrupt);
   });
 }
 

@@ -39,7 +39,7 @@ class ExactSum {
   }
 
  private:
-  __extension__ using Counter = __int128;
+  using Counter = __int128_t;
   static constexpr std::uint64_t kFraction = (std::uint64_t{1} << 52) - 1;
 
   int width() const { return static_cast<int>(counters_.size()); }

@@ -23,6 +23,13 @@ std::unique_ptr<Grower> make_grower(const TrainingJob& job, Context& context) {
   return cpu::make_grower(job, context);
 }
 
+std::unique_ptr<Scorer> make_scorer(Context& context) {
+  if constexpr (kCudaBuilt) {
+    if (context.on_gpu()) return cuda::make_scorer(context);
+  }
+  return cpu::make_scorer(context);
+}
+
 void predict(const Predictor& predictor, const Batch& batch, double* out, Context& context) {
   if constexpr (kCudaBuilt) {
     if (context.on_gpu()) return cuda::predict(predictor, batch, out, context);

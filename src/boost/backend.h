@@ -5,6 +5,7 @@
 
 #include "data/summariser.h"
 #include "model/predictor.h"
+#include "score/scorer.h"
 #include "tree/grower.h"
 
 namespace ell {
@@ -14,6 +15,7 @@ namespace ell {
 std::unique_ptr<Summariser> make_summariser(Index columns, int max_bin, Context& context);
 
 std::unique_ptr<Grower> make_grower(const TrainingJob& job, Context& context);
+std::unique_ptr<Scorer> make_scorer(Context& context);
 
 // Writes a column-major matrix of rows by outputs.
 void predict(const Predictor& predictor, const Batch& batch, double* out, Context& context);

@@ -74,6 +74,8 @@ class CpuGrower final : public Grower {
 
   Traffic traffic() override { return {rows_.place(), 0, 0}; }
 
+  void write_margins(const double* margins) override { rows_.write_margins(margins); }
+  void write_gradients(const Gradient* gradients) override { rows_.write_gradients(gradients); }
   void read_margins(double* margins) override { rows_.read_margins(margins); }
 
  private:
@@ -301,7 +303,7 @@ class CpuGrower final : public Grower {
   GrowthPlan plan_;
   HistogramPool pool_;
   std::vector<int> owners_;  // the node that last took each slot
-  int round_ = 0;
+  int round_ = job_.first_round;
   std::vector<SplitRule> rules_;  // for each output
 
   // The grove that is growing.

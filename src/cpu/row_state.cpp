@@ -73,6 +73,7 @@ std::vector<ExponentCounts> RowState::start_round(int round) {
   const Index steps = margins_.size() * 10;
   std::mutex mutex;
   const auto update = [&](const Slab& slab) {
+    if (job_.is_steered) return;
     add_leaves(slab);
     kernels_.gradients(job_.loss, &margins_[slab.first], rows(), slab.page,
                        &gradients_[slab.first]);

@@ -4,6 +4,7 @@
 // place. Margins get the leaves' values just before they are next read, when pruning is over.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "cpu/growth_plan.h"
@@ -40,6 +41,12 @@ class RowState {
   // `values` is [leaf][target].
   void end_round(std::vector<double> values) { leaf_values_ = std::move(values); }
 
+  void write_margins(const double* margins) const {
+    std::copy_n(margins, margins_.size(), margins_.data());
+  }
+  void write_gradients(const Gradient* gradients) const {
+    std::copy_n(gradients, gradients_.size(), gradients_.data());
+  }
   void read_margins(double* margins);
 
  private:

@@ -5,6 +5,7 @@
 
 #include "data/summariser.h"
 #include "model/predictor.h"
+#include "score/scorer.h"
 #include "tree/grower.h"
 
 namespace ell::cuda {
@@ -12,6 +13,7 @@ namespace ell::cuda {
 bool can_summarise(Index columns, const Budget& budget);
 std::unique_ptr<Summariser> make_summariser(Context& context);
 std::unique_ptr<Grower> make_grower(const TrainingJob& job, Context& context);
+std::unique_ptr<Scorer> make_scorer(Context& context);
 void predict(const Predictor& predictor, const Batch& batch, double* out, Context& context);
 
 }  // namespace ell::cuda

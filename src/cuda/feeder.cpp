@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuda/row_reader.h"
 #include "data/placement.h"
 #include "memory/file.h"
 
@@ -20,16 +21,6 @@ Place place_for_state(const PageShape& shape, Index bytes, const Budget& budget)
 
 Index section_rows(Index most) {
   return greater(most / kRowAlignment * kRowAlignment, kLeastSectionRows);
-}
-
-// The two runs of bytes that some sparse rows take. The host must be able to read the page.
-std::array<Layout, 2> sparse_runs(const PageView& page) {
-  const SparseRows& rows = page.sparse;
-  const Index slices = divide_up(page.rows, kSliceRows);
-  const Index first = rows.slice_starts[0];
-  return {Layout{rows.slice_starts, (slices + 1) * 4},
-          Layout{static_cast<const char*>(rows.entries) + first * rows.entry_bytes,
-                 (rows.slice_starts[slices] - first) * rows.entry_bytes}};
 }
 
 }  // namespace
@@ -82,11 +73,7 @@ Index Feeder::bay_bytes_for(const Section& section) const {
   const Index list = rows * kListedBytes * trees_;
   const Index labels = on_card(section.places[kLabels]) ? 0 : rows * shape_.labels_a_row() * 8;
   if (section.rows_on_card()) return greater(list, labels);
-  Index symbols = rows * page.row_stride;
-  if (shape_.is_sparse()) {
-    for (const Layout& run : sparse_runs(page)) symbols += round_up(run.item_bytes, kRowAlignment);
-  }
-  return greater(list + symbols, labels);
+  return greater(list + (shape_.is_sparse() ? bytes_by_row(page) : rows * page.row_stride), labels);
 }
 
 void Feeder::cut_sections(Index rows_on_card, Index rows_off_card) {
@@ -320,16 +307,12 @@ void Feeder::fetch(const Section& section, Bay& bay, Pass pass) {
   }
   if ((pass.reads & kOffsets) != 0) bring(page.offset, {page.offset, label_bytes}, kLabels);
   if (section.rows_on_card()) return;
-  if (!shape_.is_sparse()) {
-    if ((pass.reads & kAllRows) != 0)
-      bring(page.by_row, {page.by_row, page.rows * page.row_stride}, kByRow);
-    if ((pass.reads & kSplitColumns) != 0) fetch_columns(section, bay);
-  } else if ((pass.reads & (kAllRows | kListedRows | kSplitColumns)) != 0) {
-    const auto [starts, entries] = sparse_runs(page);
-    const Index skipped = Index{page.sparse.slice_starts[0]} * shape_.entry_bytes;
-    bring(page.sparse.slice_starts, starts, kByRow);
-    bring(page.sparse.entries, entries, kByRow);
-    page.sparse.entries = static_cast<const char*>(page.sparse.entries) - skipped;
+  const unsigned whole = shape_.is_sparse() ? kAllRows | kListedRows | kSplitColumns : kAllRows;
+  if ((pass.reads & whole) != 0) {
+    page = upload_rows(page, section.places[kByRow], room, *staging_, bay.queue.stream,
+                       context_.team());
+  } else if ((pass.reads & kSplitColumns) != 0) {
+    fetch_columns(section, bay);
   }
 }
 
@@ -345,7 +328,7 @@ void Feeder::prefetch(const Section& section, Pass pass) const {
   }
   if (shape_.is_sparse()) {
     if (!wanted(kAllRows | kListedRows | kSplitColumns, kByRow)) return;
-    const Layout entries = sparse_runs(page).back();
+    const Layout entries = runs_by_row(page).back();
     if (entries.item_bytes > 0) prefetch_mapped(entries.start, entries.item_bytes);
     return;
   }
@@ -361,9 +344,9 @@ void Feeder::prefetch(const Section& section, Pass pass) const {
   }
 }
 
-void Feeder::read_margins(double* margins) const {
+void Feeder::copy_state(void* to, const void* from, Index bytes) const {
   queue().stream.wait();
-  queue().stream.copy(margins, margins_.data(), margins_.bytes());
+  queue().stream.copy(to, from, bytes);
   queue().stream.wait();
 }
 

@@ -114,7 +114,15 @@ class Feeder {
   // With a `next` tree, this also adds the rows' next gradients to that one's root histogram.
   void empty_hold(const TreeState& tree, const std::optional<TreeState>& next);
 
-  void read_margins(double* margins) const;
+  void write_margins(const double* margins) const {
+    copy_state(margins_.data(), margins, margins_.bytes());
+  }
+  void write_gradients(const Gradient* gradients) const {
+    copy_state(gradients_.data(), gradients, gradients_.bytes());
+  }
+  void read_margins(double* margins) const {
+    copy_state(margins, margins_.data(), margins_.bytes());
+  }
   Traffic traffic() const;
 
  private:
@@ -133,6 +141,7 @@ class Feeder {
 
   using Stage = std::function<void(const Section& section, Bay& bay)>;
 
+  void copy_state(void* to, const void* from, Index bytes) const;
   void cut_sections(Index rows_on_card, Index rows_off_card);
   Index bay_bytes_for(const Section& section) const;
   void add_bay(bool streaming);

@@ -74,6 +74,9 @@ class GpuGrower final : public Grower {
     return round;
   }
 
+  void write_margins(const double* margins) override { feeder_.write_margins(margins); }
+  void write_gradients(const Gradient* gradients) override { feeder_.write_gradients(gradients); }
+
   // Ends training, because it adds the tree that the next round would have.
   void read_margins(double* margins) override {
     if (advances_at_once()) enqueue_leaves(0);
@@ -91,7 +94,9 @@ class GpuGrower final : public Grower {
   bool by_gradient() const { return job_.sampling.samples_rows() && job_.sampling.by_gradient; }
 
   // Whether the passes between trees are one.
-  bool advances_at_once() const { return job_.loss.outputs == 1 && !by_gradient(); }
+  bool advances_at_once() const {
+    return job_.loss.outputs == 1 && !by_gradient() && !job_.is_steered;
+  }
 
   void sweep(Pass pass, int output, const Feeder::Step& step) {
     feeder_.sweep(feeder_.all(), pass, output, step);
@@ -99,12 +104,12 @@ class GpuGrower final : public Grower {
 
   // What a round draws is sent ahead of it, so that its graph stays the same.
   void start_round(bool more) {
-    planter_.start_round(started_, more);
+    planter_.start_round(job_.first_round + started_, more);
     if (job_.sampling.samples_rows() && !by_gradient()) send_sampler({});
   }
 
   void send_sampler(const SizeCounts& sizes) {
-    const RowSampler sampler(job_.sampling, started_, sizes);
+    const RowSampler sampler(job_.sampling, job_.first_round + started_, sizes);
     stream().copy(sampler_.data(), &sampler, sizeof sampler);
   }
 
@@ -117,11 +122,13 @@ class GpuGrower final : public Grower {
                    });
     }
     if (by_gradient()) stream().zero(sizes_.data(), sizes_.bytes());
-    sweep({kLabelValues | kMargins | kEveryOutput, kGradients | kEveryOutput}, 0,
-          [&](const Queue& queue, const PageState& state) {
-            compute_gradients(queue, state, job_.loss);
-            if (by_gradient()) count_sizes(queue, state, outputs, sizes_.data());
-          });
+    const Pass pass = job_.is_steered
+                          ? Pass{by_gradient() ? kGradients | kEveryOutput : 0U, 0}
+                          : Pass{kLabelValues | kMargins | kEveryOutput, kGradients | kEveryOutput};
+    sweep(pass, 0, [&](const Queue& queue, const PageState& state) {
+      if (!job_.is_steered) compute_gradients(queue, state, job_.loss);
+      if (by_gradient()) count_sizes(queue, state, outputs, sizes_.data());
+    });
     if (by_gradient()) {
       SizeCounts sizes{};
       stream().copy(sizes.data(), sizes_.data(), sizes_.bytes());
@@ -147,7 +154,7 @@ class GpuGrower final : public Grower {
       count_exponents(queue, state, planter_.tree(output));
     });
     planter_.grow(output);
-    enqueue_leaves(output);
+    if (!job_.is_steered) enqueue_leaves(output);
   }
 
   void enqueue_round() {

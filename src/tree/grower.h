@@ -25,6 +25,8 @@ struct TrainingJob {
   SamplingSettings sampling{};
   bool vector_leaves = false;  // one tree a round serves every output; there are several
   Constraints constraints{};
+  bool is_steered = false;  // gradients are written before each round, and no margins are kept
+  int first_round = 0;      // for the draws
 };
 
 struct Round {
@@ -45,6 +47,11 @@ class Grower {
   // Grows a round's trees, and adds them to the rows' margins.
   // If `more` will be asked for, the next round may be started.
   virtual Round grow_round(bool more) = 0;
+
+  // These take [output][row] from any place: the margins to start from, and a steered round's
+  // gradients.
+  virtual void write_margins(const double* margins) = 0;
+  virtual void write_gradients(const Gradient* gradients) = 0;
 
   // Writes the margins as a column-major matrix of rows by outputs.
   virtual void read_margins(double* margins) = 0;

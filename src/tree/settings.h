@@ -5,6 +5,7 @@
 namespace ell {
 
 constexpr int kMostDepth = 1024;
+constexpr int kAnyDepth = 0;  // until the trainer has bounded it
 constexpr int kAnyLeaves = 0;
 
 // All on the scale of the loss, as the user gave them.

@@ -32,12 +32,11 @@ sketch_summaries <- function(x, weights = NULL, device = "cpu", batch_rows = nro
 }
 
 training_margins <- function(binned, fit, device) {
-  request <- training_request(
-    family_of(fit), fit$settings, fit$seed, fit$schema,
-    keep_margins = TRUE
-  )
-  storage <- storage_for_engine(binned$storage)
-  drop(engine_train(binned$pointer, request, storage, run_on(device))$margins)
+  settings <- fit$settings
+  trainer <- new_trainer(binned, family_of(fit), settings, fit$seed, run_on(device))
+  on.exit(trainer$close())
+  trainer$grow(rates_of(settings, seq_len(settings$rounds)), more = FALSE)
+  drop(trainer$margins(0L))
 }
 
 awkward_streams <- function(rows) {

@@ -51,7 +51,7 @@ test_that("the defaults are as documented", {
     min_gain = 0, min_child_weight = 1, subsample = 1, colsample = 1, level_smoothing = 10,
     level_penalty = 1, sampling = "uniform", colsample_level = 1, colsample_node = 1,
     column_weights = NULL, vector_leaves = FALSE, max_step = NULL, monotone = NULL,
-    interactions = NULL, max_bin = 256L
+    interactions = NULL, dropout = 0, parallel_trees = 1L, max_bin = 256L
   ))
 })
 

@@ -56,9 +56,9 @@ test_that("the process's own memory grows by no more than `host_bytes` in traini
       peak <<- anonymous()
       stop("seen")
     }
-    request <- training_request("gaussian", expected$settings, 1L, expected$schema)
-    request$rounds <- 1e6
-    expect_error(engine_train(binned$pointer, request, storage_for_engine(storage), run), "seen")
+    trainer <- new_trainer(binned, family_of(expected), expected$settings, 1L, run)
+    on.exit(trainer$close(), add = TRUE, after = FALSE)
+    expect_error(trainer$grow(rep(0.1, 1e4), more = FALSE), "seen")
     peak - before
   }
   expect_lt(growth(ell_storage(host_bytes = 12e6)), 12e6)

@@ -1,0 +1,51 @@
+# A checkpoint is the model so far, with a note of the call that is growing it.
+
+# NULL, or the `model` to resume from if there is one, how often to `write()`, and that function.
+open_checkpoint <- function(watch, binned, family, settings) {
+  path <- watch$checkpoint
+  if (is.null(path)) {
+    return(NULL)
+  }
+  call <- list(
+    data = c(binned[c("rows", "cuts", "schema")], engine_data_digest(binned$pointer)),
+    family = family[c("name", "parameters")],
+    settings = settings[!names(settings) %in% c("rounds", "learning_rate")],
+    validation = list(
+      lapply(watch$valid, function(set) if (is_number(set)) set), watch$early_stop,
+      if (length(watch$valid) > 0L) lapply(check_metrics(watch$metric, family), `[[`, "name")
+    )
+  )
+  check_can_write(path)
+  list(
+    model = if (file.exists(path)) read_checkpoint(path, call, settings),
+    every = watch$checkpoint_every,
+    write = function(model) {
+      model$checkpoint_of <- call
+      engine_replace_file(path, serialize(model, NULL, version = 3))
+    }
+  )
+}
+
+check_can_write <- function(path) {
+  if (dir.exists(path) || file.access(dirname(path), 2L) != 0L) {
+    ell_abort("storage", paste0("Cannot write the checkpoint ", quoted(path), "."))
+  }
+}
+
+read_checkpoint <- function(path, call, settings) {
+  refuse <- function(...) {
+    abort_input("Cannot resume from ", quoted(path), ": ", ..., ". Remove it, or name another file.")
+  }
+  model <- tryCatch(readRDS(path), error = function(e) refuse("it cannot be read"))
+  if (!inherits(model, "ellboost") || !is.list(model$checkpoint_of)) refuse("it is no checkpoint")
+  model <- validate_model(model)
+  for (part in names(call)) {
+    if (!identical(model$checkpoint_of[[part]], call[[part]])) refuse("it has other ", part)
+  }
+  done <- model$settings$rounds
+  if (done > settings$rounds) refuse("it has ", counted(done, "round"), " already")
+  if (!identical(rates_of(model$settings, seq_len(done)), rates_of(settings, seq_len(done)))) {
+    refuse("it has another `learning_rate`")
+  }
+  model
+}

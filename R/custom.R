@@ -1,0 +1,145 @@
+# Losses and metrics that are written in R.
+
+#' A loss or a metric written in R
+#'
+#' `ell_loss()` makes a `family` for [ellboost()] from a loss's derivatives, and `ell_metric()` makes
+#' a `metric`. Each function is called once a round, with all the rows: those must then fit in R's
+#' memory, outside the limits of [ell_storage()].
+#'
+#' The outcome `y` comes as numbers: 0 and 1 for two classes, and a matrix for several outcomes. For
+#' a multinomial model it is a factor. With several outputs, `link` and `prediction` are matrices.
+#'
+#' A model of one output starts from the constant at which the gradients sum to zero, if there is
+#' one, and otherwise from zero. It does not keep the function.
+#'
+#' @param derivatives A function of `y` and `link`, the model's value for each row before the inverse
+#'   link. It returns `list(gradient = , hessian = )`: the first and second derivatives of each row's
+#'   loss with respect to `link`, without weights. No Hessian may be negative; one number serves for
+#'   all the rows.
+#' @param link `"identity"`, `"log"` or `"logit"`: how [predict()] turns the link into a response.
+#' @param outputs The number of values that the model gives for each row.
+#' @return An object of class `ell_family` or `ell_metric`.
+#' @examples
+#' log_cosh <- ell_loss(function(y, link) {
+#'   list(gradient = tanh(link - y), hessian = 1 / cosh(link - y)^2)
+#' })
+#' worst <- ell_metric("worst", function(y, prediction, weights) max(abs(y - prediction)))
+#' fit <- ellboost(
+#'   mag ~ ., data = quakes,
+#'   family = log_cosh, rounds = 30, valid = 0.2, metric = worst, threads = 2
+#' )
+#' tail(fit$log, 3)
+#' @export
+ell_loss <- function(derivatives, link = "identity", outputs = 1) {
+  if (missing(derivatives)) derivatives <- NULL
+  if (!is.function(derivatives)) abort_argument("derivatives", "a function", derivatives)
+  family_object("custom", link = link, outputs = outputs, derivatives = derivatives)
+}
+
+#' @rdname ell_loss
+#' @param name What the log calls the metric.
+#' @param measure A function of `y`, `prediction` (on the scale of the response) and `weights`, which
+#'   returns one number.
+#' @param maximize Whether a greater value is better.
+#' @export
+ell_metric <- function(name, measure, maximize = FALSE) {
+  if (!is_string(name) || !nzchar(name)) abort_argument("name", "a name", name)
+  if (!is.function(measure)) abort_argument("measure", "a function", measure)
+  metric <- list(name = name, maximize = check_flag(maximize, "maximize"), measure = measure)
+  structure(metric, class = "ell_metric")
+}
+
+custom_family <- function(link = NULL, outputs = NULL, derivatives = NULL) {
+  if (is.null(link)) abort_input("Make a custom family with `ell_loss()`.")
+  link <- check_choice(link, "link", c("identity", "log", "logit"))
+  count <- check_count(outputs, "outputs")
+  family <- new_family(
+    "custom",
+    check = function(binned, refuse) {
+      if (length(binned$outcome$classes) > 2L) refuse("must be numeric, or have two classes.")
+    },
+    parameters = list(link = link, outputs = count), loss = "given", link = link,
+    engine = list(given_outputs = count), metric = NULL,
+    outputs = function(classes, outcomes) {
+      if (length(outcomes) == count) outcomes else if (count > 1L) paste0("output", seq_len(count))
+    }
+  )
+  c(family, list(derivatives = derivatives))
+}
+
+# The `y`, `weights` and `offset` of some `rows`, or of all.
+labels_of <- function(binned, family, rows = NULL) {
+  columns <- engine_data_labels(binned$pointer)
+  if (!is.null(rows)) columns <- lapply(columns, `[`, rows)
+  outcome <- binned$outcome
+  y <- unname(columns[names(columns) == "outcome"])
+  y <- if (length(y) == 1L) y[[1L]] else structure(do.call(cbind, y), dimnames = list(NULL, outcome$columns))
+  if (family$name == "multinomial") y <- factor(y, outcome$codes, outcome$classes)
+  list(y = y, weights = columns[["weights"]] %||% rep(1, NROW(y)), offset = columns[["offset"]] %||% 0)
+}
+
+as_outputs <- function(values) if (ncol(values) == 1L) values[, 1L] else values
+
+# For the trainer: checked `derivatives(margins)`, the `weights`, and the `intercept`.
+written_loss <- function(family, binned, held_out) {
+  labels <- labels_of(binned, family)
+  weights <- replace(labels$weights, held_out, 0)
+  derivatives <- function(margins) {
+    found <- blaming("the `derivatives` of `ell_loss()`", family$derivatives(labels$y, as_outputs(margins)))
+    check_derivatives(found, margins)
+  }
+  slope <- function(constant) {
+    sum(weights * derivatives(matrix(constant + labels$offset, length(weights)))$gradient)
+  }
+  outputs <- family$parameters$outputs
+  root <- if (outputs == 1L) {
+    tryCatch(
+      suppressWarnings(stats::uniroot(slope, c(-1, 1), extendInt = "upX", tol = 1e-300)$root),
+      error = function(e) NULL
+    )
+  }
+  list(derivatives = derivatives, weights = weights, intercept = root %||% double(outputs))
+}
+
+check_derivatives <- function(found, margins) {
+  refuse <- function(...) abort_input("The `derivatives` of `ell_loss()` must ", ...)
+  if (!is.list(found)) found <- list()
+  if (length(found[["hessian"]]) == 1L) found$hessian <- rep(found$hessian, length(margins))
+  for (part in c("gradient", "hessian")) {
+    values <- found[[part]]
+    if (!is.numeric(values) || length(values) != length(margins) ||
+          (is.matrix(values) && nrow(values) != nrow(margins))) {
+      refuse("return a list whose `", part, "` has a number for each row and output.")
+    }
+    is_sound <- is.finite(values) & (part == "gradient" | values >= 0)
+    if (!all(is_sound)) {
+      at <- which.min(is_sound)
+      row <- (at - 1L) %% nrow(margins) + 1L
+      refuse("not give a `", part, "` of ", format(values[at]), ", as for row ", whole(row), ".")
+    }
+  }
+  found
+}
+
+# A function that gives [metric, set], from one that gives a set's predictions.
+written_metrics <- function(metrics, sets, binned, family) {
+  if (length(metrics) == 0L) {
+    return(NULL)
+  }
+  labels <- lapply(sets, function(set) labels_of(set$binned %||% binned, family, set$rows))
+  names <- family$outputs(family_classes(family, binned), binned$outcome$columns)
+  function(predictions) {
+    vapply(seq_along(sets), function(set) {
+      prediction <- predictions(set)
+      colnames(prediction) <- names
+      vapply(metrics, function(metric) {
+        what <- paste("the metric", ticked(metric$name))
+        value <- blaming(what, metric$measure(labels[[set]]$y, as_outputs(prediction), labels[[set]]$weights))
+        if (!is.numeric(value) || length(value) != 1L) {
+          abort_input("The metric ", ticked(metric$name), " must return one number, not ", described(value), ".")
+        }
+        as.double(value)
+      }, 0)
+    }, double(length(metrics)))
+  }
+}

@@ -1,0 +1,86 @@
+# A trainer grows one model, a round at a time:
+#   grow(rates, more)      a round for each rate. Gives the metrics, as [metric, set, round]
+#   margins(set, link)     those of a validation set, by number, through an inverse link
+#   result()               the engine's `intercept`, `forest`, `usage` and `too_light`
+#   close()
+# `start` is NULL, or a model to go on from. Outputs are in the model's order throughout.
+
+new_trainer <- function(binned, family, settings, seed, run, validation = no_validation(),
+                        start = NULL) {
+  order <- if (family$name == "multinomial") binned$outcome$codes + 1L
+  loss <- if (!is.null(family$derivatives)) written_loss(family, binned, validation$held_out)
+  start <- if (is.null(start)) list(intercept = loss$intercept) else order_outputs(start, order(order %||% 1L))
+  is_written <- vapply(validation$metrics, function(metric) is.null(metric$engine), NA)
+  plan <- list(
+    settings = settings_for_engine(family, settings, seed, binned$schema),
+    held_out = validation$held_out,
+    groups = binned[["group"]],
+    watched = unname(lapply(validation$sets, function(set) {
+      list(data = set$binned$pointer, rows = set$rows, groups = (set$binned %||% binned)[["group"]])
+    })),
+    metrics = lapply(validation$metrics[!is_written], `[[`, "engine"),
+    intercept = as.double(start$intercept),
+    forest = start$forest
+  )
+  pointer <- engine_trainer_new(binned$pointer, plan, storage_for_engine(binned$storage), run)
+
+  margins <- function(set, link = "identity") {
+    values <- engine_trainer_margins(pointer, set, link)
+    if (is.unsorted(order)) values[, order, drop = FALSE] else values
+  }
+  grow_in_engine <- function(rates, more) {
+    if (is.null(loss)) {
+      return(engine_trainer_grow(pointer, rates, more))
+    }
+    unlist(lapply(rates, function(rate) {
+      engine_trainer_begin(pointer)
+      found <- loss$derivatives(margins(0L))
+      engine_trainer_end(pointer, rate, found$gradient, found$hessian, loss$weights)
+    }))
+  }
+  written <- written_metrics(validation$metrics[is_written], validation$sets, binned, family)
+  grow <- function(rates, more) {
+    figures <- array(NA_real_, c(length(is_written), length(validation$sets), length(rates)))
+    if (!any(is_written)) {
+      figures[] <- grow_in_engine(rates, more)
+    }
+    for (i in seq_len(length(rates) * any(is_written))) {
+      figures[!is_written, , i] <- grow_in_engine(rates[i], more || i < length(rates))
+      figures[is_written, , i] <- written(function(set) margins(set, family$link))
+    }
+    figures
+  }
+  list(
+    grow = grow, margins = margins, close = function() engine_free(pointer),
+    result = function() order_outputs(engine_trainer_result(pointer), order)
+  )
+}
+
+settings_for_engine <- function(family, settings, seed, schema) {
+  rates <- settings$learning_rate
+  settings$learning_rate <- rates[1L]
+  settings$column_weights <- weights_of_features(settings$column_weights, schema$name)
+  settings$max_step <- settings$max_step %||% family$max_step
+  settings$constraints <- constraints_for_engine(settings, schema, family)
+  c(settings, list(
+    family = family_for_engine(family), seed = seed, rate_varies = any(rates != rates[1L]),
+    caller_finds_gradients = !is.null(family$derivatives)
+  ))
+}
+
+# The engine's outputs follow the codes of the classes; a model's follow the classes themselves.
+order_outputs <- function(trained, output_of_class) {
+  if (!is.unsorted(output_of_class)) {
+    return(trained)
+  }
+  trained$intercept <- trained$intercept[output_of_class]
+  forest <- trained$forest
+  if (has_vector_leaves(forest)) {
+    trained$forest$value <- forest$value[output_of_class, , drop = FALSE]
+    return(trained)
+  }
+  outputs <- length(output_of_class)
+  round_starts <- (seq_len(count_trees(forest) %/% outputs) - 1L) * outputs
+  trained$forest <- pick_trees(forest, rep(round_starts, each = outputs) + output_of_class)
+  trained
+}

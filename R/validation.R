@@ -1,0 +1,128 @@
+# Validation, as the trainer takes it:
+#   sets      by name. Each has its own `binned` data, or the `rows` of the training data
+#   held_out  NULL, or whether each training row is left out of training
+#   metrics   from `check_metrics()`
+#   close()   frees what was binned for it
+
+no_validation <- function() {
+  list(sets = list(), held_out = NULL, metrics = list(), close = function() NULL)
+}
+
+# Gives a named list of what each set is to be made from.
+check_valid <- function(valid) {
+  if (is.null(valid)) {
+    return(list())
+  }
+  if (!is_bare_list(valid) || is_parts(valid)) valid <- list(valid = valid)
+  names <- names(valid)
+  if (length(names) == 0L || anyNA(names) || !all(nzchar(names)) || anyDuplicated(names) > 0L) {
+    abort_input("Several sets in `valid` need a different name each.")
+  }
+  shares <- Filter(function(set) is.atomic(set) && is.null(dim(set)), valid)
+  if (length(shares) > 1L) abort_input("Only one set in `valid` can be a share of the rows.")
+  for (share in shares) {
+    if (!is_number(share) || share <= 0 || share >= 1) {
+      abort_argument("valid", "data, or a share of the rows between 0 and 1", share)
+    }
+  }
+  valid
+}
+
+is_bare_list <- function(x) is.list(x) && !is.object(x)
+
+is_parts <- function(x) is_bare_list(x) && "x" %in% names(x) && !is_bare_list(x$x) && "y" %in% names(x)
+
+open_validation <- function(valid, metric, binned, family, seed, hardware, env) {
+  validation <- no_validation()
+  if (length(valid) == 0L) {
+    return(validation)
+  }
+  validation$metrics <- check_metrics(metric, family)
+  own <- list()
+  validation$close <- function() for (data in own) ell_free(data)
+  on.exit(validation$close())
+
+  # The sets share the training data's budget, and the trainer moves them to a card that has room.
+  storage <- ell_storage(if (binned$page_bytes[["mmap"]] > 0) "mmap" else "auto")
+  shared <- c("device_bytes", "host_bytes", "dir")
+  storage[shared] <- binned$storage[shared]
+  storage$beside <- binned$pointer
+  hardware$device <- cpu_device
+  for (name in names(valid)) {
+    set <- valid[[name]]
+    if (is_number(set)) {
+      validation$held_out <- hold_out_rows(binned, set, seed)
+      validation$sets[[name]] <- list(rows = validation$held_out)
+      next
+    }
+    validation$sets[[name]] <- list(binned = about_set(name, {
+      data <- bin_like(set, binned, storage, hardware, env)
+      if (!inherits(set, "ell_data")) own <- c(own, list(data))
+      check_outcome_for(family, data)
+      data
+    }))
+  }
+  on.exit()
+  validation
+}
+
+# Messages about rows and columns would otherwise be taken for the training data's.
+about_set <- function(name, code) {
+  where <- if (name == "valid") "In `valid`: " else paste0("In the set ", ticked(name), " of `valid`: ")
+  withCallingHandlers(
+    code,
+    ellboost_error = function(e) {
+      e$message <- paste0(where, conditionMessage(e))
+      stop(e)
+    },
+    ellboost_warning = function(w) {
+      ell_warn(where, conditionMessage(w))
+      tryInvokeRestart("muffleWarning")
+    }
+  )
+}
+
+hold_out_rows <- function(binned, share, seed) {
+  count <- round(share * binned$rows)
+  if (count < 1 || count >= binned$rows) {
+    abort_input("`valid` = ", share, " cannot split ", counted(binned$rows, "row"), " in two.")
+  }
+  draws <- engine_draws(seed, binned$rows)
+  draws <= sort(draws, partial = count)[count]
+}
+
+# Gives NULL, or the `patience` and the number of the `set` to watch.
+check_early_stop <- function(early_stop, valid, settings) {
+  if (is.null(early_stop)) {
+    return(NULL)
+  }
+  if (length(valid) == 0L) abort_input("`early_stop` needs `valid`: data, or a share of the rows.")
+  if (settings$dropout > 0) {
+    abort_input("`early_stop` cannot go with `dropout`, whose rounds change the earlier trees.")
+  }
+  patience <- check_count(early_stop, "early_stop")
+  set <- check_choice(names(early_stop) %||% names(valid)[1L], "names(early_stop)", names(valid))
+  list(patience = patience, set = match(set, names(valid)))
+}
+
+# A data.table that, unlike one from `data.table()`, holds no pointer. NULL if there is no set.
+new_log <- function(figures, validation, rounds) {
+  if (length(validation$sets) == 0L) {
+    return(NULL)
+  }
+  metrics <- vapply(validation$metrics, `[[`, "", "name", USE.NAMES = FALSE)
+  sets <- rep(names(validation$sets), each = length(metrics))
+  plain_data_table(list(
+    round = rep(rounds, each = length(sets)), set = rep_len(sets, length(figures)),
+    metric = rep_len(metrics, length(figures)), value = as.double(figures)
+  ))
+}
+
+join_logs <- function(earlier, later) {
+  if (is.null(earlier) || is.null(later)) earlier %||% later else plain_data_table(Map(c, earlier, later))
+}
+
+plain_data_table <- function(columns) {
+  rows <- .set_row_names(length(columns[[1L]]))
+  structure(columns, class = c("data.table", "data.frame"), row.names = rows)
+}

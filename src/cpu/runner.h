@@ -1,0 +1,85 @@
+// The runner of `score/runner.h` on the host's threads.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "data/binned_data.h"
+#include "score/runner.h"
+
+namespace ell::cpu {
+
+class Runner {
+ public:
+  static constexpr int kLanes = 16;
+
+  class Reader {
+   public:
+    Reader(Runner&, std::vector<Page> pages) : pages_(std::move(pages)) {}
+
+    template <class Visit>
+    void for_each(Visit visit) const {
+      for (const Page& page : pages_) visit(page.view());
+    }
+
+   private:
+    std::vector<Page> pages_;
+  };
+
+  explicit Runner(Context& context) : context_(context) {}
+
+  template <class T>
+  Array<T> array(Index size) const {
+    return {context_.budget(), place_for_copy(size * Index{sizeof(T)}, context_.budget()), size};
+  }
+
+  static void copy(void* to, const void* from, Index bytes) {
+    if (bytes > 0) std::memcpy(to, from, bytes);
+  }
+
+  void wait() const {}
+
+  template <class Visit>
+  void each(Index count, Index steps, Visit visit) const {
+    in_runs(count, steps, [&](Index first, Index end, int) {
+      const Visit mine = visit;
+      for (Index i = first; i < end; ++i) mine(i);
+    });
+  }
+
+  template <int kCount, class Terms>
+  std::array<double, kCount> sums(Index count, Terms terms) const {
+    using Sums = std::array<SteadySum, kCount>;
+    std::vector<Sums> parts(context_.team().size());
+    in_runs(count, Index{30} * kCount, [&](Index first, Index end, int worker) {
+      Sums mine = parts[worker];
+      for (Index i = first; i < end; ++i) {
+        double values[kCount];
+        terms(i, values);
+        for (int k = 0; k < kCount; ++k) mine[k].add(values[k]);
+      }
+      parts[worker] = mine;
+    });
+    std::array<double, kCount> totals{};
+    for (int k = 0; k < kCount; ++k) {
+      SteadySum total;
+      for (const Sums& part : parts) total = total + part[k];
+      totals[k] = total.value();
+    }
+    return totals;
+  }
+
+ private:
+  template <class Run>
+  void in_runs(Index count, Index steps, Run run) const {
+    constexpr Index kStepsARun = Index{1} << 16;
+    const Index length = divide_up(kStepsARun, steps);
+    context_.team().run(divide_up(count, length), count * steps, [&](Index task, int worker) {
+      run(task * length, lesser((task + 1) * length, count), worker);
+    });
+  }
+
+  Context& context_;
+};
+
+}  // namespace ell::cpu

@@ -1,0 +1,37 @@
+// The code of `score/` is written once, for a `Runner`: `cpu/runner.h` or `cuda/runner.cuh`.
+// A runner does its work in the order of the calls, and has these members:
+//
+//   array<T>(size)              memory that it can reach, within the budget
+//   copy(to, from, bytes)       between any two places; waits for all earlier work
+//   wait()
+//   each(count, steps, visit)   calls visit(i) for each i, in any order; one call takes `steps`
+//   sums<N>(count, terms)       the totals of N terms, which terms(i, double*) writes for each i
+//   kLanes                      how many rows one visit should take side by side
+//   Reader                      brings the pages' rows within reach, a stretch at a time
+//
+// What it calls must be an ELL_LAMBDA. nvcc allows one only in a function that is neither private
+// nor a constructor, and it must not capture `this`.
+#pragma once
+
+#include <vector>
+
+#include "data/page.h"
+#include "memory/array.h"
+#include "score/steady_sum.h"
+
+#ifdef __CUDACC__
+#define ELL_LAMBDA [=] __device__
+#else
+#define ELL_LAMBDA [=]
+#endif
+
+namespace ell {
+
+template <class Runner, class T>
+Array<T> array_of(Runner& runner, const std::vector<T>& values) {
+  const Array<T> array = runner.template array<T>(static_cast<Index>(values.size()));
+  runner.copy(array.data(), values.data(), array.bytes());
+  return array;
+}
+
+}  // namespace ell
