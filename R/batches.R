@@ -15,8 +15,8 @@
 #'
 #' @param read A function of no arguments that returns the next batch, and `NULL` after the last.
 #'   With a formula, a batch is a table: a data frame, or a dense or sparse matrix. Without one, it
-#'   is `list(x = , y = )`, where `x` is a table, and may also hold `weights` and `offset`.
-#'   `predict()` takes either.
+#'   is `list(x = , y = )`, where `x` is a table, and may also hold `weights`, `offset` and
+#'   `group`. `predict()` takes either.
 #' @param reset A function of no arguments that goes back to the first batch. It is called before
 #'   every pass over the data, the first included.
 #' @param ... Must be empty.
@@ -132,7 +132,7 @@ call_reader <- function(source, step, code, place = new_place()) {
   })
 }
 
-# A batch in the form `list(x = , y = , weights = , offset = )`.
+# A batch in the form `list(x = , y = , weights = , offset = , group = )`.
 check_batch_parts <- function(batch, place) {
   parts <- names(batch)
   if (!is.list(batch) || is.data.frame(batch) || !"x" %in% parts) {
@@ -141,11 +141,11 @@ check_batch_parts <- function(batch, place) {
       ". A source of data frames needs a formula."
     )
   }
-  unknown <- parts[!parts %in% c("x", "y", "weights", "offset") | duplicated(parts)]
+  unknown <- parts[!parts %in% c("x", "y", "weights", "offset", "group") | duplicated(parts)]
   if (length(unknown) > 0L) {
     abort_input(
       "Unknown or repeated element", in_batch(place), ": ", listed(ticked(unknown)),
-      ". A batch holds `x`, `y`, `weights` and `offset`."
+      ". A batch holds `x`, `y`, `weights`, `offset` and `group`."
     )
   }
   batch

@@ -104,6 +104,7 @@ encode_stream <- function(stream, layout, storage, run) {
   rows <- unseen <- 0
   batches <- list(number = double(), rows_before = double())
   find_levels <- new_level_finder(layout$schema$levels)
+  groups <- new_group_numbering()
   progress <- new_progress("Binning", layout$rows)
   on.exit({
     if (is.null(binned) && !is.null(pointer)) engine_free(pointer)
@@ -126,6 +127,7 @@ encode_stream <- function(stream, layout, storage, run) {
       pointer, view$columns, view_outcome(batch$y, layout$outcome, place), batch$weights,
       batch$offset, reporting(run, progress, place$rows_before)
     )
+    groups$add(batch[["group"]], place)
     unseen <<- unseen + view$unseen
     if (!is.null(place$batch)) {
       batches$rows_before[length(batches$number) + 1L] <<- place$rows_before
@@ -136,6 +138,7 @@ encode_stream <- function(stream, layout, storage, run) {
   pages <- engine_data_finish(pointer, run)
   # In the data that gave the layout, a level is unseen only in rows of weight zero.
   if (layout$is_borrowed) warn_unseen(unseen, layout$schema)
+  layout$group <- groups$numbers()
   binned <- new_binned(pointer, pages, layout, stream$terms(), batches, run$device, storage)
   binned
 }

@@ -1,11 +1,12 @@
-bin_once <- function(x, y = NULL, ..., weights = NULL, offset = NULL, ref = NULL, max_bin = 256,
-                     device = "auto", threads = NULL, storage = ell_storage()) {
+bin_once <- function(x, y = NULL, ..., weights = NULL, offset = NULL, group = NULL, ref = NULL,
+                     max_bin = 256, device = "auto", threads = NULL, storage = ell_storage()) {
   check_no_dots(...length(), ...names())
   if (!is.null(ref)) {
     ref <- check_model_or_binned(ref, "ref")
     if (!missing(max_bin)) abort_input("Unused argument: `max_bin`. The bins are those of `ref`.")
   }
-  bin_input(as_input(x, y, weights, offset), ref, max_bin, storage, check_hardware(device, threads))
+  input <- as_input(x, y, weights, offset, group)
+  bin_input(input, ref, max_bin, storage, check_hardware(device, threads))
 }
 
 #' Bin data once, to train on it many times
@@ -35,7 +36,7 @@ bin_once <- function(x, y = NULL, ..., weights = NULL, offset = NULL, ref = NULL
 #'   The layout is that of binned data, or for a model what suits the first batch.
 #' @return An object of class `ell_data`. Its `layout` is `"dense"` or `"sparse"`, and its
 #'   `row_stride` is the mean number of bin numbers that a row stores. Sparse rows are padded to the
-#'   longest among 16.
+#'   longest among 16. Its `group`, if it has one, numbers each row's group from 0.
 #' @seealso [ell_cuts()] shows the bins.
 #' @examples
 #' binned <- ell_data(mag ~ ., data = quakes[1:800, ], threads = 2)
@@ -53,10 +54,12 @@ ell_data <- function(x, ...) UseMethod("ell_data", dispatch_target(x, ...names()
 
 #' @rdname ell_data
 #' @export
-ell_data.formula <- function(formula, data = NULL, ..., weights = NULL, offset = NULL) {
+ell_data.formula <- function(formula, data = NULL, ..., weights = NULL, offset = NULL,
+                             group = NULL) {
   refuse_arguments(c("x", "y"), ...names(), "The formula names the outcome and the features.")
   input <- formula_input(
-    formula, data, deferred(substitute(weights), weights), deferred(substitute(offset), offset)
+    formula, data, deferred(substitute(weights), weights), deferred(substitute(offset), offset),
+    deferred(substitute(group), group)
   )
   bin_once(input, NULL, ...)
 }
@@ -102,7 +105,7 @@ new_binned <- function(pointer, pages, layout, terms, batches, device, storage) 
   binned <- c(
     list(pointer = pointer, terms = terms, batches = batches, device = device, storage = storage),
     layout[c("schema", "cuts", "outcome", "max_bin")],
-    list(blanks = layout[["blanks"]]),
+    list(blanks = layout[["blanks"]], group = layout[["group"]]),
     pages
   )
   structure(binned, class = "ell_data")

@@ -1,9 +1,9 @@
 # Every method ends here, so the arguments and their checks are written once.
 bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset = NULL,
-                        rounds = NULL, learning_rate = NULL, max_depth = 6, max_leaves = Inf,
-                        lambda = 1, alpha = 0, min_gain = 0, min_child_weight = 1, subsample = 1,
-                        colsample = 1, valid = NULL, metric = NULL, early_stop = NULL,
-                        max_bin = 256, device = "auto", threads = NULL,
+                        group = NULL, rounds = NULL, learning_rate = NULL, max_depth = 6,
+                        max_leaves = Inf, lambda = 1, alpha = 0, min_gain = 0, min_child_weight = 1,
+                        subsample = 1, colsample = 1, valid = NULL, metric = NULL,
+                        early_stop = NULL, max_bin = 256, device = "auto", threads = NULL,
                         storage = ell_storage(), control = ell_control()) {
   refuse_arguments(
     names(formals(ell_control)), ...names(), "Give it in `control = ell_control()`."
@@ -33,7 +33,8 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
   if (inherits(x, "ell_data")) {
     x$storage <- if (missing(storage)) x$storage else check_limits_only(storage)
   } else {
-    input <- input_for_family(as_input(x, y, weights, offset), family)
+    input <- input_for_family(as_input(x, y, weights, offset, group), family)
+    input <- refusing_unused_group(input, family, watch$valid)
     x <- bin_input(input, NULL, max_bin, storage, hardware)
     on.exit(ell_free(x))
   }
@@ -67,9 +68,9 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #'
 #' @section Formulas:
 #' Join terms with `+` and remove them with `-`. A `.` stands for every column other than those in
-#' the outcome and one that is named alone as the weights or the offset. Trees find interactions
-#' themselves, so `:`, `*` and their kin are refused. A variable that is not in `data` is looked up
-#' where the formula was made.
+#' the outcome and one that is named alone as the weights, the offset or the group. Trees find
+#' interactions themselves, so `:`, `*` and their kin are refused. A variable that is not in `data`
+#' is looked up where the formula was made.
 #'
 #' A term must give a row the same value whichever rows come with it. It can use:
 #'
@@ -99,12 +100,13 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' @section Validation:
 #' `valid` is one of these, or a named list of several:
 #'
-#' * a data frame or a source, if training used a formula. The outcome, and weights that come from
-#'   columns, are read as the formula says.
-#' * `list(x = , y = )`, with any `weights` and `offset`, or a source of such lists.
+#' * a data frame or a source, if training used a formula. The outcome, and weights and groups that
+#'   come from columns, are read as the formula says.
+#' * `list(x = , y = )`, with any `weights`, `offset` and `group`, or a source of such lists.
 #' * binned data with the same bins, from `ell_data(ref = )`.
 #' * a share of the rows, such as 0.2. Those rows are drawn at random, and help to choose the bins
-#'   but not the trees.
+#'   but not the trees. Classes, and the events of survival times, keep their proportions. With a
+#'   `group`, it is a share of the groups, which are held out whole.
 #'
 #' The model's `log` is a data.table of `round`, `set`, `metric` and `value`. With `early_stop`,
 #' `best_round` is the first round with the best value, and [predict()] uses the trees up to it.
@@ -117,7 +119,7 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' @param formula A formula such as `y ~ .` or `y ~ . - id + offset(log(hours))`.
 #' @param data A data frame, a matrix with column names, or an [ell_batches()] source of them.
 #' @param ... For the other methods, the arguments of the data frame method. An unknown or unused
-#'   argument is an error, as are `weights`, `offset` and `max_bin` with binned data.
+#'   argument is an error, as are `weights`, `offset`, `group` and `max_bin` with binned data.
 #' @param family The loss: a name such as `"poisson"`, one of R's families, or an object such as
 #'   `ell_tweedie(1.5)`. [ell_families] lists them. The default is gaussian for numbers, binomial
 #'   for logicals and for two levels, multinomial for more, and multilabel for several columns of
@@ -128,6 +130,9 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' @param offset A known part of the link for each row, looked up like `weights`. One that comes
 #'   from columns is computed again from new data; any other must be given to `predict()`. A
 #'   multinomial model cannot have one.
+#' @param group Each row's group, such as its query or its patient, looked up like `weights`:
+#'   numbers, text or a factor, in any order, with none missing. Rows are ranked within their
+#'   groups, and are held out by whole groups. It takes 4 bytes a row in R's memory.
 #' @param rounds The number of boosting rounds. `NULL` means 100, or up to 10,000 with `early_stop`.
 #'   A round grows one tree, or one for each output: a class of a multinomial model, or one of
 #'   several outcomes.
@@ -189,10 +194,12 @@ ellboost <- function(x, ...) UseMethod("ellboost", dispatch_target(x, ...names()
 
 #' @rdname ellboost
 #' @export
-ellboost.formula <- function(formula, data = NULL, ..., weights = NULL, offset = NULL) {
+ellboost.formula <- function(formula, data = NULL, ..., weights = NULL, offset = NULL,
+                             group = NULL) {
   refuse_arguments(c("x", "y"), ...names(), "The formula names the outcome and the features.")
   input <- formula_input(
-    formula, data, deferred(substitute(weights), weights), deferred(substitute(offset), offset)
+    formula, data, deferred(substitute(weights), weights), deferred(substitute(offset), offset),
+    deferred(substitute(group), group)
   )
   input$env <- environment(formula) %||% globalenv()
   bin_and_fit(input, NULL, ...)
@@ -217,7 +224,7 @@ ellboost.ell_batches <- function(x, ...) {
 #' @export
 ellboost.ell_data <- function(x, ...) {
   refuse_arguments(
-    c("y", "weights", "offset", "max_bin"), ...names(),
+    c("y", "weights", "offset", "group", "max_bin"), ...names(),
     "The data is binned already, so this belongs in the call to `ell_data()`."
   )
   bin_and_fit(check_live(x), NULL, ...)

@@ -1,9 +1,9 @@
-# The input of a formula call: where its outcome, features, weights and offsets come from.
+# The input of a formula call: where its outcome, features, weights, offsets and groups come from.
 
 # An argument that may name columns. `value` is forced only if it names none.
 deferred <- function(expr, value) list(expr = expr, value = function() value)
 
-formula_input <- function(formula, data, weights, offset) {
+formula_input <- function(formula, data, weights, offset, group = deferred(NULL, NULL)) {
   parsed <- parse_formula(formula)
   env <- environment(formula) %||% globalenv()
   if (is.null(data)) {
@@ -20,10 +20,10 @@ formula_input <- function(formula, data, weights, offset) {
       batch
     },
     plan = function(table, ref, place) {
-      plan_formula(parsed, env, weights, offset, table, offered, ref, place)
+      plan_formula(parsed, env, weights, offset, group, table, offered, ref, place)
     },
     request = function(ref, hardware) {
-      request <- formula_request(parsed, extra_exprs(parsed, weights, offset), ref, hardware)
+      request <- formula_request(parsed, extra_exprs(parsed, weights, offset, group), ref, hardware)
       choose <- request$columns
       request$columns <- function(present) choose(offered <<- present)
       request
@@ -31,17 +31,19 @@ formula_input <- function(formula, data, weights, offset) {
   )
 }
 
-extra_exprs <- function(parsed, weights, offset) c(parsed$offsets, list(weights$expr, offset$expr))
+extra_exprs <- function(parsed, weights, offset, group) {
+  c(parsed$offsets, list(weights$expr, offset$expr, group$expr))
+}
 
 # The columns that `.` stands for.
 dot_columns <- function(parsed, extras, columns) {
   setdiff(columns, c(variables_in(parsed$outcome), variables_in_all(Filter(is.symbol, extras))))
 }
 
-plan_formula <- function(parsed, env, weights, offset, table, offered, ref, place) {
+plan_formula <- function(parsed, env, weights, offset, group, table, offered, ref, place) {
   columns <- column_names(table)
   outside <- outside_columns(parsed, env, table, place)
-  extras <- extra_exprs(parsed, weights, offset)
+  extras <- extra_exprs(parsed, weights, offset, group)
   exprs <- c(list(parsed$outcome), parsed$terms[parsed$is_call], extras)
   scope <- new_scope(exprs, table, env, place, names(outside))
 
@@ -63,13 +65,16 @@ plan_formula <- function(parsed, env, weights, offset, table, offered, ref, plac
     check_same_terms(ref$terms, selected, parsed)
   }
   terms$outcome <- term_label(parsed$outcome)
-  terms$response <- describe_response(parsed$outcome, weights$expr, scope)
+  terms$response <- describe_response(parsed$outcome, weights$expr, group$expr, scope)
   getters <- list(
     y = get_y,
     weights = argument_getter(weights, "weights", scope),
     offsets = offsets$getters
   )
-  list(terms = terms, parts = formula_parts(getters, terms, outside))
+  list(
+    terms = terms, parts = formula_parts(getters, terms, outside),
+    group = argument_getter(group, "group", scope)
+  )
 }
 
 formula_parts <- function(getters, terms, outside) {

@@ -2,22 +2,24 @@
 #   data                     a source, or the one batch that is in memory
 #   table(batch, place)      the batch's table
 #   plan(batch, ref, place)  called on the first batch that has rows. Gives the `terms`, and
-#                            `parts(batch, place)`, which gives `list(x, y, weights, offsets)`
+#                            `parts(batch, place)`, which gives `list(x, y, weights, offsets)`,
+#                            and `group(batch, place)`
 #   request(ref, hardware)   what a source is told before it is read
 
 new_input <- function(data, table, plan, request) {
   structure(list(data = data, table = table, plan = plan, request = request), class = "ell_input")
 }
 
-as_input <- function(x, y, weights, offset) {
+as_input <- function(x, y, weights, offset, group = NULL) {
   if (inherits(x, "ell_input")) {
     return(x)
   }
   if (inherits(y, "formula")) {
     abort_input("`y` is a formula. Put the formula first, and the table in `data`.")
   }
+  parts <- list(x = x, y = y, weights = weights, offset = offset, group = group)
   new_input(
-    data = if (is_source(x)) x else list(x = x, y = y, weights = weights, offset = offset),
+    data = if (is_source(x)) x else parts,
     table = function(batch, place) check_table(check_batch_parts(batch, place)$x, "x", place),
     plan = plan_columns,
     request = function(ref, hardware) {
@@ -32,12 +34,12 @@ plan_columns <- function(batch, ref, place) {
   parts <- function(batch, place) {
     list(x = batch$x, y = batch$y, weights = batch$weights, offsets = list(batch$offset))
   }
-  list(terms = terms, parts = parts)
+  list(terms = terms, parts = parts, group = function(batch, place) batch[["group"]])
 }
 
 refuse_parts_beside_source <- function(given) {
   refuse_arguments(
-    c("y", "weights", "offset"), given, "Without a formula, each batch brings its own."
+    c("y", "weights", "offset", "group"), given, "Without a formula, each batch brings its own."
   )
 }
 

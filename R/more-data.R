@@ -1,10 +1,11 @@
 # More rows for a model or for binned data, to validate on or to go on training: they take its
-# features and bins, and the outcome and weights that its formula named.
+# features and bins, and the outcome, weights and group that its formula named.
 
-# What a formula's outcome and weights need in order to be read from other rows. NULL if the outcome
+# What a formula's outcome, weights and group need to be read from other rows. NULL if the outcome
 # does not come from the columns, or if a row's value would depend on the rows beside it.
-describe_response <- function(outcome, weights, scope) {
+describe_response <- function(outcome, weights, group, scope) {
   exprs <- list(outcome = outcome, weights = if (uses_data(weights, scope)) weights)
+  if (uses_data(group, scope)) exprs$group <- group
   calls <- setdiff(unlist(lapply(exprs, all.names)), unlist(lapply(exprs, all.vars)))
   summarises <- any(calls %in% c(summary_functions, fitted_functions))
   if (uses_data(outcome, scope) && !summarises) {
@@ -23,7 +24,7 @@ bin_like <- function(data, ref, storage, hardware, env) {
 input_like <- function(data, response, env) {
   if (is_bare_list(data)) {
     parts <- check_batch_parts(data, new_place())
-    return(as_input(parts$x, parts[["y"]], parts[["weights"]], parts[["offset"]]))
+    return(as_input(parts$x, parts[["y"]], parts[["weights"]], parts[["offset"]], parts[["group"]]))
   }
   if (is.null(response) && is_source(data)) {
     return(as_input(data, NULL, NULL, NULL))
@@ -35,7 +36,10 @@ input_like <- function(data, response, env) {
     )
   }
   formula <- stats::as.formula(call("~", response$outcome, quote(.)), env)
-  input <- formula_input(formula, data, deferred(response$weights, NULL), deferred(NULL, NULL))
+  input <- formula_input(
+    formula, data, deferred(response$weights, NULL), deferred(NULL, NULL),
+    deferred(response[["group"]], NULL)
+  )
   # A variable of the same name must not stand in for an absent column.
   plan <- input$plan
   input$plan <- function(table, ref, place) {

@@ -23,7 +23,7 @@ needed_columns <- function(request, present) {
   if (length(needed) > 0L) needed else utils::head(present, 1L)
 }
 
-# `extras` are the expressions for the weights and the offsets.
+# `extras` are the expressions for the weights, the offsets and the group.
 formula_request <- function(parsed, extras, ref, hardware) {
   others <- c(list(parsed$outcome), extras)
   outcome <- variables_in_all(Filter(is.symbol, outcome_exprs(parsed$outcome)))

@@ -27,7 +27,9 @@ ell_save <- function(x, path, ..., threads = NULL) {
   check_no_dots(...length(), ...names())
   check_live(check_made_by(x, "x", "ell_data"))
   path <- check_path(path)
-  description <- serialize(unclass(x)[described_fields], NULL, version = 3)
+  described <- unclass(x)[described_fields]
+  described$group <- x[["group"]]
+  description <- serialize(described, NULL, version = 3)
   progress <- new_progress("Saving", x$rows)
   on.exit(progress$close())
   engine_data_save(x$pointer, description, path, reporting(file_run(threads), progress))
@@ -55,7 +57,7 @@ ell_load <- function(path, ..., storage = ell_storage(), threads = NULL) {
   new_binned(loaded$pointer, loaded$pages, saved, saved$terms, saved$batches, cpu_device, storage)
 }
 
-# What the pages do not say of themselves. These are part of the file's format.
+# What the pages do not say of themselves. These, and any `group`, are part of the file's format.
 described_fields <- c("schema", "cuts", "outcome", "max_bin", "blanks", "terms", "batches")
 
 # A link is followed, so that saving replaces the file and not the link.

@@ -1,5 +1,5 @@
-# A stream turns any input into checked batches of `features`, `y`, `weights` and `offset`, which is
-# all that binning sees:
+# A stream turns any input into checked batches of `features`, `y`, `weights`, `offset` and `group`,
+# which is all that binning sees:
 #   each(visit)  one pass, calling `visit(batch)` for each batch that has rows
 #   terms()      the terms, once a batch has been read
 #   rows, cells  the size, or NA for a source
@@ -40,7 +40,7 @@ spooling <- function(reader, spool) {
 
 new_reader <- function(input, ref) {
   plan <- NULL
-  is_weighted <- NA
+  had <- NULL
   has_weight <- FALSE
 
   read <- function(raw, place) {
@@ -48,15 +48,20 @@ new_reader <- function(input, ref) {
     if (is_first) plan <<- input$plan(raw, ref, place)
     parts <- with_proportions(plan$parts(raw, place), plan$terms, place)
     given <- sum_offsets(parts$offsets, nrow(parts$x), place)
-    if (is_first) is_weighted <<- !is.null(parts$weights)
+    group <- plan$group(raw, place)
+    has <- c(weights = !is.null(parts$weights), group = !is.null(group))
+    if (is_first) had <<- has
     if (is_first && is.null(ref)) plan$terms$needs_offset <<- !is.null(given)
     check_offset_given(!is.null(given), plan$terms, place)
-    if (is_weighted == is.null(parts$weights)) {
-      abort_input("Every batch or none must have `weights`, but that changes", in_batch(place), ".")
+    for (part in ticked(names(has))[has != had]) {
+      abort_input(
+        "Every batch or none must have ", part, ", but that changes", in_batch(place), "."
+      )
     }
     batch <- read_batch(parts, given, plan$terms, place)
+    batch$group <- read_group(group, nrow(parts$x), place)
     plan$terms$inputs <<- batch$features$inputs
-    has_weight <<- has_weight || !is_weighted || max(batch$weights) > 0
+    has_weight <<- has_weight || is.null(batch$weights) || max(batch$weights) > 0
     batch
   }
 

@@ -51,7 +51,7 @@ open_validation <- function(valid, metric, binned, family, seed, hardware, env) 
   for (name in names(valid)) {
     set <- valid[[name]]
     if (is_number(set)) {
-      validation$held_out <- hold_out_rows(binned, set, seed)
+      validation$held_out <- hold_out_rows(binned, family, set, seed)
       validation$sets[[name]] <- list(rows = validation$held_out)
       next
     }
@@ -80,15 +80,6 @@ about_set <- function(name, code) {
       tryInvokeRestart("muffleWarning")
     }
   )
-}
-
-hold_out_rows <- function(binned, share, seed) {
-  count <- round(share * binned$rows)
-  if (count < 1 || count >= binned$rows) {
-    abort_input("`valid` = ", share, " cannot split ", counted(binned$rows, "row"), " in two.")
-  }
-  draws <- engine_draws(seed, binned$rows)
-  draws <= sort(draws, partial = count)[count]
 }
 
 # Gives NULL, or the `patience` and the number of the `set` to watch.

@@ -9,8 +9,8 @@ ell_batches(read, reset = NULL, ..., select = NULL, close = NULL)
 \arguments{
 \item{read}{A function of no arguments that returns the next batch, and \code{NULL} after the last.
 With a formula, a batch is a table: a data frame, or a dense or sparse matrix. Without one, it
-is \code{list(x = , y = )}, where \code{x} is a table, and may also hold \code{weights} and \code{offset}.
-\code{predict()} takes either.}
+is \code{list(x = , y = )}, where \code{x} is a table, and may also hold \code{weights}, \code{offset} and
+\code{group}. \code{predict()} takes either.}
 
 \item{reset}{A function of no arguments that goes back to the first batch. It is called before
 every pass over the data, the first included.}

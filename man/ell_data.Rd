@@ -10,7 +10,14 @@
 \usage{
 ell_data(x, ...)
 
-\method{ell_data}{formula}(formula, data = NULL, ..., weights = NULL, offset = NULL)
+\method{ell_data}{formula}(
+  formula,
+  data = NULL,
+  ...,
+  weights = NULL,
+  offset = NULL,
+  group = NULL
+)
 
 \method{ell_data}{data.frame}(
   x,
@@ -18,6 +25,7 @@ ell_data(x, ...)
   ...,
   weights = NULL,
   offset = NULL,
+  group = NULL,
   ref = NULL,
   max_bin = 256,
   device = "auto",
@@ -47,6 +55,10 @@ is an error.}
 from columns is computed again from new data; any other must be given to \code{predict()}. A
 multinomial model cannot have one.}
 
+\item{group}{Each row's group, such as its query or its patient, looked up like \code{weights}:
+numbers, text or a factor, in any order, with none missing. Rows are ranked within their
+groups, and are held out by whole groups. It takes 4 bytes a row in R's memory.}
+
 \item{y}{The outcome: numbers, logicals, a factor or text, with none missing. Several outcomes
 are a matrix or data frame. Survival times come from \code{\link[survival:Surv]{survival::Surv()}}.}
 
@@ -70,7 +82,7 @@ binned data it can only change the limits, which are otherwise those of the binn
 \value{
 An object of class \code{ell_data}. Its \code{layout} is \code{"dense"} or \code{"sparse"}, and its
 \code{row_stride} is the mean number of bin numbers that a row stores. Sparse rows are padded to the
-longest among 16.
+longest among 16. Its \code{group}, if it has one, numbers each row's group from 0.
 }
 \description{
 Does the first half of \code{\link[=ellboost]{ellboost()}}: replaces each value by the number of its bin. Give the

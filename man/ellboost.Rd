@@ -11,7 +11,14 @@
 \usage{
 ellboost(x, ...)
 
-\method{ellboost}{formula}(formula, data = NULL, ..., weights = NULL, offset = NULL)
+\method{ellboost}{formula}(
+  formula,
+  data = NULL,
+  ...,
+  weights = NULL,
+  offset = NULL,
+  group = NULL
+)
 
 \method{ellboost}{data.frame}(
   x,
@@ -20,6 +27,7 @@ ellboost(x, ...)
   family = NULL,
   weights = NULL,
   offset = NULL,
+  group = NULL,
   rounds = NULL,
   learning_rate = NULL,
   max_depth = 6,
@@ -51,7 +59,7 @@ ellboost(x, ...)
 \code{list(x = , y = )}, or the result of \code{\link[=ell_data]{ell_data()}}.}
 
 \item{...}{For the other methods, the arguments of the data frame method. An unknown or unused
-argument is an error, as are \code{weights}, \code{offset} and \code{max_bin} with binned data.}
+argument is an error, as are \code{weights}, \code{offset}, \code{group} and \code{max_bin} with binned data.}
 
 \item{formula}{A formula such as \code{y ~ .} or \code{y ~ . - id + offset(log(hours))}.}
 
@@ -63,6 +71,10 @@ argument is an error, as are \code{weights}, \code{offset} and \code{max_bin} wi
 \item{offset}{A known part of the link for each row, looked up like \code{weights}. One that comes
 from columns is computed again from new data; any other must be given to \code{predict()}. A
 multinomial model cannot have one.}
+
+\item{group}{Each row's group, such as its query or its patient, looked up like \code{weights}:
+numbers, text or a factor, in any order, with none missing. Rows are ranked within their
+groups, and are held out by whole groups. It takes 4 bytes a row in R's memory.}
 
 \item{y}{The outcome: numbers, logicals, a factor or text, with none missing. Several outcomes
 are a matrix or data frame. Survival times come from \code{\link[survival:Surv]{survival::Surv()}}.}
@@ -160,9 +172,9 @@ and any mix of them among batches, give \code{identical()} models and prediction
 \section{Formulas}{
 
 Join terms with \code{+} and remove them with \code{-}. A \code{.} stands for every column other than those in
-the outcome and one that is named alone as the weights or the offset. Trees find interactions
-themselves, so \code{:}, \code{*} and their kin are refused. A variable that is not in \code{data} is looked up
-where the formula was made.
+the outcome and one that is named alone as the weights, the offset or the group. Trees find
+interactions themselves, so \code{:}, \code{*} and their kin are refused. A variable that is not in \code{data}
+is looked up where the formula was made.
 
 A term must give a row the same value whichever rows come with it. It can use:
 \itemize{
@@ -197,12 +209,13 @@ Each outcome gets a tree of its own in every round, or all share one if \code{ve
 
 \code{valid} is one of these, or a named list of several:
 \itemize{
-\item a data frame or a source, if training used a formula. The outcome, and weights that come from
-columns, are read as the formula says.
-\item \code{list(x = , y = )}, with any \code{weights} and \code{offset}, or a source of such lists.
+\item a data frame or a source, if training used a formula. The outcome, and weights and groups that
+come from columns, are read as the formula says.
+\item \code{list(x = , y = )}, with any \code{weights}, \code{offset} and \code{group}, or a source of such lists.
 \item binned data with the same bins, from \code{ell_data(ref = )}.
 \item a share of the rows, such as 0.2. Those rows are drawn at random, and help to choose the bins
-but not the trees.
+but not the trees. Classes, and the events of survival times, keep their proportions. With a
+\code{group}, it is a share of the groups, which are held out whole.
 }
 
 The model's \code{log} is a data.table of \code{round}, \code{set}, \code{metric} and \code{value}. With \code{early_stop},

@@ -40,7 +40,7 @@ test_that("every form of validation data gives the same log, with its weights an
 
 test_that("a share of the rows is trained on as if it had no weight", {
   fit <- ellboost(mag ~ ., quakes, rounds = 4, valid = 0.25, metric = "rmse")
-  held <- hold_out_rows(fit, 0.25, fit$seed)
+  held <- hold_out_rows(ell_data(mag ~ ., quakes), family_of(fit), 0.25, fit$seed)
   expect_identical(sum(held), 250L)
   rest <- ell_data(mag ~ ., quakes[!held, ], ref = fit)
   expect_identical(fit[c("intercept", "forest")], ellboost(rest, rounds = 4)[c("intercept", "forest")])
@@ -102,7 +102,7 @@ expect_margins_predicted <- function(device, ...) {
       shape[!is_data]
     ))
     expected <- predict(fit, shape$x, offset = shape$offset, device = "cpu")
-    held <- hold_out_rows(binned, 0.3, fit$seed)
+    held <- hold_out_rows(binned, family_of(fit), 0.3, fit$seed)
     expect_true(identical(seen[[3]], expected), label = name)
     expect_true(identical(seen[[4]], drop(as.matrix(expected)[held, ])), label = name)
   }

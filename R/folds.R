@@ -1,0 +1,82 @@
+# Draws of rows to hold out: folds, or a single share. Each keeps groups whole and spreads every
+# stratum evenly, and depends only on the seed and the rows' labels and groups.
+
+# The fold of each row, from 1 to `count`.
+draw_folds <- function(binned, family, count, seed, stratify = NULL) {
+  units <- count_units(binned)
+  if (count > units) {
+    abort_input("Cannot make ", counted(count, "fold"), " from ", described_units(binned), ".")
+  }
+  deal(rep_len(seq_len(count), units), binned, strata_of(binned, family, stratify), seed, count)
+}
+
+# Whether each row is held out.
+hold_out_rows <- function(binned, family, share, seed) {
+  units <- count_units(binned)
+  count <- round(share * units)
+  if (count < 1 || count >= units) {
+    abort_input("`valid` = ", share, " cannot split ", described_units(binned), " in two.")
+  }
+  evenly_spaced <- diff((0:units * count + units %/% 2) %/% units) > 0
+  period <- ceiling(units / min(count, units - count))
+  deal(evenly_spaced, binned, strata_of(binned, family), seed, period)
+}
+
+# What is drawn is a group, or without groups a row.
+count_units <- function(binned) {
+  if (is.null(binned[["group"]])) binned$rows else max(binned$group) + 1
+}
+
+described_units <- function(binned) {
+  counted(count_units(binned), if (is.null(binned[["group"]])) "row" else "group")
+}
+
+# Shuffles the units within their strata, and hands out the `cards`, which repeat after about
+# `period`. Gives each row's card.
+deal <- function(cards, binned, strata, seed, period) {
+  draws <- engine_draws(seed, length(cards))
+  group <- binned[["group"]]
+  if (is.null(group)) {
+    return(replace(cards, if (is.null(strata)) order(draws) else order(strata, draws), cards))
+  }
+  group <- group + 1L
+  strata <- strata %||% rep(1L, length(group))
+  replace(cards, shuffle_groups(group, strata, draws, period), cards)[group]
+}
+
+# A group belongs to the rarest stratum that it has a row of. Groups change places only with the
+# `period` that are most like them in size, so that the folds come out alike in size too.
+shuffle_groups <- function(group, strata, draws, period) {
+  groups <- length(draws)
+  commonness <- rank(tabulate(strata), ties.method = "first")[strata]
+  rarest_last <- order(commonness, decreasing = TRUE)
+  stratum <- replace(integer(groups), group[rarest_last], commonness[rarest_last])
+  rows_of_stratum <- tabulate(group[commonness == stratum[group]], groups)
+  by_size <- order(stratum, -rows_of_stratum, -tabulate(group, groups), rev(draws))
+  block <- (sequence(tabulate(stratum)) - 1L) %/% period
+  by_size[order(stratum[by_size], block, draws[by_size])]
+}
+
+# NULL, or a number from 1 for each row. `stratify` is TRUE, FALSE, or NULL to go by the family.
+strata_of <- function(binned, family, stratify = NULL) {
+  outcome <- binned$outcome
+  is_classifier <- family$loss %in% c("binomial", "multinomial") || !is.null(outcome$classes)
+  if (!(stratify %||% (is_classifier || outcome$type == "survival"))) {
+    return(NULL)
+  }
+  columns <- engine_data_labels(binned$pointer)
+  columns <- columns[names(columns) == "outcome"]
+  if (outcome$type == "survival") {
+    return(as.integer(columns[[2L]]) + 1L)
+  }
+  if (is_classifier && length(columns) > 1L) {
+    return(data.table::frankv(lapply(unname(columns), `>`, 0.5), ties.method = "dense"))
+  }
+  if (is.null(outcome$classes)) quantile_strata(columns[[1L]]) else as.integer(columns[[1L]]) + 1L
+}
+
+# Tenths. A value that fills a tenth or more, as zero often does, is a stratum of its own.
+quantile_strata <- function(y) {
+  cuts <- stats::quantile(y, 0:10 / 10, names = FALSE, type = 1L)
+  findInterval(y, cuts[2:10], left.open = TRUE) + findInterval(y, cuts[duplicated(cuts)]) + 1L
+}

@@ -1,0 +1,76 @@
+# Groups of rows, such as the results of one query or the visits of one patient. Binned data numbers
+# them from 0 in the order of their first rows.
+
+# NULL, or one batch's distinct `keys`, and the position of each row's key among them.
+read_group <- function(group, rows, place) {
+  if (is.null(group)) {
+    return(NULL)
+  }
+  type <- column_type(group)
+  if (is.na(type)) {
+    abort_input(
+      "`group`", in_batch(place), " must be numbers, text or a factor, not ", described(group), "."
+    )
+  }
+  check_row_count(group, "`group`", rows, place)
+  is_text <- is_label_type(type)
+  values <- if (is_text) as.character(group) else exact_numbers(group)
+  if (anyNA(values)) {
+    abort_input("`group` is missing", in_row(which.max(is.na(values)), place), ".")
+  }
+  keys <- unique(values)
+  list(is_text = is_text, keys = if (is_text) as_utf8(keys) else keys, at = match(values, keys))
+}
+
+# Doubles, or digits for integer64 values that a double would round.
+exact_numbers <- function(x) {
+  numbers <- as_plain_double(x)
+  if (is_integer64(x) && any(abs(numbers) >= 2^53, na.rm = TRUE)) as.character(x) else numbers
+}
+
+as_digits <- function(keys) {
+  if (is.character(keys)) keys else sprintf(ifelse(keys == round(keys), "%.0f", "%a"), keys + 0)
+}
+
+# `add()` takes each batch's result of `read_group()`, and `numbers()` gives NULL or every row's.
+new_group_numbering <- function() {
+  batches <- list()
+  add <- function(group, place) {
+    if (is.null(group)) {
+      return(invisible())
+    }
+    if (length(batches) > 0L && group$is_text != batches[[1L]]$is_text) {
+      kinds <- if (group$is_text) c("text", "numeric") else c("numeric", "text")
+      abort_input("`group` is ", kinds[1L], in_batch(place), ", but was ", kinds[2L], " before.")
+    }
+    batches[[length(batches) + 1L]] <<- group
+  }
+  numbers <- function() {
+    keys <- lapply(batches, `[[`, "keys")
+    keys_before <- cumsum(c(0, lengths(keys)))
+    if (any(vapply(keys, is.character, NA))) keys <- lapply(keys, as_digits)
+    keys <- unlist(keys)
+    number_of_key <- match(keys, unique(keys)) - 1L
+    unlist(lapply(seq_along(batches), function(i) number_of_key[keys_before[i] + batches[[i]]$at]))
+  }
+  list(add = add, numbers = numbers)
+}
+
+# The input, made to refuse at its first batch a `group` that nothing would use. A family that
+# needs groups says so with `uses_groups = TRUE`.
+refusing_unused_group <- function(input, family, valid) {
+  if (isTRUE(family[["uses_groups"]]) || any(vapply(valid, is_number, NA))) {
+    return(input)
+  }
+  make_plan <- input$plan
+  input$plan <- function(batch, ref, place) {
+    plan <- make_plan(batch, ref, place)
+    if (!is.null(plan$group(batch, place))) {
+      abort_input(
+        "Unused argument: `group`. It needs a family that ranks, or a share of the rows in `valid`."
+      )
+    }
+    plan
+  }
+  input
+}
