@@ -2,8 +2,10 @@
 #pragma once
 
 #include <array>
+#include <numeric>
 #include <vector>
 
+#include "cpu/sorter.h"
 #include "data/binned_data.h"
 #include "score/runner.h"
 
@@ -24,6 +26,52 @@ class Runner {
 
    private:
     std::vector<Page> pages_;
+  };
+
+  class Sorter {
+   public:
+    Sorter(Runner& runner, Index capacity)
+        : team_(runner.context_.team()),
+          keys_(runner.array<std::uint64_t>(2 * sortable(capacity))),
+          values_(runner.array<std::uint32_t>(2 * capacity)) {}
+
+    std::uint64_t* keys() const { return keys_.data(); }
+    std::uint32_t* values() const { return values_.data(); }
+
+    void sort(Index count, int /*bits*/ = 64) {
+      const Pairs pairs{keys(), values()};
+      sort_pairs(pairs, pairs + keys_.size() / 2, count, team_);
+    }
+
+   private:
+    Team& team_;
+    Array<std::uint64_t> keys_;
+    Array<std::uint32_t> values_;
+  };
+
+  template <class T>
+  class Scanner {
+   public:
+    Scanner(Runner& runner, Index /*capacity*/) : team_(runner.context_.team()) {}
+
+    // Every part but the last is read twice, which pays only with several threads.
+    void scan(T* values, Index count) const {
+      const Index parts = team_.size() > 2 ? lesser<Index>(team_.size(), count / 32768 + 1) : 1;
+      const auto start_of = [&](Index part) { return values + count * part / parts; };
+      std::vector<T> before(parts);
+      team_.run(parts - 1, 4 * count, [&](Index part, int) {
+        before[part + 1] = std::accumulate(start_of(part), start_of(part + 1), T{});
+      });
+      std::partial_sum(before.begin(), before.end(), before.begin());
+      team_.run(parts, 4 * count, [&](Index part, int) {
+        T sum = before[part];
+        T* const end = start_of(part + 1);
+        for (T* value = start_of(part); value != end; ++value) *value = sum = sum + *value;
+      });
+    }
+
+   private:
+    Team& team_;
   };
 
   explicit Runner(Context& context) : context_(context) {}

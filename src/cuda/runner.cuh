@@ -3,9 +3,11 @@
 
 #include <array>
 #include <cub/block/block_reduce.cuh>
+#include <cub/device/device_scan.cuh>
 
 #include "cuda/launch.cuh"
 #include "cuda/row_reader.h"
+#include "cuda/sorter.h"
 #include "score/runner.h"
 
 namespace ell::cuda {
@@ -36,6 +38,13 @@ __global__ void sums_kernel(Index count, Terms terms, SteadySum* parts) {
   }
 }
 
+struct Plus {
+  template <class T>
+  ELL_SHARED T operator()(const T& a, const T& b) const {
+    return a + b;
+  }
+};
+
 class Runner {
  public:
   static constexpr int kLanes = 1;
@@ -44,6 +53,38 @@ class Runner {
    public:
     Reader(Runner& runner, std::vector<Page> pages)
         : RowReader(std::move(pages), runner.stream_, runner.context_) {}
+  };
+
+  class Sorter : public PairSorter {
+   public:
+    Sorter(Runner& runner, Index capacity)
+        : PairSorter(runner.array<std::uint64_t>(2 * sortable(capacity)),
+                     runner.array<std::uint32_t>(2 * sortable(capacity)), runner.context_.budget(),
+                     runner.stream_) {}
+  };
+
+  template <class T>
+  class Scanner {
+   public:
+    Scanner(Runner& runner, Index capacity)
+        : stream_(runner.stream_),
+          space_(runner.context_.budget(), Place::kDevice, call(nullptr, 0, nullptr, capacity)) {}
+
+    void scan(T* values, Index count) const {
+      if (count > 0) call(space_.data(), space_.size(), values, count);
+    }
+
+   private:
+    // Without `space`, only gives the bytes that it needs.
+    Index call(void* space, size_t bytes, T* values, Index count) const {
+      gpu::check(cub::DeviceScan::InclusiveScan(space, bytes, values, values, Plus{},
+                                                static_cast<int>(sortable(count)), stream_),
+                 "scanning");
+      return greater(static_cast<Index>(bytes), Index{1});
+    }
+
+    const gpu::Stream& stream_;
+    Array<char> space_;
   };
 
   explicit Runner(Context& context)

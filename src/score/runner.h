@@ -8,13 +8,22 @@
 //   sums<N>(count, terms)       the totals of N terms, which terms(i, double*) writes for each i
 //   kLanes                      how many rows one visit should take side by side
 //   Reader                      brings the pages' rows within reach, a stretch at a time
+//   Sorter(runner, capacity)    room for so many pairs: fill keys() and values(), and
+//     sort(count, bits)         puts the first `count` in rising order of their keys, which are
+//                               below 2^bits. Ties keep their order. Ask for keys() and values()
+//                               again afterwards, since they may have moved
+//   Scanner<T>(runner, capacity)
+//     scan(values, count)       replaces each value with the sum up to and including it. T{} is
+//                               zero, and `+` must be exactly associative, so not that of doubles
 //
+// Sorters and scanners take their working space when they are made.
 // What it calls must be an ELL_LAMBDA. nvcc allows one only in a function that is neither private
 // nor a constructor, and it must not capture `this`.
 #pragma once
 
 #include <vector>
 
+#include "base/error.h"
 #include "data/page.h"
 #include "memory/array.h"
 #include "score/steady_sum.h"
@@ -26,6 +35,15 @@
 #endif
 
 namespace ell {
+
+// Gives `rows`, unless they are more than a sorter can number.
+inline Index sortable(Index rows) {
+  if (rows > std::numeric_limits<int>::max()) {
+    fail(Fault::kInput, "This family or metric sorts the rows, so it takes at most 2^31 - 1, not ",
+         rows, ".");
+  }
+  return rows;
+}
 
 template <class Runner, class T>
 Array<T> array_of(Runner& runner, const std::vector<T>& values) {
