@@ -11,6 +11,8 @@
 #' | `"multilabel"` | several columns, logical or from 0 to 1 | a probability for each | log loss |
 #' | `"poisson"`, `ell_tweedie()` | numbers, 0 or more | the mean, by the log link | deviance |
 #' | `"gamma"` | numbers above 0 | the mean, by the log link | deviance |
+#' | `"absolute"` | numbers | the median | absolute error |
+#' | `ell_quantile()` | numbers | a quantile for each `tau` | pinball loss |
 #' | `ell_huber()` | numbers | a robust centre | Huber's loss |
 #' | `ell_expectile()` | numbers | an expectile for each `tau` | lopsided squared error |
 #' | `ell_aft()` | [survival::Surv()] times above 0 | a time | negative log-likelihood |
@@ -36,8 +38,12 @@
 #' Huber's loss is half the squared error up to `delta`, and straight beyond it. A row beyond it
 #' counts as `delta / abs(error)` of a row toward `min_child_weight` and against `lambda`.
 #'
-#' Several levels give a matrix with columns named like `e0.1`. Each row of the response is sorted,
-#' so levels never cross. The link is left as the trees give it.
+#' For absolute error and quantiles, a tree is grown on the signs of the errors. Each leaf is then
+#' set to the weighted quantile of the residuals of all its rows, sampled or not, as by [quantile()]
+#' with `type = 2`. So `lambda` and `alpha` affect only the splits, and `monotone` is refused.
+#'
+#' Several levels give a matrix with columns named like `q0.1` or `e0.1`. Each row of the response
+#' is sorted, so levels never cross. The link is left as the trees give it.
 #'
 #' @section Survival times:
 #' In an accelerated failure time model, the logarithm of the time is the link plus `scale` times a
@@ -61,7 +67,7 @@
 #' fit <- ellboost(breaks ~ ., data = warpbreaks, family = poisson(), rounds = 20, threads = 2)
 #' predict(fit, warpbreaks[c(1, 54), ], threads = 2)
 #'
-#' band <- ell_expectile(c(0.1, 0.9))
+#' band <- ell_quantile(c(0.1, 0.9))
 #' fit <- ellboost(dist ~ speed, data = cars, family = band, rounds = 20, threads = 2)
 #' predict(fit, data.frame(speed = c(10, 20)), threads = 2)
 #' @examplesIf requireNamespace("survival", quietly = TRUE)
@@ -80,6 +86,10 @@ ell_tweedie <- function(power = 1.5) family_object("tweedie", power = power)
 #' @rdname ell_families
 #' @export
 ell_huber <- function(delta = NULL) family_object("huber", delta = delta)
+
+#' @rdname ell_families
+#' @export
+ell_quantile <- function(tau = 0.5) family_object("quantile", tau = tau)
 
 #' @rdname ell_families
 #' @export

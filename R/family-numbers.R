@@ -46,6 +46,10 @@ usual_delta <- function(binned, run) {
   if (spread > 0) 1.345 * 1.4826 * spread else 1
 }
 
+absolute_family <- function() new_family("absolute", require_one_number)
+
+quantile_family <- function(tau = 0.5) levels_family("quantile", "q", tau)
+
 expectile_family <- function(tau = 0.5) levels_family("expectile", "e", tau)
 
 most_levels <- 100L

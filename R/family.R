@@ -11,7 +11,9 @@ family_table <- function() {
     poisson = poisson_family,
     gamma = gamma_family,
     tweedie = tweedie_family,
+    absolute = absolute_family,
     huber = huber_family,
+    quantile = quantile_family,
     expectile = expectile_family,
     aft = aft_family
   )

@@ -4,6 +4,7 @@
 \alias{ell_families}
 \alias{ell_tweedie}
 \alias{ell_huber}
+\alias{ell_quantile}
 \alias{ell_expectile}
 \alias{ell_aft}
 \title{Families: the losses that a model can minimise}
@@ -11,6 +12,8 @@
 ell_tweedie(power = 1.5)
 
 ell_huber(delta = NULL)
+
+ell_quantile(tau = 0.5)
 
 ell_expectile(tau = 0.5)
 
@@ -46,6 +49,8 @@ functions. A name alone takes the function's defaults.
    \code{"multilabel"} \tab several columns, logical or from 0 to 1 \tab a probability for each \tab log loss \cr
    \code{"poisson"}, \code{ell_tweedie()} \tab numbers, 0 or more \tab the mean, by the log link \tab deviance \cr
    \code{"gamma"} \tab numbers above 0 \tab the mean, by the log link \tab deviance \cr
+   \code{"absolute"} \tab numbers \tab the median \tab absolute error \cr
+   \code{ell_quantile()} \tab numbers \tab a quantile for each \code{tau} \tab pinball loss \cr
    \code{ell_huber()} \tab numbers \tab a robust centre \tab Huber's loss \cr
    \code{ell_expectile()} \tab numbers \tab an expectile for each \code{tau} \tab lopsided squared error \cr
    \code{ell_aft()} \tab \code{\link[survival:Surv]{survival::Surv()}} times above 0 \tab a time \tab negative log-likelihood \cr
@@ -78,8 +83,12 @@ outcome and the trials as \code{weights}. Except in \code{\link[=ell_data]{ell_d
 Huber's loss is half the squared error up to \code{delta}, and straight beyond it. A row beyond it
 counts as \code{delta / abs(error)} of a row toward \code{min_child_weight} and against \code{lambda}.
 
-Several levels give a matrix with columns named like \code{e0.1}. Each row of the response is sorted,
-so levels never cross. The link is left as the trees give it.
+For absolute error and quantiles, a tree is grown on the signs of the errors. Each leaf is then
+set to the weighted quantile of the residuals of all its rows, sampled or not, as by \code{\link[=quantile]{quantile()}}
+with \code{type = 2}. So \code{lambda} and \code{alpha} affect only the splits, and \code{monotone} is refused.
+
+Several levels give a matrix with columns named like \code{q0.1} or \code{e0.1}. Each row of the response
+is sorted, so levels never cross. The link is left as the trees give it.
 }
 
 \section{Survival times}{
@@ -97,7 +106,7 @@ With a source, the status in a formula's \code{Surv()} must be logical, or 0 and
 fit <- ellboost(breaks ~ ., data = warpbreaks, family = poisson(), rounds = 20, threads = 2)
 predict(fit, warpbreaks[c(1, 54), ], threads = 2)
 
-band <- ell_expectile(c(0.1, 0.9))
+band <- ell_quantile(c(0.1, 0.9))
 fit <- ellboost(dist ~ speed, data = cars, family = band, rounds = 20, threads = 2)
 predict(fit, data.frame(speed = c(10, 20)), threads = 2)
 \dontshow{if (requireNamespace("survival", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

@@ -184,7 +184,7 @@ void Trainer::steer(double learning_rate, const Gradient* gradients) {
   const double dropped = static_cast<double>(dropped_.size()) / trees_a_round();
   const double share = dropped > 0 ? 1 / (dropped + learning_rate) : 1;
   for (int tree = first; objective_ && tree < forest_.trees(); ++tree)
-    objective_->refit(forest_, tree);
+    objective_->refit(forest_, tree, settings_.tree.max_step);
   for (const int tree : trees_from(first)) {
     scale(tree, learning_rate * share / settings_.parallel_trees);
   }

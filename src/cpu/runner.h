@@ -14,6 +14,10 @@ namespace ell::cpu {
 class Runner {
  public:
   static constexpr int kLanes = 16;
+  static constexpr bool kSharesCells = false;
+
+  static void add(std::uint64_t* cell, std::uint64_t x) { *cell += x; }
+  static void raise(std::uint64_t* cell, std::uint64_t x) { *cell = greater(*cell, x); }
 
   class Reader {
    public:

@@ -48,6 +48,16 @@ struct Plus {
 class Runner {
  public:
   static constexpr int kLanes = 1;
+  static constexpr bool kSharesCells = true;
+
+  __device__ static void add(std::uint64_t* cell, unsigned long long x) {
+    if (x > 0) atomicAdd(reinterpret_cast<unsigned long long*>(cell), x);
+  }
+
+  // Cells only rise, so a stale reading costs no more than a needless atomic.
+  __device__ static void raise(std::uint64_t* cell, unsigned long long x) {
+    if (x > *cell) atomicMax(reinterpret_cast<unsigned long long*>(cell), x);
+  }
 
   class Reader : public RowReader {
    public:

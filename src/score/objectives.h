@@ -1,6 +1,8 @@
 // Makes each family's objective for a runner.
 #pragma once
 
+#include "score/objective_need.h"
+#include "score/refit.h"
 #include "score/runner.h"
 #include "score/scorer.h"
 
@@ -55,7 +57,22 @@ class PointwiseObjective : public Objective {
 };
 
 template <class Runner>
+class QuantileObjective final : public PointwiseObjective<Runner> {
+ public:
+  QuantileObjective(Runner& runner, const Loss& loss, Scores& scores)
+      : PointwiseObjective<Runner>(runner, loss, scores), leaves_(runner, loss, scores) {}
+
+  void refit(Forest& forest, int tree, double max_step) override {
+    leaves_.refit(forest, tree, max_step);
+  }
+
+ private:
+  QuantileRefit<Runner> leaves_;
+};
+
+template <class Runner>
 std::unique_ptr<Objective> objective_on(Runner& runner, const Loss& loss, Scores& scores) {
+  if (refits_leaves(loss)) return std::make_unique<QuantileObjective<Runner>>(runner, loss, scores);
   return std::make_unique<PointwiseObjective<Runner>>(runner, loss, scores);
 }
 

@@ -42,7 +42,7 @@ class Objective {
   virtual const Gradient* gradients(int round) = 0;
 
   // May change the values of a new tree, which the learning rate has yet to scale.
-  virtual void refit(Forest& /*forest*/, int /*tree*/) {}
+  virtual void refit(Forest& /*forest*/, int /*tree*/, double /*max_step*/) {}
 };
 
 // All that it makes takes its memory at once, and must not outlive it.

@@ -78,6 +78,15 @@ test_that("expectiles weigh the two sides, and are judged in rising order", {
   expect_derivatives(family, both, amounts, factor = 2)
 })
 
+test_that("absolute and pinball losses are straight, and take a Hessian of one", {
+  errors <- amounts - margins
+  expect_equal(loss_at("absolute", margins, amounts)$value, abs(errors))
+  expect_equal(loss_at(ell_quantile(0.2), margins, amounts)$value, errors * (0.2 - (errors < 0)))
+  one <- function(bend) bend + 1
+  expect_derivatives("absolute", margins, amounts, hessian = one)
+  expect_derivatives(ell_quantile(c(0.2, 0.9)), cbind(margins, margins + 1), amounts, 2, one)
+})
+
 lifetimes <- expand.grid(time = c(0.2, 1, 6), status = 0:3, width = c(1.00001, 1.01, 3))
 lifetimes <- with(lifetimes, cbind(time, status, time * width))
 

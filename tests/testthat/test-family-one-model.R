@@ -13,6 +13,7 @@ family_problems <- function(rows) {
   lifetimes <- cbind(amount, amount * (1 + x[, 6]), sample(0:3, rows, replace = TRUE))
   lifetimes <- structure(lifetimes, type = "interval", class = "Surv")
   died <- structure(cbind(amount, x[, 6] > 0.3), type = "right", class = "Surv")
+  shared <- ell_control(vector_leaves = TRUE)
   list(
     poisson = full("poisson", rpois(rows, mean)),
     gamma = problem("gamma", amount),
@@ -20,6 +21,9 @@ family_problems <- function(rows) {
     huber = full("huber", amount),
     expectile = problem(ell_expectile(0.8), amount),
     expectiles = full(ell_expectile(c(0.1, 0.5, 0.51)), amount),
+    absolute = problem("absolute", round(amount), subsample = 0.5),
+    quantiles = full(ell_quantile(c(0.1, 0.5, 0.51)), amount),
+    vector_quantiles = problem(ell_quantile(1:2 / 3), amount, control = shared),
     proportions = full("binomial", amount / (1 + amount)),
     multilabel = full("multilabel", x[, 1:3] > runif(rows)),
     normal = full("aft", lifetimes),
