@@ -34,9 +34,12 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
     x$storage <- if (missing(storage)) x$storage else check_limits_only(storage)
   } else {
     input <- input_for_family(as_input(x, y, weights, offset, group), family)
-    input <- refusing_unused_group(input, family, watch$valid)
+    input <- refusing_unused_group(input, family, watch)
     x <- bin_input(input, NULL, max_bin, storage, hardware)
     on.exit(ell_free(x))
+  }
+  if (!is.null(watch$folding)) {
+    return(cross_validate(x, family, settings, hardware, watch))
   }
   fit_binned(x, family, settings, hardware, watch)
 }
@@ -170,7 +173,7 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #'   in it, so [saveRDS()] keeps it. Its elements include `family`, `classes`, `outcomes` (their
 #'   names, if there are several), `intercept`, `settings`, `best_round` (the last, without
 #'   `early_stop`), `log`, `rows` and `usage` (see [ell_storage()]).
-#' @seealso [predict.ellboost()], [update.ellboost()], [ell_trees()], [ell_cuts()]
+#' @seealso [predict.ellboost()], [update.ellboost()], [ell_cv()], [ell_trees()], [ell_cuts()]
 #' @examples
 #' # Regression, with missing values among the features
 #' ozone <- airquality[!is.na(airquality$Ozone), ]

@@ -1,4 +1,4 @@
-# Draws of rows to hold out: folds, or a single share. Each keeps groups whole and spreads every
+# The rows to hold out: folds, or a single share. A draw keeps groups whole and spreads every
 # stratum evenly, and depends only on the seed and the rows' labels and groups.
 
 # The fold of each row, from 1 to `count`.
@@ -79,4 +79,42 @@ strata_of <- function(binned, family, stratify = NULL) {
 quantile_strata <- function(y) {
   cuts <- stats::quantile(y, 0:10 / 10, names = FALSE, type = 1L)
   findInterval(y, cuts[2:10], left.open = TRUE) + findInterval(y, cuts[duplicated(cuts)]) + 1L
+}
+
+# The caller's folds, numbered from 1 in their sorted order.
+number_folds <- function(given, binned) {
+  check_row_count(given, "`folds`", binned$rows, new_place())
+  if (anyNA(given)) {
+    abort_input("`folds` is missing", in_row(which.max(is.na(given)), new_place()), ".")
+  }
+  fold <- data.table::frankv(given, ties.method = "dense")
+  group <- binned[["group"]]
+  if (!is.null(group)) {
+    first <- match(group, group)
+    row <- match(TRUE, fold != fold[first])
+    if (!is.na(row)) {
+      abort_input(
+        "`folds` must keep each `group` whole, but parts rows ", first[row], " and ", row, "."
+      )
+    }
+  }
+  fold
+}
+
+# Each fold needs rows to be measured on, and other rows to learn from. `names` are the folds'.
+check_folds_can_train <- function(fold, names, binned) {
+  columns <- engine_data_labels(binned$pointer)
+  has_weight <- (columns[["weights"]] %||% 1) > 0
+  count_in_folds <- function(rows) tabulate(fold[rows], length(names))
+  refuse <- function(is_bad, ...) {
+    if (any(is_bad)) abort_input("Fold ", as.character(names[which.max(is_bad)]), " ", ...)
+  }
+  rows <- count_in_folds(has_weight)
+  what <- if (all(has_weight)) "rows" else "rows with a weight above zero"
+  refuse(rows == sum(rows), "leaves no ", what, " to train on.")
+  refuse(rows == 0L, "has no ", what, ".")
+  if (binned$outcome$type == "survival") {
+    events <- count_in_folds(has_weight & columns[[2L]] != 0)
+    refuse(events == sum(events), "leaves no event to train on.")
+  }
 }

@@ -58,8 +58,9 @@ new_group_numbering <- function() {
 
 # The input, made to refuse at its first batch a `group` that nothing would use. A family that
 # needs groups says so with `uses_groups = TRUE`.
-refusing_unused_group <- function(input, family, valid) {
-  if (isTRUE(family[["uses_groups"]]) || any(vapply(valid, is_number, NA))) {
+refusing_unused_group <- function(input, family, watch) {
+  holds_out <- !is.null(watch$folding) || any(vapply(watch$valid, is_number, NA))
+  if (holds_out || isTRUE(family[["uses_groups"]])) {
     return(input)
   }
   make_plan <- input$plan

@@ -88,11 +88,14 @@ settings_in <- function(control) unclass(control)[!names(control) %in% hook_name
 
 check_watch <- function(valid, metric, early_stop, control, settings, env) {
   valid <- check_valid(valid)
-  if (length(valid) == 0L && !is.null(metric)) {
+  folding <- attr(control, "folding") # from `ell_cv()`, whose folds stand for one set
+  sets <- if (is.null(folding)) valid else list(folds = folding)
+  if (length(sets) == 0L && !is.null(metric)) {
     abort_input("`metric` needs `valid`: data, or a share of the rows.")
   }
-  early_stop <- check_early_stop(early_stop, valid, settings)
-  c(list(valid = valid, metric = metric, early_stop = early_stop, env = env), control[hook_names])
+  early_stop <- check_early_stop(early_stop, sets, settings)
+  watch <- list(valid = valid, metric = metric, early_stop = early_stop, folding = folding)
+  c(watch, list(env = env), control[hook_names])
 }
 
 check_callbacks <- function(callbacks) {

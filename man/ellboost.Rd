@@ -243,5 +243,5 @@ fit <- ellboost(
 predict(fit, head(mtcars), threads = 2)
 }
 \seealso{
-\code{\link[=predict.ellboost]{predict.ellboost()}}, \code{\link[=update.ellboost]{update.ellboost()}}, \code{\link[=ell_trees]{ell_trees()}}, \code{\link[=ell_cuts]{ell_cuts()}}
+\code{\link[=predict.ellboost]{predict.ellboost()}}, \code{\link[=update.ellboost]{update.ellboost()}}, \code{\link[=ell_cv]{ell_cv()}}, \code{\link[=ell_trees]{ell_trees()}}, \code{\link[=ell_cuts]{ell_cuts()}}
 }
