@@ -119,6 +119,7 @@ std::vector<double> engine_trainer_grow(SEXP pointer, const std::vector<double>&
     std::vector<double> figures;
     for (size_t i = 0; i < rates.size(); ++i) {
       trainer.grow_round(rates[i], more || i + 1 < rates.size());
+      if (i == 0) trainer.expect_rounds(static_cast<ell::Index>(rates.size()) - 1);
       const std::vector<double> measured = trainer.measure();
       figures.insert(figures.end(), measured.begin(), measured.end());
     }

@@ -145,6 +145,13 @@ void Trainer::grow_round(double learning_rate, bool more) {
   finish_round(first);
 }
 
+void Trainer::expect_rounds(Index rounds) {
+  constexpr Index kMostValues = Index{1} << 22;
+  const Index last =
+      forest_.tree_start.back() - forest_.tree_start[forest_.trees() - trees_a_round()];
+  forest_.reserve(lesser(rounds * (last + last / 8), kMostValues / forest_.leaf_size));
+}
+
 // Dropout changes earlier trees, so its margins are summed again, as a prediction sums them.
 void Trainer::begin_round() {
   if (settings_.dropout == 0) return;

@@ -52,6 +52,9 @@ class Trainer {
   // If `more` will be asked for, the next round may be started.
   void grow_round(double learning_rate, bool more);
 
+  // Makes room for more rounds like the last. Moving a large forest would hold up a GPU.
+  void expect_rounds(Index rounds);
+
   // The same in two steps, for gradients that the caller finds from the training rows' margins.
   // They are [output][row], and not yet weighted. `weights` may be null.
   void begin_round();

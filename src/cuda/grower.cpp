@@ -13,7 +13,8 @@ constexpr int kRoundsInFlight = 2;
 constexpr size_t kMostSectionsAGraph = 256;
 
 // Copies each tree out of the nodes that they share, with its root first.
-void append_trees(const Tree& nodes, int roots, std::vector<Tree>& trees) {
+void append_trees(Tree nodes, int roots, std::vector<Tree>& trees) {
+  if (roots == 1) return trees.push_back(std::move(nodes));
   for (int root = 0; root < roots; ++root) {
     Tree& tree = trees.emplace_back(1, nodes[root]);
     for (size_t i = 0; i < tree.size(); ++i) {
@@ -70,7 +71,7 @@ class GpuGrower final : public Grower {
                             grown_.bytes() / kRoundsInFlight);
     round_ends_[place].wait();
     Round round;
-    append_trees(nodes, feeder_.trees(), round.trees);
+    append_trees(std::move(nodes), feeder_.trees(), round.trees);
     return round;
   }
 

@@ -2,6 +2,7 @@
 #include <cub/block/block_scan.cuh>
 
 #include "cuda/kernels.h"
+#include "cuda/rough_rule.cuh"
 #include "cuda/warp.cuh"
 
 namespace ell::cuda {
@@ -14,11 +15,13 @@ constexpr int kSymbolsAThread = kBandFeatures;
 // Whether this thread holds the block's best choice. None does if there is no choice.
 __device__ bool is_best_in_block(Choice mine) {
   __shared__ cub::Uninitialized<Choice> warps[kSearchWarps];
-  const Choice warp_best = best_in_warp(mine);
+  const Choice warp_best =
+      __any_sync(kWholeWarp, mine.feature != kLeaf) ? best_in_warp(mine) : mine;
   __syncthreads();
   if (threadIdx.x % kWarp == 0) warps[threadIdx.x / kWarp].Alias() = warp_best;
   __syncthreads();
-  bool best = mine.feature != kLeaf;
+  if (mine.feature == kLeaf) return false;
+  bool best = true;
   for (auto& other : warps) best = best && !other.Alias().beats(mine);
   return best;
 }
@@ -97,8 +100,40 @@ __device__ Remainder add_remainder(Stretch& mine, GradientSum total, int omitted
   return {rest, omitted};
 }
 
+// A bit for each of this thread's symbols after which a cut may be the block's best.
+__device__ unsigned contenders(const Stretch& mine, bool is_numeric, const SplitRule& exact) {
+  __shared__ float warps[kSearchWarps];
+  if (!RoughRule::suits(exact)) return is_numeric ? ~0U : 0;
+  const RoughRule rule(exact);
+  float merits[kSymbolsAThread] = {};
+  float sure = 0;
+  const auto pass = [&](GradientSum left) {
+#pragma unroll
+    for (int i = 0; i < kSymbolsAThread; ++i) {
+      left = left + mine.cells[i];
+      merits[i] = fmaxf(merits[i], rule.merit(left, mine.total, sure));
+    }
+  };
+  if (is_numeric) pass(mine.before);
+  if (is_numeric && mine.missing.h > 0) pass(mine.before - mine.missing);
+  for (int lanes = kWarp / 2; lanes > 0; lanes /= 2) {
+    sure = fmaxf(sure, __shfl_xor_sync(kWholeWarp, sure, lanes));
+  }
+  if (threadIdx.x % kWarp == 0) warps[threadIdx.x / kWarp] = sure;
+  __syncthreads();
+  for (const float other : warps) sure = fmaxf(sure, other);
+  unsigned bits = 0;
+#pragma unroll
+  for (int i = 0; i < kSymbolsAThread; ++i) {
+    bits |= is_numeric && merits[i] >= RoughRule::rival_of(sure) ? 1U << i : 0;
+  }
+  return bits;
+}
+
 __device__ void search_numeric(const Stretch& mine, const Band& band, const SplitRule& rule,
                                Split& best) {
+  const unsigned cuts = contenders(
+      mine, (band.numeric >> mine.feature & 1) != 0 && mine.first_symbol < band.symbols, rule);
   Choice choice;
   GradientSum chosen_left{};
   const auto consider = [&](GradientSum left, int position) {
@@ -107,12 +142,13 @@ __device__ void search_numeric(const Stretch& mine, const Band& band, const Spli
     choice = {merit, static_cast<int>(blockIdx.x) * kBandFeatures + mine.feature, position};
     chosen_left = left;
   };
-  if ((band.numeric >> mine.feature & 1) != 0 && mine.first_symbol < band.symbols) {
+  if (cuts != 0) {
     GradientSum left = mine.before;
 #pragma unroll
     for (int i = 0; i < kSymbolsAThread; ++i) {
-      if (mine.cells[i].h == 0) continue;
       left = left + mine.cells[i];
+      // A cut after an empty cell could only tie with the one before it.
+      if ((cuts >> i & 1) == 0 || mine.cells[i].h == 0) continue;
       consider(left, 2 * (mine.first_symbol + i));
       if (mine.missing.h > 0) consider(left - mine.missing, 2 * (mine.first_symbol + i) + 1);
     }

@@ -53,6 +53,14 @@ void Forest::append(const Tree& tree, const std::vector<double>& leaf_vectors,
   tree_start.push_back(static_cast<int>(feature.size()));
 }
 
+void Forest::reserve(Index nodes) {
+  nodes += static_cast<Index>(feature.size());
+  for (std::vector<int>* field : {&feature, &left, &missing_left, &level_set})
+    field->reserve(nodes);
+  for (std::vector<double>* field : {&threshold, &gain, &cover}) field->reserve(nodes);
+  value.reserve(nodes * leaf_size);
+}
+
 void Forest::validate(Index features, int outputs) const {
   const auto require = [](bool sound, const char* part) {
     if (!sound) fail(Fault::kModel, "The model is damaged: its ", part, " are not valid.");

@@ -33,6 +33,9 @@ struct Forest {
   void append(const Tree& tree, const std::vector<double>& leaf_vectors,
               const std::vector<Feature>& features);
 
+  // Makes room for so many more nodes.
+  void reserve(Index nodes);
+
   // Throws unless every walk down every tree stays within bounds and ends.
   void validate(Index features, int outputs) const;
 };

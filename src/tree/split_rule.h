@@ -135,6 +135,7 @@ class SplitRule {
 
  private:
   friend class MonotoneRule;
+  friend class RoughRule;
   friend class VectorRule;
 
   ELL_SHARED static Choice charged(Choice choice, double gain, int levels, double cost) {
