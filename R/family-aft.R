@@ -20,24 +20,10 @@ aft_family <- function(distribution = "normal", scale = 1) {
     require_survival(binned, refuse)
     refuse_kinds(binned, refuse, c("negative", "zero"), "a time above 0", columns = 1L)
   }
-  settle <- function(binned, run) {
-    check_bounded_times(binned)
-    parameters
-  }
   new_family(
     "aft", check,
     parameters = parameters, link = "log",
     engine = list(distribution = distribution, shape = scale), max_step = error$max_step * scale,
-    settle = settle,
     survival = function(link, times, model) error$above(outer(-link, log(times), `+`) / scale)
   )
-}
-
-# With no event, the best time would be infinite.
-check_bounded_times <- function(binned) {
-  if (is.na(first_row_of(binned, c("one", "whole"), columns = 2L))) {
-    abort_input(
-      "The outcome ", ticked(binned$terms$outcome), " has no event: every time is right-censored."
-    )
-  }
 }

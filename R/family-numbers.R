@@ -43,7 +43,7 @@ huber_family <- function(delta = NULL) {
 # Huber's 1.345 standard deviations, estimated as `mad()` does. Any delta fits a constant outcome.
 usual_delta <- function(binned, run) {
   spread <- engine_outcome_spread(binned$pointer, run)
-  if (spread > 0) 1.345 * 1.4826 * spread else 1
+  if (spread > 0) min(1.345 * 1.4826 * spread, .Machine$double.xmax) else 1
 }
 
 absolute_family <- function() new_family("absolute", require_one_number)

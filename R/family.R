@@ -42,7 +42,10 @@ new_family <- function(name, check, parameters = NULL, loss = name, link = "iden
 
 find_family <- function(name, parameters = NULL) {
   table <- family_table()
-  do.call(table[[check_choice(name, "family", names(table))]], as.list(parameters))
+  if (!is_string(name) || !name %in% names(table)) {
+    abort_argument("family", paste("one of", toString(quoted(names(table)))), name)
+  }
+  do.call(table[[name]], as.list(parameters))
 }
 
 family_of <- function(model) find_family(model[["family"]], model[["family_parameters"]])

@@ -18,6 +18,9 @@ read_outcomes <- function(y, what, rows, place) {
   if (!is.matrix(y) || !is_sound_matrix(y, rows)) {
     whats <- paste("The outcome", ticked(names))
     columns <- pick_columns(y, names, place, at = seq_along(names))
+    if (any(vapply(columns, inherits, NA, "Surv"))) {
+      abort_input(what, " cannot hold a survival time beside other outcomes.")
+    }
     y <- unname(Map(check_row_numbers, columns, whats, rows, list(place)))
   }
   type <- if (is_logical) "logical" else "number"

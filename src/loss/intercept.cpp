@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "loss/labels.h"
 
 namespace ell {
@@ -93,6 +94,14 @@ double log_mean(double power, const Labels& labels, const LabelTotals& totals) {
 }
 
 double aft_intercept(const Loss& loss, const Labels& labels) {
+  const auto [bounded_above, bounded_below] = labels.sums([](const RowLabels& row) {
+    const double status = row.outcome[row.outcome_stride];
+    return std::array{status != kRightCensored ? 1.0 : 0.0, status != kLeftCensored ? 1.0 : 0.0};
+  });
+  if (bounded_above == 0 || bounded_below == 0) {
+    fail(Fault::kInput, "The outcome has no event: every time with a weight is ",
+         bounded_above == 0 ? "right" : "left", "-censored.");
+  }
   const auto [log_times, weight] = labels.sums([](const RowLabels& row) {
     return std::array{bounded_log_of(*row.outcome) - row.offset, 1.0};
   });

@@ -92,6 +92,8 @@ test_that("unusable survival times are refused", {
   refused(Surv(1:4, c(1, NA, 0, 1)), "in row 2")
   refused(Surv(c(1, 2, 3, 0), rep(1, 4)), "above 0, but is not in row 4")
   refused(Surv(1:4, rep(0, 4)), "no event")
+  refused(Surv(1:4, rep(0, 4), type = "left"), "left-censored")
+  refused(data.frame(time = Surv(1:4), other = 1), "beside other outcomes")
   refused(1:4, "must come from `survival::Surv()`")
   for (family in c("gaussian", "binomial", "multilabel", "poisson")) {
     refused(Surv(1:4, rep(1, 4)), "needs a survival family", family)
