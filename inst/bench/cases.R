@@ -25,6 +25,16 @@ shape_cases <- function(rows, long_rows, tiles, sparse_rows) {
   )
 }
 
+# Those that both peers have. Each takes its default parameters.
+family_cases <- function(rows) {
+  outputs <- c(
+    poisson = 1, gamma = 1, tweedie = 1, huber = 1, absolute = 1, quantile = 1, multilabel = 4
+  )
+  do.call(c, lapply(names(outputs), function(name) {
+    speed_case(rows, 32, depth = 6, family = name, outputs = outputs[[name]], topic = name)
+  }))
+}
+
 speed_cases <- list(
   cpu = c(
     speed_case(1e4, 32, depth = 6),
@@ -43,7 +53,9 @@ speed_cases <- list(
     speed_case(1e6, 1024, depth = 8)
   ),
   "cpu-shapes" = shape_cases(2e5, long_rows = 5e5, tiles = 1, sparse_rows = 2e5),
-  "gpu-shapes" = shape_cases(1e6, long_rows = 1e7, tiles = 10, sparse_rows = 1e6)
+  "gpu-shapes" = shape_cases(1e6, long_rows = 1e7, tiles = 10, sparse_rows = 1e6),
+  "cpu-families" = family_cases(1e6),
+  "gpu-families" = family_cases(4e6)
 )
 
 # An engine runs a case again until `repeat_seconds` have passed.
@@ -51,5 +63,7 @@ speed_runs <- list(
   cpu = list(rounds = 30, repeat_seconds = 3),
   gpu = list(rounds = 50, repeat_seconds = 1),
   "cpu-shapes" = list(rounds = 15, repeat_seconds = 3),
-  "gpu-shapes" = list(rounds = 20, repeat_seconds = 0)
+  "gpu-shapes" = list(rounds = 20, repeat_seconds = 0),
+  "cpu-families" = list(rounds = 15, repeat_seconds = 3),
+  "gpu-families" = list(rounds = 20, repeat_seconds = 0)
 )

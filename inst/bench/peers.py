@@ -110,6 +110,13 @@ class XGBoost:
             "binomial": {"objective": "binary:logistic"},
             "multinomial": {"objective": "multi:softprob", "num_class": job.outputs},
             "gaussian": {"objective": "reg:squarederror", "multi_strategy": "multi_output_tree"},
+            "multilabel": {"objective": "binary:logistic"},
+            "poisson": {"objective": "count:poisson"},
+            "gamma": {"objective": "reg:gamma"},
+            "tweedie": {"objective": "reg:tweedie"},
+            "huber": {"objective": "reg:pseudohubererror"},
+            "absolute": {"objective": "reg:absoluteerror"},
+            "quantile": {"objective": "reg:quantileerror", "quantile_alpha": 0.5},
         }
         self.settings = {
             **objectives[job.family],
@@ -197,12 +204,19 @@ class LightGBM:
         self.library = lightgbm
         self.version: str = lightgbm.__version__
         self.job = job
-        objectives = {"binomial": "binary", "multinomial": "multiclass", "gaussian": "regression"}
+        objectives = {
+            "binomial": "binary",
+            "multilabel": "binary",
+            "multinomial": "multiclass",
+            "gaussian": "regression",
+            "absolute": "l1",
+        }
         classes = job.outputs if job.family == "multinomial" else 1
         # Its softmax Hessian is this many times the others'.
         factor = classes / (2 * (classes - 1)) if classes > 1 else 1
         self.settings = {
-            "objective": objectives[job.family],
+            "objective": objectives.get(job.family, job.family),
+            "alpha": 0.5 if job.family == "quantile" else 1,  # the level, or Huber's delta
             "num_class": classes,
             "num_threads": job.threads,
             "max_depth": job.depth or -1,

@@ -1,7 +1,7 @@
 # Runs a suite of benchmarks on the installed ellboost. README.md says what is measured and how.
 
 usage <- "Usage: Rscript run.R SUITE [PATTERN] [OPTIONS]
-  SUITE            cpu, gpu, cpu-shapes, gpu-shapes, cpu-paging, gpu-paging, accuracy or csv
+  SUITE            cpu or gpu, alone or with -shapes, -families or -paging; accuracy; csv
   PATTERN          only the cases whose names match this regular expression
   --engines=A,B    only these, of ellboost, xgboost and lightgbm
   --threads=N      for every engine (default: all usable cores)
@@ -16,7 +16,9 @@ words <- setdiff(words, flags)
 suite <- words[1]
 pattern <- c(words[-1], "")[1]
 known_flags <- "^--(engines=.+|(threads|batches|rounds|shrink)=[1-9][0-9]*|host-binning)$"
-suites <- c("cpu", "gpu", "cpu-shapes", "gpu-shapes", "cpu-paging", "gpu-paging", "accuracy", "csv")
+suites <- c(
+  outer(c("cpu", "gpu"), c("", "-shapes", "-families", "-paging"), paste0), "accuracy", "csv"
+)
 if (!suite %in% suites || length(words) > 2 || !all(grepl(known_flags, flags))) {
   stop(usage, call. = FALSE)
 }

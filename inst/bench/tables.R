@@ -33,7 +33,13 @@ draw_outcome <- function(u) draw_events(Reduce(`+`, interactions(u)))
 # Each output mixes the interactions in its own way.
 mixtures <- function(u, outputs) do.call(cbind, interactions(u)) %*% cos(outer(1:24, 1:outputs))
 
+draw_amounts <- function(u, outputs) exp(mixtures(u, 1) / 2) * rgamma(nrow(u), 2, 2)
+
 outcome_kinds <- list(
+  poisson = function(u, outputs) as.double(rpois(nrow(u), draw_amounts(u))),
+  tweedie = function(u, outputs) draw_amounts(u) * (runif(nrow(u)) < 0.5),
+  gamma = draw_amounts, huber = draw_amounts, absolute = draw_amounts, quantile = draw_amounts,
+  multilabel = function(u, outputs) (mixtures(u, outputs) > rlogis(nrow(u) * outputs)) + 0,
   binomial = function(u, outputs) draw_outcome(u),
   gaussian = function(u, outputs) mixtures(u, outputs) + rnorm(nrow(u) * outputs),
   multinomial = function(u, outputs) {
@@ -166,8 +172,9 @@ read_outcome <- function(job) {
   path <- outcome_path(job$path, job$family)
   y <- readBin(path, "double", file.size(path) / 8)
   switch(job$family,
-    binomial = y,
+    multilabel = ,
     gaussian = matrix(y, job$rows),
-    multinomial = factor(as.integer(y), seq_len(job$outputs) - 1L)
+    multinomial = factor(as.integer(y), seq_len(job$outputs) - 1L),
+    y
   )
 }

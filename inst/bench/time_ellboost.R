@@ -68,9 +68,14 @@ whole_table <- function(job, x, y) {
 loss_of <- function(job, fit, x, y) {
   margin <- predict(fit, x, type = "link", device = job$device, threads = job$threads)
   switch(job$family,
+    multilabel = ,
     binomial = -mean(plogis((2 * y - 1) * margin, log.p = TRUE)),
     gaussian = sqrt(mean((margin - y)^2)),
-    multinomial = mean(log(rowSums(exp(margin))) - margin[cbind(seq_along(y), as.integer(y))])
+    multinomial = mean(log(rowSums(exp(margin))) - margin[cbind(seq_along(y), as.integer(y))]),
+    poisson = ,
+    gamma = ,
+    tweedie = mean(abs(exp(margin) - y)),
+    mean(abs(margin - y))
   )
 }
 

@@ -44,14 +44,17 @@ def watch_host() -> Callable[[], float]:
 
 def read_outcome(job: Job) -> Vector:
     y = np.fromfile(f"{job.path}.{job.family}")
-    return y.reshape(-1, job.rows).T.copy() if job.family == "gaussian" else y
+    return y.reshape(-1, job.rows).T.copy() if job.family in ("gaussian", "multilabel") else y
 
 
 def loss_of(family: str, margin: Vector, y: Vector) -> float:
     if family == "gaussian":
         return float(np.sqrt(np.mean((margin - y) ** 2)))
-    if family == "binomial":
-        return float(np.logaddexp(0, (1 - 2 * y) * margin.ravel()).mean())
+    if family in ("binomial", "multilabel"):
+        return float(np.logaddexp(0, (1 - 2 * y.ravel()) * margin.ravel()).mean())
+    if family != "multinomial":
+        response = np.exp(margin) if family in ("poisson", "gamma", "tweedie") else margin
+        return float(np.abs(response.ravel() - y).mean())
     chosen = margin[np.arange(len(y)), y.astype(int)]
     return float(np.mean(np.log(np.exp(margin).sum(axis=1)) - chosen))
 

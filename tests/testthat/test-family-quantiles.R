@@ -24,7 +24,7 @@ test_that("each leaf is the weighted quantile of its residuals", {
     offset <- round(rnorm(rows))
     for (y in list(group * rexp(rows) + 3 * group, round(rnorm(rows, 3 * group)))) {
       for (weights in list(rep(1, rows), sample(0:3, rows, replace = TRUE))) {
-        expected <- sapply(tau, function(tau) boost_by_hand(y, group, tau, weights, offset, 2, 0.25))
+        expected <- sapply(tau, function(at) boost_by_hand(y, group, at, weights, offset, 2, 0.25))
         for (is_vector in c(FALSE, TRUE)) {
           fit <- ellboost(
             cbind(group), y,
