@@ -12,19 +12,19 @@ run_folds <- function(binned, family, settings, seed, run, fold, metrics, patien
   on.exit(team$close())
   early_stop <- if (!is.null(patience)) list(patience = patience, set = 1L)
   judge <- new_judge(early_stop, list(metrics = metrics), NULL, 0L)
+  is_stepwise <- !is.null(after_round)
   stretches <- list()
   done <- 0L
   is_over <- FALSE
   while (!is_over) {
-    is_stepwise <- !is.null(after_round)
     end <- end_of_stretch(done, settings, judge$best(), patience, is_stepwise, team$takes_turns())
     latest <- stretches[[length(stretches) + 1L]] <- team$grow_to(end)
-    means <- colMeans(matrix(latest[1L, , ], ncol(latest)))
+    means <- first_metric_means(latest)
     for (i in seq_along(means)) {
       done <- done + 1L
       judge$note(done, array(means[i], c(1L, 1L, 1L)))
-      is_over <- is_stepwise && after_round(done, latest[, , i, drop = FALSE], team$models)
-      is_over <- is_over || done == settings$rounds || judge$is_over(done)
+      is_stopped <- is_stepwise && after_round(done, latest[, , i, drop = FALSE], team$models)
+      is_over <- any(is_stopped, done == settings$rounds, judge$is_over(done))
       if (is_over) break
     }
   }
@@ -42,8 +42,10 @@ end_of_stretch <- function(done, settings, best, patience, is_stepwise, takes_tu
   as.integer(min(end, settings$rounds))
 }
 
+first_metric_means <- function(figures) colMeans(matrix(figures[1L, , ], ncol(figures)))
+
 best_mean_round <- function(figures, metric) {
-  means <- colMeans(matrix(figures[1L, , ], ncol(figures)))
+  means <- first_metric_means(figures)
   c(if (metric$maximize) which.max(means) else which.min(means), length(means))[1L]
 }
 
