@@ -97,6 +97,10 @@ engine_loss <- function(family, margins, outcome) {
     .Call(`_ellboost_engine_loss`, family, margins, outcome)
 }
 
+engine_joint_gradients <- function(data, family, groups, run) {
+    .Call(`_ellboost_engine_joint_gradients`, data, family, groups, run)
+}
+
 engine_predict <- function(forest, intercept, link_name, columns, offset, response, run) {
     .Call(`_ellboost_engine_predict`, forest, intercept, link_name, columns, offset, response, run)
 }
@@ -175,6 +179,10 @@ engine_trainer_end <- function(pointer, rate, gradients, hessians, weights) {
 
 engine_trainer_margins <- function(pointer, set, link) {
     .Call(`_ellboost_engine_trainer_margins`, pointer, set, link)
+}
+
+engine_trainer_margins_after <- function(pointer, rounds) {
+    .Call(`_ellboost_engine_trainer_margins_after`, pointer, rounds)
 }
 
 engine_trainer_result <- function(pointer) {

@@ -155,7 +155,7 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #'   number, and at least one. [set.seed()] fixes the draws. [ell_control()] has other kinds of
 #'   sampling.
 #' @param valid Rows on which the model is measured after each round: see the section on validation.
-#' @param metric What is measured there: one or more names, or results of
+#' @param metric What is measured there: one or more of the names in [ell_metrics], or results of
 #'   [ell_metric()]. The default is the family's own.
 #' @param early_stop Training stops once the first metric has not improved for this many rounds, on
 #'   the first set of `valid` or on the one named, as in `c(test = 20)`.

@@ -16,6 +16,8 @@
 #' | `ell_huber()` | numbers | a robust centre | Huber's loss |
 #' | `ell_expectile()` | numbers | an expectile for each `tau` | lopsided squared error |
 #' | `ell_aft()` | [survival::Surv()] times above 0 | a time | negative log-likelihood |
+#' | [`"cox"`][ell_cox] | right-censored times | a relative hazard | partial likelihood |
+#' | [ell_rank()] | numbers, with a `group` | a score | log loss of its pairs |
 #'
 #' With several outputs, a row's loss is their mean. The intercept is the best constant beside the
 #' offset. An outcome outside the family's range is an error that names the first such row.

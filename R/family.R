@@ -15,6 +15,8 @@ family_table <- function() {
     huber = huber_family,
     quantile = quantile_family,
     expectile = expectile_family,
+    cox = cox_family,
+    rank = rank_family,
     aft = aft_family
   )
 }
@@ -89,7 +91,7 @@ name_of_r_family <- function(family) {
 
 default_family <- function(outcome) {
   if (outcome$type == "survival") {
-    return("aft")
+    return(if ("upper" %in% outcome$columns) "aft" else "cox")
   }
   if (outcome$type == "number") {
     return("gaussian")

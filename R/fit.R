@@ -31,9 +31,11 @@ fit_binned <- function(binned, family, settings, hardware, watch, start = NULL) 
   model <- function(trained = trainer$result()) {
     log <- new_log(unlist(figures), validation, seq_len(done - before) + before)
     grown <- first_settings(settings, done)
-    new_model(
+    fit <- new_model(
       binned, trained, family, classes, grown, seed, judge$best() %||% done, join_logs(start$log, log)
     )
+    fit$baseline <- trainer$baseline(fit$best_round)
+    fit
   }
   is_stepwise <- !is.null(watch$early_stop) || length(watch$callbacks) > 0L
   stride <- if (is_stepwise) 1L else checkpoint$every %||% settings$rounds

@@ -60,7 +60,7 @@ new_group_numbering <- function() {
 # needs groups says so with `uses_groups = TRUE`.
 refusing_unused_group <- function(input, family, watch) {
   holds_out <- !is.null(watch$folding) || any(vapply(watch$valid, is_number, NA))
-  if (holds_out || isTRUE(family[["uses_groups"]])) {
+  if (holds_out || isTRUE(family[["uses_groups"]]) || names_group_metric(watch$metric)) {
     return(input)
   }
   make_plan <- input$plan

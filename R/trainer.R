@@ -1,6 +1,7 @@
 # A trainer grows one model, a round at a time:
 #   grow(rates, more)      a round for each rate. Gives the metrics, as [metric, set, round]
 #   margins(set, link)     those of a validation set, by number, through an inverse link
+#   baseline(round)        for a Cox model, its baseline hazard after so many rounds; else NULL
 #   result()               the engine's `intercept`, `forest`, `usage` and `too_light`
 #   close()
 # `start` is NULL, or a model to go on from. Outputs are in the model's order throughout.
@@ -50,8 +51,14 @@ new_trainer <- function(binned, family, settings, seed, run, validation = no_val
     }
     figures
   }
+  baseline <- function(round) {
+    if (!is.null(family$baseline)) {
+      link <- engine_trainer_margins_after(pointer, round)
+      family$baseline(binned, validation$held_out, link, round)
+    }
+  }
   list(
-    grow = grow, margins = margins, close = function() engine_free(pointer),
+    grow = grow, margins = margins, baseline = baseline, close = function() engine_free(pointer),
     result = function() order_outputs(engine_trainer_result(pointer), order)
   )
 }

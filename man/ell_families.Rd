@@ -54,6 +54,8 @@ functions. A name alone takes the function's defaults.
    \code{ell_huber()} \tab numbers \tab a robust centre \tab Huber's loss \cr
    \code{ell_expectile()} \tab numbers \tab an expectile for each \code{tau} \tab lopsided squared error \cr
    \code{ell_aft()} \tab \code{\link[survival:Surv]{survival::Surv()}} times above 0 \tab a time \tab negative log-likelihood \cr
+   \code{\link[=ell_cox]{"cox"}} \tab right-censored times \tab a relative hazard \tab partial likelihood \cr
+   \code{\link[=ell_rank]{ell_rank()}} \tab numbers, with a \code{group} \tab a score \tab log loss of its pairs \cr
 }
 
 

@@ -34,7 +34,7 @@ whole model. The default is the model's own, if that is constant.}
 
 \item{valid}{Rows on which the model is measured after each round: see the section on validation.}
 
-\item{metric}{What is measured there: one or more names, or results of
+\item{metric}{What is measured there: one or more of the names in \link{ell_metrics}, or results of
 \code{\link[=ell_metric]{ell_metric()}}. The default is the family's own.}
 
 \item{early_stop}{Training stops once the first metric has not improved for this many rounds, on

@@ -285,6 +285,19 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_joint_gradients
+Rcpp::List engine_joint_gradients(SEXP data, const Rcpp::List& family, const std::vector<int>& groups, const Rcpp::List& run);
+RcppExport SEXP _ellboost_engine_joint_gradients(SEXP dataSEXP, SEXP familySEXP, SEXP groupsSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type family(familySEXP);
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type groups(groupsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_joint_gradients(data, family, groups, run));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_predict
 Rcpp::NumericMatrix engine_predict(const Rcpp::List& forest, const std::vector<double>& intercept, const std::string& link_name, const Rcpp::List& columns, SEXP offset, bool response, const Rcpp::List& run);
 RcppExport SEXP _ellboost_engine_predict(SEXP forestSEXP, SEXP interceptSEXP, SEXP link_nameSEXP, SEXP columnsSEXP, SEXP offsetSEXP, SEXP responseSEXP, SEXP runSEXP) {
@@ -519,6 +532,17 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_trainer_margins_after
+Rcpp::NumericVector engine_trainer_margins_after(SEXP pointer, int rounds);
+RcppExport SEXP _ellboost_engine_trainer_margins_after(SEXP pointerSEXP, SEXP roundsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    Rcpp::traits::input_parameter< int >::type rounds(roundsSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_trainer_margins_after(pointer, rounds));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_trainer_result
 Rcpp::List engine_trainer_result(SEXP pointer);
 RcppExport SEXP _ellboost_engine_trainer_result(SEXP pointerSEXP) {
@@ -555,6 +579,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_first_rows", (DL_FUNC) &_ellboost_engine_first_rows, 1},
     {"_ellboost_engine_outcome_spread", (DL_FUNC) &_ellboost_engine_outcome_spread, 2},
     {"_ellboost_engine_loss", (DL_FUNC) &_ellboost_engine_loss, 3},
+    {"_ellboost_engine_joint_gradients", (DL_FUNC) &_ellboost_engine_joint_gradients, 4},
     {"_ellboost_engine_predict", (DL_FUNC) &_ellboost_engine_predict, 7},
     {"_ellboost_engine_transfer", (DL_FUNC) &_ellboost_engine_transfer, 8},
     {"_ellboost_engine_free_host_bytes", (DL_FUNC) &_ellboost_engine_free_host_bytes, 1},
@@ -575,6 +600,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_trainer_begin", (DL_FUNC) &_ellboost_engine_trainer_begin, 1},
     {"_ellboost_engine_trainer_end", (DL_FUNC) &_ellboost_engine_trainer_end, 5},
     {"_ellboost_engine_trainer_margins", (DL_FUNC) &_ellboost_engine_trainer_margins, 3},
+    {"_ellboost_engine_trainer_margins_after", (DL_FUNC) &_ellboost_engine_trainer_margins_after, 2},
     {"_ellboost_engine_trainer_result", (DL_FUNC) &_ellboost_engine_trainer_result, 1},
     {NULL, NULL, 0}
 };

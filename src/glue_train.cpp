@@ -54,7 +54,8 @@ ell::TrainingSettings settings_from_r(const Rcpp::List& settings) {
           settings["rate_varies"],
           settings["dropout"],
           settings["parallel_trees"],
-          settings["caller_finds_gradients"]};
+          settings["caller_finds_gradients"],
+          glue::joint_loss_from_r(settings["family"])};
 }
 
 ell::TrainingPlan plan_from_r(const Rcpp::List& plan, const ell::BinnedData& data,
@@ -165,6 +166,17 @@ Rcpp::NumericMatrix engine_trainer_margins(SEXP pointer, int set, const std::str
     for (ell::Index row = 0; row < rows; ++row) {
       ell::to_response(inverse, margins.begin() + row, rows, trainer.outputs());
     }
+    return margins;
+  });
+}
+
+// Of the training rows, as [output][row].
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericVector engine_trainer_margins_after(SEXP pointer, int rounds) {
+  return glue::guarded([&] {
+    ell::Trainer& trainer = *resume(pointer).trainer;
+    Rcpp::NumericVector margins = Rcpp::no_init(trainer.rows() * trainer.outputs());
+    trainer.read_margins_after(rounds, margins.begin());
     return margins;
   });
 }

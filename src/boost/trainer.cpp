@@ -92,7 +92,7 @@ Trainer::Trainer(const BinnedData& data, TrainingPlan plan, Context& context)
     sum_again(*steering_, trees_from(0));
   }
   if (steers && !settings_.caller_finds_gradients)
-    objective_ = scorer_->make_objective(loss_, *steering_);
+    objective_ = scorer_->make_objective(loss_, settings_.joint, *steering_);
   grower_ = make_grower(*job_, context);
   if (!steers && round_ > 0) {
     scorer_->wait();
@@ -154,6 +154,7 @@ void Trainer::expect_rounds(Index rounds) {
 
 // Dropout changes earlier trees, so its margins are summed again, as a prediction sums them.
 void Trainer::begin_round() {
+  if (std::exchange(is_rewound_, false)) sum_again(*steering_, trees_from(0));
   if (settings_.dropout == 0) return;
   const Key key = derive(derive(settings_.sampling.seed, -2), round_);
   std::vector<int> kept;
@@ -246,6 +247,19 @@ std::vector<double> Trainer::measure() {
     }
   }
   return figures;
+}
+
+void Trainer::read_margins_after(int rounds, double* margins) {
+  if (!job_->is_steered || rounds < 0 || rounds > round_) {
+    fail(Fault::kInternal, "There are no margins for round ", rounds, ".");
+  }
+  if (rounds < round_ || is_rewound_ || settings_.dropout > 0) {
+    std::vector<int> trees = trees_from(0);
+    trees.resize(Index{rounds} * trees_a_round());
+    sum_again(*steering_, trees);
+    is_rewound_ = rounds < round_;
+  }
+  read_margins(kTrainingRows, margins);
 }
 
 void Trainer::read_margins(int set, double* margins) {

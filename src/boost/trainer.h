@@ -22,6 +22,7 @@ struct TrainingSettings {
   double dropout;      // each earlier round's chance of being left out of a round's margins
   int parallel_trees;  // that a round grows from the same gradients, and averages
   bool caller_finds_gradients;
+  JointLoss joint;
 };
 
 // Rows whose margins are kept beside training. Their cuts must be those of the training data.
@@ -70,6 +71,9 @@ class Trainer {
   }
   void read_margins(int set, double* margins);
 
+  // The training rows' margins after the first so many rounds, if the trainer steers.
+  void read_margins_after(int rounds, double* margins);
+
   Index rows() const { return data_.totals.rows; }
   int outputs() const { return loss_.outputs; }
   const std::vector<double>& intercept() const { return intercept_; }
@@ -112,6 +116,7 @@ class Trainer {
   std::unique_ptr<Scorer> scorer_;
   std::vector<Watched> watched_;
   std::unique_ptr<Scores> steering_;
+  bool is_rewound_ = false;  // `steering_` lacks the latest trees
   std::unique_ptr<Objective> objective_;
   std::unique_ptr<Grower> grower_;
 };

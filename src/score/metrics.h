@@ -3,48 +3,58 @@
 
 #include <memory>
 
-#include "loss/loss.h"
-#include "score/metric.h"
-#include "score/runner.h"
+#include "score/cox.h"
+#include "score/metric_concordance.h"
+#include "score/metric_curve.h"
+#include "score/metric_mean.h"
+#include "score/metric_ranking.h"
 
 namespace ell {
 
+// What a family does not vouch for: a loss written in R takes any outcome.
 template <class Runner>
-double root_mean_square_error(Runner& runner, Loss loss, LabelColumns labels,
-                              const double* margins) {
-  const auto [squares, weight] = runner.template sums<2>(
-      labels.rows, ELL_LAMBDA(Index row, double* terms) {
-        terms[0] = 0;
-        terms[1] = labels.weight(row);
-        for (int k = 0; k < loss.outputs; ++k) {
-          const double error =
-              margins[k * labels.rows + row] - labels.outcome[k * labels.rows + row];
-          terms[0] += terms[1] * error * error;
-        }
-      });
-  return std::sqrt(squares / weight / loss.outputs);
+void check_labels(Runner& runner, const MetricSettings& settings, const Loss& loss,
+                  const LabelColumns& labels) {
+  if (total_weight(runner, labels) == 0) settings.refuse(labels, "no positive weight");
+  const MetricKind kind = settings.kind;
+  const bool needs_one_column = kind == MetricKind::kNdcg || kind == MetricKind::kMap;
+  if (needs_one_column && labels.outcomes > 1) settings.refuse(labels, "several outcomes");
+  if (loss.family != Family::kGiven || kind == MetricKind::kConcordance ||
+      kind == MetricKind::kPartialLikelihood) {
+    return;
+  }
+  if (labels.outcomes != loss.outputs) {
+    settings.refuse(labels, "not one column of outcome for each of the model's outputs");
+  }
+  const bool needs_classes =
+      kind == MetricKind::kError || kind == MetricKind::kAuc || kind == MetricKind::kPrAuc;
+  for (int k = 0; needs_classes && k < labels.outcomes; ++k) {
+    if (weight_outside(runner, labels, k, 0, 1) > 0) {
+      settings.refuse(labels, "an outcome below 0 or above 1");
+    }
+  }
 }
 
 template <class Runner>
-class MeanMetric final : public Metric {
- public:
-  MeanMetric(Runner& runner, const Loss& loss, const LabelColumns& labels)
-      : runner_(runner), loss_(loss), labels_(labels) {}
-
-  double measure(const double* margins) override {
-    return root_mean_square_error(runner_, loss_, labels_, margins);
+std::unique_ptr<Metric> metric_on(Runner& runner, const MetricSettings& settings, const Loss& loss,
+                                  const LabelColumns& labels) {
+  check_labels(runner, settings, loss, labels);
+  switch (settings.kind) {
+    case MetricKind::kAuc:
+    case MetricKind::kPrAuc:
+      return std::make_unique<CurveMetric<Runner>>(runner, settings, loss, labels);
+    case MetricKind::kNdcg:
+      return std::make_unique<NdcgMetric<Runner>>(runner, settings, labels);
+    case MetricKind::kMap:
+      return std::make_unique<MapMetric<Runner>>(runner, settings, labels);
+    case MetricKind::kConcordance:
+      return std::make_unique<ConcordanceMetric<Runner>>(runner, settings, labels,
+                                                         loss.family == Family::kAft ? -1 : 1);
+    case MetricKind::kPartialLikelihood:
+      return std::make_unique<PartialLikelihood<Runner>>(runner, settings, loss, labels);
+    default:
+      return std::make_unique<MeanMetric<Runner>>(runner, settings, loss, labels);
   }
-
- private:
-  Runner& runner_;
-  Loss loss_;
-  LabelColumns labels_;
-};
-
-template <class Runner>
-std::unique_ptr<Metric> metric_on(Runner& runner, const MetricSettings& /*settings*/,
-                                  const Loss& loss, const LabelColumns& labels) {
-  return std::make_unique<MeanMetric<Runner>>(runner, loss, labels);
 }
 
 }  // namespace ell

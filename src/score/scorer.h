@@ -7,6 +7,7 @@
 #include "data/binned_data.h"
 #include "loss/loss.h"
 #include "model/forest.h"
+#include "score/joint.h"
 #include "score/metric.h"
 
 namespace ell {
@@ -51,7 +52,8 @@ class Scorer {
   virtual ~Scorer() = default;
 
   virtual std::unique_ptr<Scores> make_scores(const RowSet& rows, int outputs) = 0;
-  virtual std::unique_ptr<Objective> make_objective(const Loss& loss, Scores& scores) = 0;
+  virtual std::unique_ptr<Objective> make_objective(const Loss& loss, JointLoss joint,
+                                                    Scores& scores) = 0;
   virtual std::unique_ptr<Metric> make_metric(const MetricSettings& settings, const Loss& loss,
                                               const LabelColumns& labels) = 0;
 

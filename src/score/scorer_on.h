@@ -1,6 +1,7 @@
 // The scorer that each back end builds with its own runner.
 #pragma once
 
+#include "score/joint_objectives.h"
 #include "score/metrics.h"
 #include "score/objectives.h"
 #include "score/scores.h"
@@ -16,7 +17,9 @@ class ScorerOn final : public Scorer {
     return std::make_unique<WalkedScores<Runner>>(runner_, rows, outputs);
   }
 
-  std::unique_ptr<Objective> make_objective(const Loss& loss, Scores& scores) override {
+  std::unique_ptr<Objective> make_objective(const Loss& loss, JointLoss joint,
+                                            Scores& scores) override {
+    if (joint.kind != JointKind::kNone) return joint_objective_on(runner_, loss, joint, scores);
     return objective_on(runner_, loss, scores);
   }
 

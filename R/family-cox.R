@@ -1,0 +1,79 @@
+#' Cox's proportional hazards
+#'
+#' `family = "cox"` is the default for a right-censored [survival::Surv()] outcome. The link is the
+#' logarithm of a row's hazard relative to a baseline, and the response is that relative hazard. The
+#' model has no intercept, and takes weights and an offset. Tied times are treated by Breslow's
+#' method, as with `ties = "breslow"` in [survival::coxph()]. Times tie only if they are equal.
+#'
+#' The model keeps Breslow's estimate of the baseline's cumulative hazard as `baseline`, with one
+#' value for each time at which a training row had an event. `predict(type = "survival")` uses it,
+#' so its curves are steps, and flat after the last event. The estimate is for `best_round`, and any
+#' other `rounds` is refused for that type. [update()] estimates it again from the data it is given.
+#'
+#' Unless `max_step` is set in [ell_control()], a leaf's step is capped at 2. Training sorts the
+#' rows by time, so it takes at most 2^31 - 1 of them, and about 90 bytes for each. The baseline is
+#' estimated in R's memory, outside the limits of [ell_storage()].
+#' @seealso [ell_aft()] for other kinds of censoring, and [ell_metrics].
+#' @examplesIf requireNamespace("survival", quietly = TRUE)
+#' fit <- ellboost(
+#'   survival::Surv(time, status) ~ age + sex + ph.ecog, data = survival::lung,
+#'   family = "cox", rounds = 20, max_depth = 2, threads = 2
+#' )
+#' predict(fit, head(survival::lung), type = "survival", times = c(180, 365), threads = 2)
+#' @name ell_cox
+NULL
+
+cox_family <- function() {
+  family <- new_family(
+    "cox", function(binned, refuse) require_survival(binned, refuse, right_only = TRUE),
+    loss = "given", link = "log", engine = list(joint = list(kind = "cox", top = 0L)),
+    metric = "neg_partial_loglik", max_step = 2, survival = cox_survival
+  )
+  c(family, list(baseline = breslow_baseline))
+}
+
+# `link` is that of every training row after `round` rounds. The hazard is kept as its logarithm,
+# which no offset can take out of range.
+breslow_baseline <- function(binned, held_out, link, round) {
+  labels <- labels_of(binned, cox_family())
+  weights <- replace(labels$weights, held_out, 0)
+  rows <- order(labels$y[, 1L], decreasing = TRUE, method = "radix")
+  rows <- rows[weights[rows] > 0]
+  time <- labels$y[rows, 1L]
+  weights <- weights[rows] / max(weights)
+  link <- link[rows]
+  centre <- mean(link)
+  risk <- cumsum(weights * exp(pmin(pmax(link - centre, -250), 250)))
+
+  is_last <- c(time[-1L] != time[-length(time)], TRUE)
+  events <- rev(which(labels$y[rows, 2L] == 1))
+  at_risk <- risk[is_last][cumsum(is_last)[events] + !is_last[events]]
+  hazard <- cumsum(weights[events] / at_risk)
+  time <- time[events]
+  is_last <- c(time[-1L] != time[-length(time)], TRUE)
+  list(round = round, time = time[is_last], log_hazard = log(hazard[is_last]) - centre)
+}
+
+cox_survival <- function(link, times, model) {
+  baseline <- model[["baseline"]]
+  if (is.null(baseline)) {
+    abort_input("`type` cannot be \"survival\" for a fold's model, which has no baseline hazard.")
+  }
+  if (!is_sound_baseline(baseline)) {
+    ell_abort("model", "The model is damaged: its `baseline` does not fit.")
+  }
+  if (baseline$round != model$settings$rounds) {
+    abort_input(
+      "With `type = \"survival\"`, `rounds` must be ", baseline$round, ": a Cox model keeps its ",
+      "baseline hazard only for its best round."
+    )
+  }
+  log_hazard <- c(-Inf, baseline$log_hazard)[findInterval(times, baseline$time) + 1L]
+  exp(-exp(outer(link, log_hazard, `+`)))
+}
+
+is_sound_baseline <- function(baseline) {
+  is.list(baseline) && is_number(baseline$round) &&
+    has_fields(baseline, c(time = "double", log_hazard = "double"), length(baseline$time)) &&
+    identical(is.unsorted(baseline$time), FALSE)
+}
