@@ -77,8 +77,8 @@ engine_data_labels <- function(data) {
     .Call(`_ellboost_engine_data_labels`, data)
 }
 
-engine_data_digest <- function(data) {
-    .Call(`_ellboost_engine_data_digest`, data)
+engine_data_digest <- function(data, groups) {
+    .Call(`_ellboost_engine_data_digest`, data, groups)
 }
 
 engine_draws <- function(seed, count) {

@@ -7,7 +7,9 @@ open_checkpoint <- function(watch, binned, family, settings) {
     return(NULL)
   }
   call <- list(
-    data = c(binned[c("rows", "cuts", "schema")], engine_data_digest(binned$pointer)),
+    data = c(
+      binned[c("rows", "cuts", "schema")], engine_data_digest(binned$pointer, binned[["group"]])
+    ),
     family = family[c("name", "parameters")],
     settings = settings[!names(settings) %in% c("rounds", "learning_rate")],
     validation = list(
@@ -34,7 +36,7 @@ check_can_write <- function(path) {
 
 read_checkpoint <- function(path, call, settings) {
   refuse <- function(...) {
-    abort_input("Cannot resume from ", quoted(path), ": ", ..., ". Remove it, or name another file.")
+    abort_input("Cannot resume from ", quoted(path), ": ", ..., ". Remove it, or name another.")
   }
   model <- tryCatch(readRDS(path), error = function(e) refuse("it cannot be read"))
   if (!inherits(model, "ellboost") || !is.list(model$checkpoint_of)) refuse("it is no checkpoint")

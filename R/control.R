@@ -34,8 +34,8 @@
 #'   set is used on its own, so its effect on the link is additive; `list()` makes that so for all.
 #'   A node splits on those of its drawn columns that its path allows.
 #' @param dropout Each earlier round's chance of being left out while a round is fitted (DART). If k
-#'   are, the new trees are divided by k plus the learning rate, and those left out are multiplied by
-#'   k over the same. The time of a round then grows with the rounds before it. There is no
+#'   are, the new trees are divided by k plus the learning rate, and those left out are multiplied
+#'   by k over the same. The time of a round then grows with the rounds before it. There is no
 #'   `early_stop`, and no prediction from fewer rounds.
 #' @param parallel_trees How many trees a round grows for each output from the same gradients, on
 #'   different samples, and averages. With `rounds = 1` and `learning_rate = 1` that is a random
@@ -43,10 +43,10 @@
 #' @param callbacks A function, or a list of them, to call after each round. It gets a list of the
 #'   `round`, the `rounds` asked for, that round's rows of the `log`, and `model()`, which gives the
 #'   model so far. If one returns `"stop"`, training ends there.
-#' @param checkpoint,checkpoint_every A file that is replaced by the model so far, in one step, every
-#'   so many rounds and at the end. [readRDS()] reads it. If it exists, the same call goes on from it,
-#'   with its seed, to the `identical()` trees; a call with other data or settings is an error, but
-#'   `rounds` may be raised.
+#' @param checkpoint,checkpoint_every A file that is replaced by the model so far, in one step,
+#'   every so many rounds and at the end. [readRDS()] reads it. If it exists, the same call goes on
+#'   from it, with its seed, to the `identical()` trees; a call with other data or settings is an
+#'   error, but `rounds` may be raised.
 #' @return A list of class `ell_control`.
 #' @examples
 #' cautious <- ell_control(level_smoothing = 50)

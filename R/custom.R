@@ -2,9 +2,9 @@
 
 #' A loss or a metric written in R
 #'
-#' `ell_loss()` makes a `family` for [ellboost()] from a loss's derivatives, and `ell_metric()` makes
-#' a `metric`. Each function is called once a round, with all the rows: those must then fit in R's
-#' memory, outside the limits of [ell_storage()].
+#' `ell_loss()` makes a `family` for [ellboost()] from a loss's derivatives, and `ell_metric()`
+#' makes a `metric`. Each function is called once a round, with all the rows: those must then fit in
+#' R's memory, outside the limits of [ell_storage()].
 #'
 #' The outcome `y` comes as numbers: 0 and 1 for two classes, and a matrix for several outcomes. For
 #' a multinomial model it is a factor. With several outputs, `link` and `prediction` are matrices.
@@ -12,10 +12,10 @@
 #' A model of one output starts from the constant at which the gradients sum to zero, if there is
 #' one, and otherwise from zero. It does not keep the function.
 #'
-#' @param derivatives A function of `y` and `link`, the model's value for each row before the inverse
-#'   link. It returns `list(gradient = , hessian = )`: the first and second derivatives of each row's
-#'   loss with respect to `link`, without weights. No Hessian may be negative; one number serves for
-#'   all the rows.
+#' @param derivatives A function of `y` and `link`, the model's value for each row before the
+#'   inverse link. It returns `list(gradient = , hessian = )`: the first and second derivatives of
+#'   each row's loss with respect to `link`, without weights. No Hessian may be negative; one number
+#'   serves for all the rows.
 #' @param link `"identity"`, `"log"` or `"logit"`: how [predict()] turns the link into a response.
 #' @param outputs The number of values that the model gives for each row.
 #' @return An object of class `ell_family` or `ell_metric`.
@@ -38,8 +38,8 @@ ell_loss <- function(derivatives, link = "identity", outputs = 1) {
 
 #' @rdname ell_loss
 #' @param name What the log calls the metric.
-#' @param measure A function of `y`, `prediction` (on the scale of the response) and `weights`, which
-#'   returns one number.
+#' @param measure A function of `y`, `prediction` (on the scale of the response) and `weights`,
+#'   which returns one number.
 #' @param maximize Whether a greater value is better.
 #' @export
 ell_metric <- function(name, measure, maximize = FALSE) {
@@ -73,9 +73,10 @@ labels_of <- function(binned, family, rows = NULL) {
   if (!is.null(rows)) columns <- lapply(columns, `[`, rows)
   outcome <- binned$outcome
   y <- unname(columns[names(columns) == "outcome"])
-  y <- if (length(y) == 1L) y[[1L]] else structure(do.call(cbind, y), dimnames = list(NULL, outcome$columns))
+  y <- if (length(y) == 1L) y[[1L]] else do.call(cbind, stats::setNames(y, outcome$columns))
   if (family$name == "multinomial") y <- factor(y, outcome$codes, outcome$classes)
-  list(y = y, weights = columns[["weights"]] %||% rep(1, NROW(y)), offset = columns[["offset"]] %||% 0)
+  weights <- columns[["weights"]] %||% rep(1, NROW(y))
+  list(y = y, weights = weights, offset = columns[["offset"]] %||% 0)
 }
 
 as_outputs <- function(values) if (ncol(values) == 1L) values[, 1L] else values
@@ -85,7 +86,8 @@ written_loss <- function(family, binned, held_out) {
   labels <- labels_of(binned, family)
   weights <- replace(labels$weights, held_out, 0)
   derivatives <- function(margins) {
-    found <- blaming("the `derivatives` of `ell_loss()`", family$derivatives(labels$y, as_outputs(margins)))
+    link <- as_outputs(margins)
+    found <- blaming("the `derivatives` of `ell_loss()`", family$derivatives(labels$y, link))
     check_derivatives(found, margins)
   }
   slope <- function(constant) {
@@ -132,14 +134,16 @@ written_metrics <- function(metrics, sets, binned, family) {
     vapply(seq_along(sets), function(set) {
       prediction <- predictions(set)
       colnames(prediction) <- names
-      vapply(metrics, function(metric) {
-        what <- paste("the metric", ticked(metric$name))
-        value <- blaming(what, metric$measure(labels[[set]]$y, as_outputs(prediction), labels[[set]]$weights))
-        if (!is.numeric(value) || length(value) != 1L) {
-          abort_input("The metric ", ticked(metric$name), " must return one number, not ", described(value), ".")
-        }
-        as.double(value)
-      }, 0)
+      vapply(metrics, measure_written, 0, labels[[set]], as_outputs(prediction))
     }, double(length(metrics)))
   }
+}
+
+measure_written <- function(metric, labels, prediction) {
+  name <- ticked(metric$name)
+  value <- blaming(paste("the metric", name), metric$measure(labels$y, prediction, labels$weights))
+  if (!is.numeric(value) || length(value) != 1L) {
+    abort_input("The metric ", name, " must return one number, not ", described(value), ".")
+  }
+  as.double(value)
 }

@@ -6,7 +6,8 @@ number_kinds <- c("negative", "zero", "fraction", "one", "whole", "other")
 
 # The first row that has one of these kinds of number in one of these columns, or NA.
 first_row_of <- function(binned, kinds, columns = TRUE) {
-  sort(engine_first_rows(binned$pointer)[match(kinds, number_kinds), columns])[1L]
+  rows <- engine_first_rows(binned$pointer)[match(kinds, number_kinds), columns]
+  rows[which.min(rows)][1L]
 }
 
 refuse_kinds <- function(binned, refuse, kinds, wanted, columns = TRUE) {

@@ -1,7 +1,7 @@
 # From binned data to a model: the rounds, and what happens between them.
 
 # `watch` holds the checked `valid`, `metric`, `early_stop`, `callbacks`, `checkpoint` and
-# `checkpoint_every`, and the formula's `env`. `settings` cover all the rounds, those of `start` too.
+# `checkpoint_every`, and the formula's `env`. `settings` count the rounds of `start` too.
 fit_binned <- function(binned, family, settings, hardware, watch, start = NULL) {
   run <- run_for_training(hardware, binned)
   family <- settle_family(family, binned, run)
@@ -14,7 +14,9 @@ fit_binned <- function(binned, family, settings, hardware, watch, start = NULL) 
   judged_after <- if (is.null(start)) 0L else start$settings$rounds
   start <- checkpoint$model %||% start
   seed <- start$seed %||% seed
-  validation <- open_validation(watch$valid, watch$metric, binned, family, seed, hardware, watch$env)
+  validation <- open_validation(
+    watch$valid, watch$metric, binned, family, seed, hardware, watch$env
+  )
   on.exit(validation$close())
 
   before <- start$settings$rounds %||% 0L
@@ -31,10 +33,10 @@ fit_binned <- function(binned, family, settings, hardware, watch, start = NULL) 
   model <- function(trained = trainer$result()) {
     log <- new_log(unlist(figures), validation, seq_len(done - before) + before)
     grown <- first_settings(settings, done)
-    fit <- new_model(
-      binned, trained, family, classes, grown, seed, judge$best() %||% done, join_logs(start$log, log)
-    )
-    fit$baseline <- trainer$baseline(fit$best_round)
+    best <- judge$best() %||% done
+    log <- join_logs(start$log, log)
+    fit <- new_model(binned, trained, family, classes, grown, seed, best, log)
+    fit$baseline <- trainer$baseline(best)
     fit
   }
   is_stepwise <- !is.null(watch$early_stop) || length(watch$callbacks) > 0L
@@ -46,7 +48,9 @@ fit_binned <- function(binned, family, settings, hardware, watch, start = NULL) 
     figures[[length(figures) + 1L]] <- latest
     judge$note(done, latest)
     if (isTRUE(done %% checkpoint$every == 0L)) checkpoint$write(model())
-    if (asked_to_stop(watch$callbacks, done, settings, new_log(latest, validation, done), model)) break
+    if (asked_to_stop(watch$callbacks, done, settings, new_log(latest, validation, done), model)) {
+      break
+    }
   }
   trained <- trainer$result()
   if (trained$too_light && done > before) warn_too_light(settings)
@@ -82,7 +86,7 @@ new_judge <- function(early_stop, validation, log, judged_after) {
   least <- Inf
   consider <- function(round, value) {
     if (is.na(value)) {
-      abort_input("Cannot stop early: the metric ", ticked(metric$name), " is not a number in round ", round, ".")
+      abort_input("Cannot stop early: ", ticked(metric$name), " is missing in round ", round, ".")
     }
     if (metric$maximize) value <- -value
     if (is.null(best) || value < least) {

@@ -49,7 +49,7 @@ format_classes <- function(classes) if (length(classes) > 0L) listed(classes)
 
 # Models of format 1 lack the settings for leaves and for sampling.
 format_trees <- function(settings) {
-  rates <- settings$learning_rate
+  ends <- settings$learning_rate[c(1L, length(settings$learning_rate))]
   toString(c(
     counted(settings$rounds, "round"),
     if (isTRUE(settings$max_leaves < Inf)) paste("best first to", settings$max_leaves, "leaves"),
@@ -57,7 +57,7 @@ format_trees <- function(settings) {
     if (isTRUE(settings$vector_leaves)) "vector leaves",
     if (isTRUE(settings$parallel_trees > 1L)) paste(settings$parallel_trees, "parallel trees"),
     if (isTRUE(settings$dropout > 0)) paste("dropout", format(settings$dropout)),
-    paste("learning rate", paste(unique(signif(rates[c(1L, length(rates))], 7L)), collapse = " to "))
+    paste("learning rate", paste(unique(signif(ends, 7L)), collapse = " to "))
   ))
 }
 

@@ -12,7 +12,7 @@ check_sampling <- function(settings) {
   if (settings$sampling == "gradient" && settings$subsample == 1) {
     abort_input("`sampling = \"gradient\"` has no effect unless `subsample` is below 1.")
   }
-  if (settings$parallel_trees > 1L && settings$subsample == 1 && all(column_shares(settings) == 1)) {
+  if (settings$parallel_trees > 1L && all(c(settings$subsample, column_shares(settings)) == 1)) {
     abort_input("`parallel_trees` would all be alike: make `subsample` or `colsample` less than 1.")
   }
   weights <- settings$column_weights
@@ -74,9 +74,9 @@ check_rates <- function(rates, rounds, before = 0L) {
   if (is.function(rates)) {
     rates <- blaming("`learning_rate`", vapply(before + seq_len(rounds), rates, 0))
   }
-  if (!is.numeric(rates) || !length(rates) %in% c(1L, rounds) || !all(is.finite(rates) & rates > 0)) {
-    wanted <- "a finite number above 0, or one for each round"
-    abort_argument("learning_rate", wanted, rates)
+  is_sound <- is.numeric(rates) && all(is.finite(rates) & rates > 0)
+  if (!is_sound || !length(rates) %in% c(1L, rounds)) {
+    abort_argument("learning_rate", "a finite number above 0, or one for each round", rates)
   }
   one_if_equal(as_plain_double(rates))
 }

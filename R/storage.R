@@ -11,9 +11,9 @@
 #' the trees that are being added to it.
 #' A low `host_bytes` also limits the threads, to one for each 4 MB.
 #'
-#' Training needs 18 bytes a row, and 16 more for each further output. When that does not fit, it too
-#' goes to main memory and then to a file, so the number of rows is bounded by the disk alone. What
-#' must fit grows with the columns: binning a source takes up to 1 MB for each.
+#' Training needs 18 bytes a row, and 16 more for each further output. When that does not fit, it
+#' too goes to main memory and then to a file, so the number of rows is bounded by the disk alone.
+#' What must fit grows with the columns: binning a source takes up to 1 MB for each.
 #'
 #' A GPU that cannot hold every page keeps some of the copy by row, and uses the rest of its room as
 #' a hold: the rows of a node that fits there are fetched once, and grown to their leaves. For a

@@ -8,9 +8,9 @@
 
 new_trainer <- function(binned, family, settings, seed, run, validation = no_validation(),
                         start = NULL) {
-  order <- if (family$name == "multinomial") binned$outcome$codes + 1L
+  codes <- if (family$name == "multinomial") binned$outcome$codes + 1L
   loss <- if (!is.null(family$derivatives)) written_loss(family, binned, validation$held_out)
-  start <- if (is.null(start)) list(intercept = loss$intercept) else order_outputs(start, order(order %||% 1L))
+  if (!is.null(start) && !is.null(codes)) start <- order_outputs(start, order(codes))
   is_written <- vapply(validation$metrics, function(metric) is.null(metric$engine), NA)
   plan <- list(
     settings = settings_for_engine(family, settings, seed, binned$schema),
@@ -20,14 +20,14 @@ new_trainer <- function(binned, family, settings, seed, run, validation = no_val
       list(data = set$binned$pointer, rows = set$rows, groups = (set$binned %||% binned)[["group"]])
     })),
     metrics = lapply(validation$metrics[!is_written], `[[`, "engine"),
-    intercept = as.double(start$intercept),
+    intercept = as.double(start$intercept %||% loss$intercept),
     forest = start$forest
   )
   pointer <- engine_trainer_new(binned$pointer, plan, storage_for_engine(binned$storage), run)
 
   margins <- function(set, link = "identity") {
     values <- engine_trainer_margins(pointer, set, link)
-    if (is.unsorted(order)) values[, order, drop = FALSE] else values
+    if (is.unsorted(codes)) values[, codes, drop = FALSE] else values
   }
   grow_in_engine <- function(rates, more) {
     if (is.null(loss)) {
@@ -59,7 +59,7 @@ new_trainer <- function(binned, family, settings, seed, run, validation = no_val
   }
   list(
     grow = grow, margins = margins, baseline = baseline, close = function() engine_free(pointer),
-    result = function() order_outputs(engine_trainer_result(pointer), order)
+    result = function() order_outputs(engine_trainer_result(pointer), codes)
   )
 }
 

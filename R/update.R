@@ -10,8 +10,8 @@
 #'   source of those, if it did not; or the result of [ell_data()] with the model's bins.
 #' @param rounds The number of rounds to add.
 #' @param ... Must be empty.
-#' @param learning_rate As for [ellboost()], for the new rounds; a function gets their numbers in the
-#'   whole model. The default is the model's own, if that is constant.
+#' @param learning_rate As for [ellboost()], for the new rounds; a function gets their numbers in
+#'   the whole model. The default is the model's own, if that is constant.
 #' @param family Only for a model of [ell_loss()], which does not keep its function: that again.
 #' @return A model of class `ellboost`. Its `log` goes on from the earlier one.
 #' @examples

@@ -30,7 +30,7 @@ check_valid <- function(valid) {
 
 is_bare_list <- function(x) is.list(x) && !is.object(x)
 
-is_parts <- function(x) is_bare_list(x) && "x" %in% names(x) && !is_bare_list(x$x) && "y" %in% names(x)
+is_parts <- function(x) all(c("x", "y") %in% names(x)) && !is_bare_list(x$x)
 
 open_validation <- function(valid, metric, binned, family, seed, hardware, env) {
   validation <- no_validation()
@@ -68,7 +68,7 @@ open_validation <- function(valid, metric, binned, family, seed, hardware, env) 
 
 # Messages about rows and columns would otherwise be taken for the training data's.
 about_set <- function(name, code) {
-  where <- if (name == "valid") "In `valid`: " else paste0("In the set ", ticked(name), " of `valid`: ")
+  where <- paste0("In ", if (name != "valid") paste("the set", ticked(name), "of "), "`valid`: ")
   withCallingHandlers(
     code,
     ellboost_error = function(e) {
@@ -110,7 +110,10 @@ new_log <- function(figures, validation, rounds) {
 }
 
 join_logs <- function(earlier, later) {
-  if (is.null(earlier) || is.null(later)) earlier %||% later else plain_data_table(Map(c, earlier, later))
+  if (is.null(earlier) || is.null(later)) {
+    return(earlier %||% later)
+  }
+  plain_data_table(Map(c, earlier, later))
 }
 
 plain_data_table <- function(columns) {

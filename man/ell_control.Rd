@@ -65,8 +65,8 @@ set is used on its own, so its effect on the link is additive; \code{list()} mak
 A node splits on those of its drawn columns that its path allows.}
 
 \item{dropout}{Each earlier round's chance of being left out while a round is fitted (DART). If k
-are, the new trees are divided by k plus the learning rate, and those left out are multiplied by
-k over the same. The time of a round then grows with the rounds before it. There is no
+are, the new trees are divided by k plus the learning rate, and those left out are multiplied
+by k over the same. The time of a round then grows with the rounds before it. There is no
 \code{early_stop}, and no prediction from fewer rounds.}
 
 \item{parallel_trees}{How many trees a round grows for each output from the same gradients, on
@@ -77,10 +77,10 @@ forest.}
 \code{round}, the \code{rounds} asked for, that round's rows of the \code{log}, and \code{model()}, which gives the
 model so far. If one returns \code{"stop"}, training ends there.}
 
-\item{checkpoint, checkpoint_every}{A file that is replaced by the model so far, in one step, every
-so many rounds and at the end. \code{\link[=readRDS]{readRDS()}} reads it. If it exists, the same call goes on from it,
-with its seed, to the \code{identical()} trees; a call with other data or settings is an error, but
-\code{rounds} may be raised.}
+\item{checkpoint, checkpoint_every}{A file that is replaced by the model so far, in one step,
+every so many rounds and at the end. \code{\link[=readRDS]{readRDS()}} reads it. If it exists, the same call goes on
+from it, with its seed, to the \code{identical()} trees; a call with other data or settings is an
+error, but \code{rounds} may be raised.}
 }
 \value{
 A list of class \code{ell_control}.

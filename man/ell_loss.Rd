@@ -10,10 +10,10 @@ ell_loss(derivatives, link = "identity", outputs = 1)
 ell_metric(name, measure, maximize = FALSE)
 }
 \arguments{
-\item{derivatives}{A function of \code{y} and \code{link}, the model's value for each row before the inverse
-link. It returns \code{list(gradient = , hessian = )}: the first and second derivatives of each row's
-loss with respect to \code{link}, without weights. No Hessian may be negative; one number serves for
-all the rows.}
+\item{derivatives}{A function of \code{y} and \code{link}, the model's value for each row before the
+inverse link. It returns \code{list(gradient = , hessian = )}: the first and second derivatives of
+each row's loss with respect to \code{link}, without weights. No Hessian may be negative; one number
+serves for all the rows.}
 
 \item{link}{\code{"identity"}, \code{"log"} or \code{"logit"}: how \code{\link[=predict]{predict()}} turns the link into a response.}
 
@@ -21,8 +21,8 @@ all the rows.}
 
 \item{name}{What the log calls the metric.}
 
-\item{measure}{A function of \code{y}, \code{prediction} (on the scale of the response) and \code{weights}, which
-returns one number.}
+\item{measure}{A function of \code{y}, \code{prediction} (on the scale of the response) and \code{weights},
+which returns one number.}
 
 \item{maximize}{Whether a greater value is better.}
 }
@@ -30,9 +30,9 @@ returns one number.}
 An object of class \code{ell_family} or \code{ell_metric}.
 }
 \description{
-\code{ell_loss()} makes a \code{family} for \code{\link[=ellboost]{ellboost()}} from a loss's derivatives, and \code{ell_metric()} makes
-a \code{metric}. Each function is called once a round, with all the rows: those must then fit in R's
-memory, outside the limits of \code{\link[=ell_storage]{ell_storage()}}.
+\code{ell_loss()} makes a \code{family} for \code{\link[=ellboost]{ellboost()}} from a loss's derivatives, and \code{ell_metric()}
+makes a \code{metric}. Each function is called once a round, with all the rows: those must then fit in
+R's memory, outside the limits of \code{\link[=ell_storage]{ell_storage()}}.
 }
 \details{
 The outcome \code{y} comes as numbers: 0 and 1 for two classes, and a matrix for several outcomes. For

@@ -29,8 +29,8 @@ source of those, if it did not; or the result of \code{\link[=ell_data]{ell_data
 
 \item{...}{Must be empty.}
 
-\item{learning_rate}{As for \code{\link[=ellboost]{ellboost()}}, for the new rounds; a function gets their numbers in the
-whole model. The default is the model's own, if that is constant.}
+\item{learning_rate}{As for \code{\link[=ellboost]{ellboost()}}, for the new rounds; a function gets their numbers in
+the whole model. The default is the model's own, if that is constant.}
 
 \item{valid}{Rows on which the model is measured after each round: see the section on validation.}
 

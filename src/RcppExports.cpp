@@ -232,12 +232,13 @@ BEGIN_RCPP
 END_RCPP
 }
 // engine_data_digest
-std::string engine_data_digest(SEXP data);
-RcppExport SEXP _ellboost_engine_data_digest(SEXP dataSEXP) {
+std::string engine_data_digest(SEXP data, const Rcpp::Nullable<Rcpp::IntegerVector>& groups);
+RcppExport SEXP _ellboost_engine_data_digest(SEXP dataSEXP, SEXP groupsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type data(dataSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_data_digest(data));
+    Rcpp::traits::input_parameter< const Rcpp::Nullable<Rcpp::IntegerVector>& >::type groups(groupsSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_data_digest(data, groups));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -574,7 +575,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_replace_file", (DL_FUNC) &_ellboost_engine_replace_file, 2},
     {"_ellboost_engine_data_load", (DL_FUNC) &_ellboost_engine_data_load, 3},
     {"_ellboost_engine_data_labels", (DL_FUNC) &_ellboost_engine_data_labels, 1},
-    {"_ellboost_engine_data_digest", (DL_FUNC) &_ellboost_engine_data_digest, 1},
+    {"_ellboost_engine_data_digest", (DL_FUNC) &_ellboost_engine_data_digest, 2},
     {"_ellboost_engine_draws", (DL_FUNC) &_ellboost_engine_draws, 2},
     {"_ellboost_engine_first_rows", (DL_FUNC) &_ellboost_engine_first_rows, 1},
     {"_ellboost_engine_outcome_spread", (DL_FUNC) &_ellboost_engine_outcome_spread, 2},

@@ -43,11 +43,14 @@ Rcpp::List engine_data_labels(SEXP data) {
   });
 }
 
-// A hash of every row's labels, whatever the pages are.
+// A hash of every row's labels and group, whatever the pages are.
 // [[Rcpp::export(rng = false)]]
-std::string engine_data_digest(SEXP data) {
+std::string engine_data_digest(SEXP data, const Rcpp::Nullable<Rcpp::IntegerVector>& groups) {
   return glue::guarded([&] {
     ell::Key digest = 0;
+    if (groups.isNotNull()) {
+      for (const int group : Rcpp::IntegerVector(groups.get())) digest = ell::derive(digest, group);
+    }
     for_each_label(glue::handle_of<glue::DataHandle>(data),
                    [&](ell::Index k, ell::Index row, ell::Span<const double> values) {
                      for (const double value : values) {

@@ -29,7 +29,7 @@ void Feeder::open_hold(Index room) {
   }
   // Labels let a load serve the next tree's root too, which is worth more than the room they take.
   const Index label_bytes = charge_for(Place::kDevice, label_count * 8);
-  has_labels_ = !job_.is_steered && capacity(room - label_bytes) >= least;
+  has_labels_ = !job_.is_steered && shape_.outcomes == 1 && capacity(room - label_bytes) >= least;
   if (has_labels_) {
     labels_.reserve(context_.budget(), Place::kDevice, label_count);
     move_labels_to_card();

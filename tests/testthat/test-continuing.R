@@ -15,7 +15,9 @@ expect_halves_add_up <- function(device) {
     list(y ~ . - class, subsample = 0.5, control = ell_control(parallel_trees = 3))
   )
   for (case in cases) {
-    fit <- function(rounds, ...) do.call(seeded, c(case, list(data = table, rounds = rounds, max_depth = 3, ...)))
+    fit <- function(rounds, ...) {
+      do.call(seeded, c(case, list(data = table, rounds = rounds, max_depth = 3, ...)))
+    }
     longer <- update(fit(3, device = "cpu"), table, rounds = 4, device = device)
     expect_identical(trees_of(longer), trees_of(fit(7, device = "cpu")))
   }
@@ -52,7 +54,8 @@ test_that("on other data the new trees fit what the model has left", {
 })
 
 test_that("a model that stopped early goes on from its best round", {
-  fit <- ellboost(mag ~ ., quakes[1:300, ], learning_rate = 0.5, valid = quakes[-(1:300), ], early_stop = 3)
+  rest <- quakes[-(1:300), ]
+  fit <- ellboost(mag ~ ., quakes[1:300, ], learning_rate = 0.5, valid = rest, early_stop = 3)
   at_once <- ellboost(mag ~ ., quakes[1:300, ], learning_rate = 0.5, rounds = fit$best_round + 1)
   expect_identical(trees_of(update(fit, quakes[1:300, ], rounds = 1)), trees_of(at_once))
 })
@@ -77,8 +80,12 @@ test_that("what cannot go on is refused", {
 })
 
 checkpointed <- function(path, ..., data = quakes, callbacks = NULL) {
-  control <- if (is.null(path)) ell_control() else ell_control(checkpoint = path, checkpoint_every = 4, callbacks = callbacks)
-  ellboost(mag ~ ., data, ..., learning_rate = 0.3, subsample = 0.5, valid = 0.3, early_stop = 6, control = control, device = "cpu")
+  hooks <- if (!is.null(path)) list(checkpoint = path, checkpoint_every = 4, callbacks = callbacks)
+  ellboost(
+    mag ~ ., data, ...,
+    learning_rate = 0.3, subsample = 0.5, valid = 0.3, early_stop = 6, device = "cpu",
+    control = do.call(ell_control, as.list(hooks))
+  )
 }
 
 test_that("a killed fit resumes to the identical model, whatever the seed is then", {
@@ -89,7 +96,7 @@ test_that("a killed fit resumes to the identical model, whatever the seed is the
   child <- parallel::mcparallel(withr::with_seed(1, checkpointed(path, callbacks = die)))
   suppressWarnings(parallel::mccollect(child))
   expect_identical(list.files(folder, all.files = TRUE, no.. = TRUE), "fit.rds")
-  expect_identical(predict(readRDS(path), quakes, rounds = 8), predict(expected, quakes, rounds = 8))
+  expect_identical(readRDS(path)$forest, first_rounds(expected, 8L)$forest)
 
   rounds <- integer()
   resumed <- checkpointed(path, callbacks = function(state) rounds <<- c(rounds, state$round))

@@ -9,7 +9,7 @@ test_that("a schedule shrinks each round by its own rate", {
   expect_close(range(predict(fit, two_groups())), 5 + c(-5, 5) * (1 - prod(1 - rates)))
   expect_output(print(fit), "learning rate 0.5 to 0.25")
   expect_refusal(ellboost(y ~ x, two_groups(), rounds = 2, learning_rate = rates), "each round")
-  expect_refusal(ellboost(y ~ x, two_groups(), learning_rate = function(round) 5 - round), "above 0")
+  expect_refusal(ellboost(y ~ x, two_groups(), learning_rate = function(i) 5 - i), "above 0")
 })
 
 expect_steering_alike <- function(device, ...) {
@@ -36,13 +36,14 @@ test_that("steered rounds on a GPU are the CPU's own", {
 })
 
 test_that("dropout of every round rescales as by hand", {
-  fit <- ellboost(y ~ x, two_groups(), rounds = 3, learning_rate = 0.5, lambda = 0, control = ell_control(dropout = 1))
+  every <- ell_control(dropout = 1)
+  fit <- ellboost(y ~ x, two_groups(), rounds = 3, learning_rate = 0.5, lambda = 0, control = every)
   steps <- 2.5
   for (k in 1:2) steps <- c(steps * k, 2.5) / (k + 0.5)
   nodes <- ell_trees(fit)
   expect_close(nodes$value[nodes$node == 3], steps)
   expect_refusal(predict(fit, two_groups(), rounds = 2), "`dropout`")
-  expect_refusal(ellboost(mag ~ ., quakes, valid = 0.2, early_stop = 2, control = ell_control(dropout = 0.1)), "`dropout`")
+  expect_refusal(ellboost(mag ~ ., quakes, valid = 0.2, early_stop = 2, control = every), "dropout")
 })
 
 test_that("dropout leaves out its share of the rounds, and validation follows the rescaling", {
@@ -52,10 +53,12 @@ test_that("dropout leaves out its share of the rounds, and validation follows th
     forest <- state$model()$forest
     values[[state$round]] <<- forest$value[forest$tree_start[seq_len(state$round)] + 2]
   }
-  fit <- ellboost(mag ~ ., quakes, rounds = 60, valid = quakes, metric = "rmse", control = ell_control(dropout = 0.3, callbacks = note))
-  is_rescaled <- unlist(Map(function(before, after) before != head(after, -1), values[-60], values[-1]))
+  control <- ell_control(dropout = 0.3, callbacks = note)
+  fit <- ellboost(mag ~ ., quakes, rounds = 60, valid = quakes, metric = "rmse", control = control)
+  is_rescaled <- unlist(Map(function(old, new) old != head(new, -1), values[-60], values[-1]))
   expect_equal(mean(is_rescaled), 0.3, tolerance = 0.1)
-  expect_equal(fit$log$value[60], sqrt(mean((predict(fit, quakes) - quakes$mag)^2)), tolerance = 1e-13)
+  errors <- predict(fit, quakes) - quakes$mag
+  expect_equal(fit$log$value[60], sqrt(mean(errors^2)), tolerance = 1e-13)
 })
 
 test_that("a forest is the mean of trees on different samples", {
@@ -71,19 +74,21 @@ test_that("a forest is the mean of trees on different samples", {
 })
 
 test_that("a loss in R gives the model of the family that it imitates", {
-  logistic <- ell_loss(function(y, link) list(gradient = plogis(link) - y, hessian = dlogis(link)), "logit")
+  logistic <- ell_loss(function(y, z) list(gradient = plogis(z) - y, hessian = dlogis(z)), "logit")
   fit <- function(formula, family) {
     ellboost(formula, quakes, family = family, weights = stations, rounds = 5, max_depth = 2)
   }
   plain <- mag ~ lat + long + offset(depth / 1e3)
-  expect_equal(predict(fit(plain, squared), quakes), predict(fit(plain, NULL), quakes), tolerance = 1e-6)
+  expected <- predict(fit(plain, NULL), quakes)
+  expect_equal(predict(fit(plain, squared), quakes), expected, tolerance = 1e-6)
   event <- I(mag > 5) ~ lat + long + depth
   written <- fit(event, logistic)
   expect_equal(predict(written, quakes), predict(fit(event, NULL), quakes), tolerance = 1e-6)
   expect_false(any(rapply(unclass(written), is.function, how = "unlist")))
 
   expect_refusal(update(written, quakes, rounds = 1), "`ell_loss()`")
-  expect_identical(update(first_rounds(written, 2L), quakes, rounds = 3, family = logistic)$forest, written$forest)
+  again <- update(first_rounds(written, 2L), quakes, rounds = 3, family = logistic)
+  expect_identical(again$forest, written$forest)
 })
 
 test_that("a loss in R can have several outputs", {
@@ -105,9 +110,11 @@ test_that("callbacks see each round, and can stop training", {
   seen <- list()
   note <- function(state) seen[[state$round]] <<- state$log$value
   enough <- function(state) if (state$round == 3) "stop" else FALSE
-  fit <- ellboost(mag ~ ., quakes, rounds = 9, valid = quakes, control = ell_control(callbacks = list(enough, note)))
+  control <- ell_control(callbacks = list(enough, note))
+  fit <- ellboost(mag ~ ., quakes, rounds = 9, valid = quakes, control = control)
   expect_identical(unlist(seen), fit$log$value)
-  expect_identical(fit[c("forest", "settings")], ellboost(mag ~ ., quakes, rounds = 3)[c("forest", "settings")])
+  parts <- c("forest", "settings")
+  expect_identical(fit[parts], ellboost(mag ~ ., quakes, rounds = 3)[parts])
 })
 
 test_that("a callback that frees the data gets an error, not a crash", {

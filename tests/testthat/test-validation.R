@@ -34,8 +34,11 @@ test_that("every form of validation data gives the same log, with its weights an
     list(x = test, y = test$mag, weights = test$stations)
   )
   for (form in forms) expect_identical(log_of(binned, form), fit$log)
-  parts <- function(d) list(x = as.matrix(d[1:3]), y = d$mag, weights = d$stations, offset = d$depth / 1e3)
-  expect_identical(do.call(ellboost, c(parts(train), rounds = 3, list(valid = parts(test), metric = "rmse")))$log, fit$log)
+  parts <- function(d) {
+    list(x = as.matrix(d[1:3]), y = d$mag, weights = d$stations, offset = d$depth / 1e3)
+  }
+  arguments <- c(parts(train), list(rounds = 3, valid = parts(test), metric = "rmse"))
+  expect_identical(do.call(ellboost, arguments)$log, fit$log)
 })
 
 test_that("a share of the rows is trained on as if it had no weight", {
@@ -43,7 +46,8 @@ test_that("a share of the rows is trained on as if it had no weight", {
   held <- hold_out_rows(ell_data(mag ~ ., quakes), family_of(fit), 0.25, fit$seed)
   expect_identical(sum(held), 250L)
   rest <- ell_data(mag ~ ., quakes[!held, ], ref = fit)
-  expect_identical(fit[c("intercept", "forest")], ellboost(rest, rounds = 4)[c("intercept", "forest")])
+  parts <- c("intercept", "forest")
+  expect_identical(fit[parts], ellboost(rest, rounds = 4)[parts])
   expect_equal(fit$log$value[4], rmse(fit, quakes[held, ]), tolerance = 1e-13)
 })
 
@@ -54,7 +58,8 @@ test_that("early stopping finds the best round of the named set, and predictions
   expect_identical(fit$best_round, which.min(values))
   expect_identical(length(values), fit$best_round + 5L)
   expect_identical(predict(fit, test), predict(stopped(rounds = fit$best_round), test))
-  expect_identical(predict(fit, test, rounds = length(values)), predict(stopped(rounds = length(values)), test))
+  grown <- length(values)
+  expect_identical(predict(fit, test, rounds = grown), predict(stopped(rounds = grown), test))
   expect_identical(predict(fit, test[1:2, ], rounds = 0), rep(fit$intercept, 2))
 
   closeness <- ell_metric("closeness", function(y, p, weights) -mean((y - p)^2), maximize = TRUE)
@@ -67,7 +72,10 @@ test_that("a metric in R gets the classes, and their probabilities in the model'
   table <- transform(iris[1:100, ], Species = factor(Species, rev(levels(Species))))
   seen <- NULL
   look <- ell_metric("look", function(y, prediction, weights) length(seen <<- list(y, prediction)))
-  fit <- ellboost(Species ~ ., table, family = "multinomial", rounds = 2, valid = table, metric = look)
+  fit <- ellboost(
+    Species ~ ., table,
+    family = "multinomial", rounds = 2, valid = table, metric = look
+  )
   expect_identical(seen[[1]], table$Species)
   expect_close(seen[[2]], predict(fit, table))
 })
@@ -119,7 +127,7 @@ test_that("a GPU's validation margins are the predictions, and its log is the CP
     expect_margins_predicted("cuda", storage = ell_storage(where, page_rows = 333))
   }
   log_on <- function(device) {
-    ellboost(mag ~ ., train, rounds = 40, learning_rate = 0.5, valid = test, early_stop = 3, device = device)$log
+    ellboost(mag ~ ., train, learning_rate = 0.5, valid = test, early_stop = 3, device = device)$log
   }
   expect_identical(log_on("cuda"), log_on("cpu"))
 })
