@@ -74,12 +74,6 @@ check_can_be_monotone <- function(settings, family) {
       "all rise or all fall."
     )
   }
-  if (family$loss %in% c("absolute", "quantile")) {
-    abort_input(
-      "Leaves that are refitted to quantiles cannot be `monotone`. Try `ell_huber()` or ",
-      "`ell_expectile()`."
-    )
-  }
   if (settings$vector_leaves) {
     abort_input("`monotone` needs a tree for each output, so it cannot go with `vector_leaves`.")
   }

@@ -42,7 +42,8 @@
 #'
 #' For absolute error and quantiles, a tree is grown on the signs of the errors. Each leaf is then
 #' set to the weighted quantile of the residuals of all its rows, sampled or not, as by [quantile()]
-#' with `type = 2`. So `lambda` and `alpha` affect only the splits, and `monotone` is refused.
+#' with `type = 2`. So `lambda` and `alpha` affect only the splits. Leaves that would break a
+#' `monotone` constraint are then drawn together until it holds.
 #'
 #' Several levels give a matrix with columns named like `q0.1` or `e0.1`. Each row of the response
 #' is sorted, so levels never cross. The link is left as the trees give it.

@@ -87,7 +87,8 @@ counts as \code{delta / abs(error)} of a row toward \code{min_child_weight} and 
 
 For absolute error and quantiles, a tree is grown on the signs of the errors. Each leaf is then
 set to the weighted quantile of the residuals of all its rows, sampled or not, as by \code{\link[=quantile]{quantile()}}
-with \code{type = 2}. So \code{lambda} and \code{alpha} affect only the splits, and \code{monotone} is refused.
+with \code{type = 2}. So \code{lambda} and \code{alpha} affect only the splits. Leaves that would break a
+\code{monotone} constraint are then drawn together until it holds.
 
 Several levels give a matrix with columns named like \code{q0.1} or \code{e0.1}. Each row of the response
 is sorted, so levels never cross. The link is left as the trees give it.

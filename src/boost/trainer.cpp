@@ -11,6 +11,7 @@
 #include "memory/array.h"
 #include "memory/gpu.h"
 #include "score/objective_need.h"
+#include "tree/monotone_leaves.h"
 
 namespace ell {
 namespace {
@@ -191,8 +192,10 @@ void Trainer::steer(double learning_rate, const Gradient* gradients) {
   require_finite(first);
   const double dropped = static_cast<double>(dropped_.size()) / trees_a_round();
   const double share = dropped > 0 ? 1 / (dropped + learning_rate) : 1;
-  for (int tree = first; objective_ && tree < forest_.trees(); ++tree)
+  for (int tree = first; objective_ && tree < forest_.trees(); ++tree) {
     objective_->refit(forest_, tree, settings_.tree.max_step);
+    order_leaves(settings_.constraints, forest_, tree);
+  }
   for (const int tree : trees_from(first)) {
     scale(tree, learning_rate * share / settings_.parallel_trees);
   }

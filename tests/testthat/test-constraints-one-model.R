@@ -24,6 +24,7 @@ shapes <- local({
     deep = list(x = x, y = y, max_depth = 30, lambda = 0, control = ell_control(
       monotone = c(flag = 1), interactions = list(names(x)[-1], names(x)[-2])
     )),
+    refitted = list(x = x, y = y, family = "absolute", max_depth = 4, control = both()),
     wide_bins = list(x = x, y = y > 0, max_bin = 1000, max_depth = 4, control = both()),
     vector_classes = list(
       x = x, y = cut(y, c(-Inf, 0, 1, Inf)), max_depth = 4,

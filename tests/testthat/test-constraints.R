@@ -38,6 +38,17 @@ test_that("bounds and gains are those of hand arithmetic", {
   expect_equal(ell_trees(fit)$gain, c(36, 31, NA, NA, NA))
 })
 
+test_that("refitted leaves that overlap are held apart", {
+  # The mean sign rises with x, but the median does not.
+  table <- data.frame(x = rep(1:3, c(4, 3, 5)), y = rep(c(-1, -9, 1, 2), c(4, 2, 1, 5)))
+  medians <- function(...) {
+    fit <- fit_means(ellboost, y ~ ., table, family = "absolute", control = ell_control(...))
+    predict(fit, data.frame(x = 1:3))
+  }
+  expect_equal(medians(), c(-1, -9, 2))
+  expect_equal(medians(monotone = c(x = 1)), c(-5, -5, 2))
+})
+
 test_that("a missing value may lie anywhere", {
   table <- data.frame(x = c(NA, 1, 2), y = c(9, 0, 3))
   fit <- fit_means(ellboost, y ~ x, table, control = ell_control(monotone = c(x = 1)))
@@ -74,6 +85,8 @@ test_that("a model is monotone on a dense grid, in every kind of column", {
   expect_gte(min(worst_rises(y, max_depth = 10, lambda = 0)), 0)
   expect_gte(min(worst_rises(y > 0, max_leaves = 40, max_depth = Inf, max_bin = 1000)), 0)
   expect_gte(min(worst_rises(cbind(y, -y), subsample = 0.5, colsample = 0.7, alpha = 1)), 0)
+  expect_gte(min(worst_rises(y, family = "absolute", max_depth = 8)), 0)
+  expect_gte(min(worst_rises(y, family = ell_quantile(c(0.1, 0.9)))), 0)
 })
 
 # The different sets of features on the paths from a root to a leaf.

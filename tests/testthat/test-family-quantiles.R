@@ -78,10 +78,3 @@ test_that("quantiles are named, never cross, and cover their share of the rows",
   expect_true(all(colMeans(tumours$pgr < predicted - 0.5) < tau + 0.02))
   expect_true(all(colMeans(tumours$pgr <= predicted + 0.5) > tau - 0.02))
 })
-
-test_that("refitted leaves cannot be monotone", {
-  rising <- ell_control(monotone = c(x = 1))
-  for (family in c("absolute", "quantile")) {
-    expect_refusal(ellboost(y ~ x, two_groups(), family = family, control = rising), "`monotone`")
-  }
-})
