@@ -1,7 +1,7 @@
 // What the bindings share: errors, interrupts, handles and views of R's vectors.
 #pragma once
 
-#include <RcppArmadillo.h>
+#include <Rcpp/Light>
 
 #include <memory>
 #include <string>

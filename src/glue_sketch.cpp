@@ -1,4 +1,6 @@
 // The first pass over the data: the sketch.
+#include <RcppArmadillo.h>  // before Rcpp
+
 #include "boost/backend.h"
 #include "cpu/backend.h"
 #include "data/sketch.h"
