@@ -28,35 +28,46 @@ fit_binned <- function(binned, family, settings, hardware, watch, start = NULL) 
   on.exit(trainer$close(), add = TRUE, after = FALSE)
 
   judge <- new_judge(watch$early_stop, validation, start$log, judged_after)
-  figures <- list()
-  done <- before
-  model <- function(trained = trainer$result()) {
+  model <- function(done, figures, trained = trainer$result()) {
     log <- new_log(unlist(figures), validation, seq_len(done - before) + before)
-    grown <- first_settings(settings, done)
     best <- judge$best() %||% done
-    log <- join_logs(start$log, log)
-    fit <- new_model(binned, trained, family, classes, grown, seed, best, log)
+    fit <- new_model(
+      binned, trained, family, classes, first_settings(settings, done), seed, best,
+      join_logs(start$log, log)
+    )
     fit$baseline <- trainer$baseline(best)
     fit
   }
+  is_last <- function(done, figures) {
+    latest <- figures[[length(figures)]]
+    judge$note(done, latest)
+    so_far <- function() model(done, figures)
+    if (isTRUE(done %% checkpoint$every == 0L)) checkpoint$write(so_far())
+    asked_to_stop(watch$callbacks, done, settings, new_log(latest, validation, done), so_far) ||
+      judge$is_over(done)
+  }
   is_stepwise <- !is.null(watch$early_stop) || length(watch$callbacks) > 0L
   stride <- if (is_stepwise) 1L else checkpoint$every %||% settings$rounds
-  while (done < settings$rounds && !judge$is_over(done)) {
-    rounds <- seq.int(done + 1L, done + min(stride - done %% stride, settings$rounds - done))
-    done <- rounds[length(rounds)]
-    latest <- trainer$grow(rates_of(settings, rounds), more = done < settings$rounds)
-    figures[[length(figures) + 1L]] <- latest
-    judge$note(done, latest)
-    if (isTRUE(done %% checkpoint$every == 0L)) checkpoint$write(model())
-    if (asked_to_stop(watch$callbacks, done, settings, new_log(latest, validation, done), model)) {
-      break
-    }
-  }
+  last <- if (judge$is_over(before)) before else settings$rounds
+  grown <- grow_in_strides(trainer, settings, before, last, stride, is_last)
+
   trained <- trainer$result()
-  if (trained$too_light && done > before) warn_too_light(settings)
-  fit <- model(trained)
+  if (trained$too_light && grown$done > before) warn_too_light(settings)
+  fit <- model(grown$done, grown$figures, trained)
   if (!is.null(checkpoint)) checkpoint$write(fit)
   fit
+}
+
+# Stops after each multiple of `stride` to ask whether that round `is_last()`.
+grow_in_strides <- function(trainer, settings, done, last, stride, is_last) {
+  figures <- list()
+  while (done < last) {
+    rounds <- seq.int(done + 1L, done + min(stride - done %% stride, last - done))
+    done <- rounds[length(rounds)]
+    figures[[length(figures) + 1L]] <- trainer$grow(rates_of(settings, rounds), more = done < last)
+    if (is_last(done, figures)) break
+  }
+  list(done = done, figures = figures)
 }
 
 rates_of <- function(settings, rounds) {
@@ -107,7 +118,7 @@ new_judge <- function(early_stop, validation, log, judged_after) {
 
 asked_to_stop <- function(callbacks, round, settings, log, model) {
   answers <- lapply(callbacks, function(callback) {
-    callback(list(round = round, rounds = settings$rounds, log = log, model = function() model()))
+    callback(list(round = round, rounds = settings$rounds, log = log, model = model))
   })
   any(vapply(answers, identical, NA, "stop"))
 }

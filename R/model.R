@@ -133,17 +133,20 @@ has_sound_terms <- function(model) {
     has_fields(terms, c(needs_offset = "logical", by_position = "logical"), 1L)
 }
 
+has_sound_rounds <- function(model) {
+  rounds <- if (is.list(model$settings)) model$settings$rounds
+  is_number(rounds) && is_count(model$best_round, 1L, rounds)
+}
+
 has_sound_forest <- function(model) {
   forest <- model$forest
-  rounds <- if (is.list(model$settings)) model$settings$rounds
-  if (!is.list(forest) || !is.integer(forest$tree_start) || !is_number(rounds) ||
-        !is_count(model$best_round, 1L, rounds)) {
+  if (!is.list(forest) || !is.integer(forest$tree_start) || !has_sound_rounds(model)) {
     return(FALSE)
   }
   trees <- count_trees(forest)
   outputs <- length(model$intercept)
   leaf_size <- if (has_vector_leaves(forest)) outputs else 1
   sizes <- forest$tree_start[trees + 1L] * ifelse(names(node_fields) == "value", leaf_size, 1)
-  isTRUE(trees == rounds * trees_a_round(model)) && is.raw(forest$level_sets) &&
+  isTRUE(trees == model$settings$rounds * trees_a_round(model)) && is.raw(forest$level_sets) &&
     isTRUE(has_fields(forest, node_fields, sizes))
 }

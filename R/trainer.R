@@ -3,7 +3,7 @@
 #   margins(set, link)     those of a validation set, by number, through an inverse link
 #   baseline(round)        for a Cox model, its baseline hazard after so many rounds; else NULL
 #   result()               the engine's `intercept`, `forest`, `usage` and `too_light`
-#   close()
+#   close()                frees its memory
 # `start` is NULL, or a model to go on from. Outputs are in the model's order throughout.
 
 new_trainer <- function(binned, family, settings, seed, run, validation = no_validation(),

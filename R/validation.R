@@ -14,18 +14,23 @@ check_valid <- function(valid) {
     return(list())
   }
   if (!is_bare_list(valid) || is_parts(valid)) valid <- list(valid = valid)
-  names <- names(valid)
-  if (length(names) == 0L || anyNA(names) || !all(nzchar(names)) || anyDuplicated(names) > 0L) {
-    abort_input("Several sets in `valid` need a different name each.")
-  }
-  shares <- Filter(function(set) is.atomic(set) && is.null(dim(set)), valid)
+  if (!has_own_names(valid)) abort_input("Several sets in `valid` need a different name each.")
+  check_shares(Filter(function(set) is.atomic(set) && is.null(dim(set)), valid))
+  valid
+}
+
+has_own_names <- function(x) {
+  names <- names(x)
+  length(names) > 0L && all(!is.na(names) & nzchar(names) & !duplicated(names))
+}
+
+check_shares <- function(shares) {
   if (length(shares) > 1L) abort_input("Only one set in `valid` can be a share of the rows.")
   for (share in shares) {
-    if (!is_number(share) || share <= 0 || share >= 1) {
+    if (!is.numeric(share) || !isTRUE(share > 0 & share < 1)) {
       abort_argument("valid", "data, or a share of the rows between 0 and 1", share)
     }
   }
-  valid
 }
 
 is_bare_list <- function(x) is.list(x) && !is.object(x)

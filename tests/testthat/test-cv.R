@@ -87,11 +87,11 @@ test_that("callbacks see every round and each fold's model, and can stop", {
 })
 
 sampled_cv <- function(data, device = "cpu", ...) {
-  seeded_cv(
+  do.call(seeded_cv, list(
     mag ~ ., data,
-    folds = 3, group = stations, learning_rate = 0.3, subsample = 0.8, max_depth = 3,
+    folds = 3, group = quote(stations), learning_rate = 0.3, subsample = 0.8, max_depth = 3,
     early_stop = 3, device = device, ...
-  )
+  ))
 }
 
 test_that("sources, pages and taking turns change no result", {

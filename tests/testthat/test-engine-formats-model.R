@@ -2,9 +2,8 @@
 format_problems <- function() {
   x <- as.data.frame(blank_matrix(4000, uneven_bands, 0.5))
   x$V10 <- factor(x$V17 %% 40)
-  score <- with(lapply(x, function(v) replace(as.double(v), is.na(v), 3)), {
-    V2 / 5 + sin(V9 / 90) + V10 %% 3 + V19 / 50 + (V27 > 1)
-  })
+  z <- lapply(x, function(v) replace(as.double(v), is.na(v), 3))
+  score <- z$V2 / 5 + sin(z$V9 / 90) + z$V10 %% 3 + z$V19 / 50 + (z$V27 > 1)
   list(
     deep = list(x = x, y = score, max_depth = 9, weights = rep_len(0:4, 4000), max_bin = 3000),
     classes = list(x = x, y = cut(score, 3), max_depth = 4),

@@ -36,7 +36,9 @@ test_that("a file of version 1 can be saved again", {
 # The CRC-32 of some bytes, from the end of a gzip file.
 checksum_of <- function(bytes) {
   path <- withr::local_tempfile()
-  withr::with_connection(list(to = gzfile(path, "wb")), writeBin(bytes, to))
+  output <- gzfile(path, "wb")
+  writeBin(bytes, output)
+  close(output)
   utils::tail(readBin(path, "raw", file.size(path)), 8)[1:4]
 }
 
