@@ -49,8 +49,8 @@
 #' `timefix = FALSE`. Times must be right-censored.
 #'
 #' @section Memory:
-#' Means need none. The other metrics sort the rows, so they take at most 2^31 - 1 of them, and
-#' about 40 bytes for each; concordance takes about 120.
+#' Means take up to 8 bytes for each row. The other metrics sort the rows, so they take at most
+#' 2^31 - 1 of them, and about 40 to 60 bytes for each; concordance takes about 120.
 #' @examples
 #' fit <- ellboost(
 #'   I(mag > 4.5) ~ ., data = quakes,

@@ -79,6 +79,9 @@ class RiskSets {
   double centre_ = 0;
 };
 
+// Places are first summed as plain doubles, in blocks that are the same on every device.
+constexpr Index kHazardBlock = 16;
+
 // The weighted sums of 1 / R and 1 / R^2 over the events up to a time.
 struct Hazard {
   double first;
@@ -92,8 +95,9 @@ class CoxObjective final : public Objective {
       : runner_(runner),
         scores_(scores),
         sets_(runner, loss, scores.labels()),
-        running_(runner, sets_.times().places),
-        hazards_(runner.template array<Hazard>(sets_.times().count)),
+        within_(runner.template array<Hazard>(sets_.times().places)),
+        beyond_(runner.template array<Hazard>(divide_up(within_.size(), kHazardBlock))),
+        running_(runner, beyond_.size()),
         gradients_(zero_gradients(runner, scores.labels().rows)) {
     if (weight_outside(runner, scores.labels(), 1, 0, 0) == 0) {
       fail(Fault::kInput, "No training row with a positive weight has an event.");
@@ -105,25 +109,37 @@ class CoxObjective final : public Objective {
     const RunsView times = sets_.times();
     const AtRisk* rows = sets_.rows();
     const double* totals = sets_.totals();
-    Hazard* hazards = hazards_.data();
+    Hazard* within = within_.data();
+    Hazard* beyond = beyond_.data();
     Gradient* out = gradients_.data();
+    const Index blocks = beyond_.size();
+    runner_.each(
+        blocks, 8 * kHazardBlock, ELL_LAMBDA(Index block) {
+          Hazard sum{0, 0};
+          const Index first = block * kHazardBlock;
+          for (Index i = lesser<Index>(first + kHazardBlock, times.places) - 1; i >= first; --i) {
+            const double share = 1 / totals[times.run[i]];
+            const double step = rows[i].weight * rows[i].fails * share;
+            within[i] = sum = {sum.first + step, sum.second + step * share};
+          }
+        });
     running_.run(
         ELL_LAMBDA(Index step, SteadySum * sums) {
-          const Index i = times.places - 1 - step;
-          if (!rows[i].fails) return;
-          const double share = 1 / totals[times.run[i]];
-          sums[0].add(rows[i].weight * share);
-          sums[1].add(rows[i].weight * share * share);
+          if (step == 0) return;
+          const Hazard whole = within[(blocks - step) * kHazardBlock];
+          sums[0].add(whole.first);
+          sums[1].add(whole.second);
         },
         ELL_LAMBDA(Index step, const SteadySum* sums) {
-          const Index i = times.places - 1 - step;
-          if (i == times.around(i).first)
-            hazards[times.run[i]] = {sums[0].value(), sums[1].value()};
+          beyond[blocks - 1 - step] = {sums[0].value(), sums[1].value()};
         });
     runner_.each(
         times.places, 12, ELL_LAMBDA(Index i) {
           const AtRisk own = rows[i];
-          const Hazard hazard = hazards[times.run[i]];
+          const int first = times.around(i).first;
+          const Hazard earlier = beyond[first / kHazardBlock];
+          const Hazard hazard{earlier.first + within[first].first,
+                              earlier.second + within[first].second};
           const double risk = own.weight * own.risk;
           out[times.row[i]] = narrow(risk * hazard.first - own.weight * own.fails,
                                      risk * (hazard.first - risk * hazard.second), own.weight);
@@ -136,8 +152,9 @@ class CoxObjective final : public Objective {
   Runner& runner_;
   const Scores& scores_;
   RiskSets<Runner> sets_;
+  Array<Hazard> within_;  // from each place to the end of its block
+  Array<Hazard> beyond_;  // after each block
   RunningTotals<Runner, 2> running_;
-  Array<Hazard> hazards_;
   Array<Gradient> gradients_;
 };
 

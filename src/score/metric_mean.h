@@ -63,6 +63,22 @@ double total_loss(Runner& runner, Loss loss, LabelColumns labels, const double* 
       });
 }
 
+// The commonest loss is a long chain of dependent steps, so rows take it side by side.
+template <class Runner>
+double total_log_loss(Runner& runner, LabelColumns labels, const double* margins, double* losses) {
+  constexpr Index kLength = Runner::kLanes * Runner::kLanes;
+  runner.each(
+      divide_up(labels.rows, kLength), 30 * kLength, ELL_LAMBDA(Index stretch) {
+        constexpr Loss kLoss{Family::kBinomial, 1, 0, 0, 0, InverseLink::kLogit, {}, 0, {}};
+        const Index end = lesser((stretch + 1) * kLength, labels.rows);
+        for (Index row = stretch * kLength; row < end; ++row) {
+          losses[row] = kLoss.value(margins + row, 0, labels.outcome + row, 0);
+        }
+      });
+  return weighted_total(
+      runner, labels, ELL_LAMBDA(Index row) { return losses[row]; });
+}
+
 template <class Runner>
 bool has_zero_outcome(Runner& runner, LabelColumns labels) {
   return 0 < weighted_total(
@@ -87,6 +103,9 @@ class MeanMetric final : public Metric {
     if (kind_ == MetricKind::kMape && has_zero_outcome(runner, labels)) {
       settings.refuse(labels, "an outcome of zero");
     }
+    if (kind_ == MetricKind::kLoss && loss.family == Family::kBinomial && loss.outputs == 1) {
+      losses_ = runner.template array<double>(labels.rows);
+    }
   }
 
   double measure(const double* margins) override {
@@ -102,7 +121,9 @@ class MeanMetric final : public Metric {
                    ? total_wrong_classes(runner_, loss_.outputs, labels_, margins) / weight_
                    : mean_error<MetricKind::kError>(margins);
       default:
-        return total_loss(runner_, loss_, labels_, margins) / weight_;
+        return losses_.size() > 0
+                   ? total_log_loss(runner_, labels_, margins, losses_.data()) / weight_
+                   : total_loss(runner_, loss_, labels_, margins) / weight_;
     }
   }
 
@@ -117,6 +138,7 @@ class MeanMetric final : public Metric {
   Loss loss_;
   LabelColumns labels_;
   double weight_;
+  Array<double> losses_;  // for `total_log_loss()`
 };
 
 }  // namespace ell
