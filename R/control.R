@@ -50,9 +50,10 @@
 #' @return A list of class `ell_control`.
 #' @examples
 #' cautious <- ell_control(level_smoothing = 50)
-#' ellboost(weight ~ feed, data = chickwts, control = cautious, threads = 2)
+#' ellboost(weight ~ feed, data = chickwts, rounds = 100, control = cautious, threads = 2)
 #'
-#' ellboost(Species ~ ., data = iris, control = ell_control(vector_leaves = TRUE), threads = 2)
+#' shared <- ell_control(vector_leaves = TRUE)
+#' ellboost(Species ~ ., data = iris, rounds = 100, control = shared, threads = 2)
 #'
 #' # A random forest
 #' ellboost(
@@ -63,7 +64,7 @@
 #'
 #' # Heavier cars never get more miles to the gallon, and only weight and power interact
 #' shaped <- ell_control(monotone = c(wt = -1), interactions = list(c("wt", "hp")))
-#' ellboost(mpg ~ ., data = mtcars, control = shaped, threads = 2)
+#' ellboost(mpg ~ ., data = mtcars, rounds = 100, control = shaped, threads = 2)
 #' @export
 ell_control <- function(level_smoothing = 10, level_penalty = 1, ..., sampling = "uniform",
                         colsample_level = 1, colsample_node = 1, column_weights = NULL,
@@ -94,5 +95,5 @@ ell_control <- function(level_smoothing = 10, level_penalty = 1, ..., sampling =
     checkpoint = if (!is.null(checkpoint)) check_path(checkpoint, "checkpoint"),
     checkpoint_every = if (!is.null(checkpoint)) check_count(checkpoint_every, "checkpoint_every")
   )
-  structure(control, class = "ell_control")
+  structure(control, class = "ell_control", given = names(match.call())[-1L])
 }

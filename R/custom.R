@@ -81,15 +81,20 @@ labels_of <- function(binned, family, rows = NULL) {
 
 as_outputs <- function(values) if (ncol(values) == 1L) values[, 1L] else values
 
+written_derivatives <- function(family, labels) {
+  function(margins) {
+    found <- blaming(
+      "the `derivatives` of `ell_loss()`", family$derivatives(labels$y, as_outputs(margins))
+    )
+    check_derivatives(found, margins)
+  }
+}
+
 # For the trainer: checked `derivatives(margins)`, the `weights`, and the `intercept`.
 written_loss <- function(family, binned, held_out) {
   labels <- labels_of(binned, family)
   weights <- replace(labels$weights, held_out, 0)
-  derivatives <- function(margins) {
-    link <- as_outputs(margins)
-    found <- blaming("the `derivatives` of `ell_loss()`", family$derivatives(labels$y, link))
-    check_derivatives(found, margins)
-  }
+  derivatives <- written_derivatives(family, labels)
   slope <- function(constant) {
     sum(weights * derivatives(matrix(constant + labels$offset, length(weights)))$gradient)
   }

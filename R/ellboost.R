@@ -10,7 +10,14 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
   )
   check_no_dots(...length(), ...names())
   family <- check_family(family)
-  rounds <- check_count(rounds %||% if (is.null(early_stop)) 100L else 10000L, "rounds")
+  open <- open_settings(check_made_by(control, "control", "ell_control"), c(
+    rounds = is.null(rounds), learning_rate = is.null(learning_rate),
+    max_depth = missing(max_depth), lambda = missing(lambda),
+    min_child_weight = missing(min_child_weight), subsample = missing(subsample),
+    colsample = missing(colsample)
+  ))
+  if (!is.null(open)) rounds <- rounds_allowed_by(learning_rate)
+  rounds <- check_count(rounds %||% if (is.null(early_stop)) 100L else most_rounds, "rounds")
   settings <- list(
     rounds = rounds,
     learning_rate = check_rates(learning_rate %||% 0.1, rounds),
@@ -23,7 +30,7 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
     subsample = check_share(subsample, "subsample"),
     colsample = check_share(colsample, "colsample")
   )
-  settings <- c(settings, settings_in(check_made_by(control, "control", "ell_control")))
+  settings <- fill_open(c(settings, settings_in(control)), usual_sampling, open)
   check_growth(settings)
   check_sampling(settings)
   env <- if (inherits(x, "ell_input")) x$env else parent.frame()
@@ -34,12 +41,16 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
     x$storage <- if (missing(storage)) x$storage else check_limits_only(storage)
   } else {
     input <- input_for_family(as_input(x, y, weights, offset, group), family)
-    input <- refusing_unused_group(input, family, watch)
+    chooses_by_folds <- !is.null(open) && is.null(early_stop)
+    if (!chooses_by_folds) input <- refusing_unused_group(input, family, watch)
     x <- bin_input(input, NULL, max_bin, storage, hardware)
     on.exit(ell_free(x))
   }
   if (!is.null(watch$folding)) {
     return(cross_validate(x, family, settings, hardware, watch))
+  }
+  if (!is.null(open)) {
+    return(choose_and_fit(x, family, settings, open, hardware, watch))
   }
   fit_binned(x, family, settings, hardware, watch)
 }
@@ -49,6 +60,35 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' Trains a model for regression or classification, on a GPU or on CPUs, from data in memory or
 #' from a source of batches. The same rows in the same order give `identical()` trees on every
 #' device, for any number of threads, batch size and storage.
+#'
+#' @section Defaults:
+#' With `rounds` given, nothing is tuned, and the other settings default to the values in the usage.
+#' With `rounds = NULL`, the package chooses those of these that are not given:
+#'
+#' * `rounds`, `learning_rate` and `max_depth`, by trials. A trial grows trees of one depth until
+#'   the family's metric on held-out rows stops improving, and neighbouring depths among 1, 2, 4, 6,
+#'   8 and 10 are tried while that helps. The model is then trained on every row, at the best depth
+#'   and a lower rate. If the trials show nothing to learn, it gets one round.
+#' * `lambda` and `min_child_weight`, from the family, the median weight and the rarest class.
+#' * `subsample`, as 0.75; and `colsample_node`, as 0.3 unless some share of the columns is given.
+#'
+#' The trials use five-fold cross-validation, with fewer of the folds as the rows grow, down to one
+#' from 12,500 rows. Classes keep their proportions, and a `group` stays whole: give one if rows
+#' are related, or the model will be too bold for new groups. Above a million rows only depth 8 is
+#' tried. Below 10 rows or groups, above 20 million rows, or if a fold cannot be trained on, there
+#' are no trials and the table's size decides. A loss from [ell_loss()] is judged by its
+#' derivatives.
+#'
+#' With `valid` and `early_stop`, that set and its first metric judge the trials and end the
+#' training, within 10,000 rounds; no other rows are held out. Without `early_stop`, `valid` judges
+#' nothing. A schedule of rates allows as many rounds as it has rates above zero. Callbacks and
+#' checkpoints see only the final training, and a fit that resumes repeats the trials.
+#'
+#' The choice follows [set.seed()], and is the same for every device, number of threads and storage.
+#' It takes several times as long as the final training, and holding rows out takes about 50 bytes
+#' a row in R's memory. `print()` shows it. The model's `settings`, given after the same seed, train
+#' the same trees, and its `chosen` has the names of the chosen `settings`, what they were chosen
+#' `by`, and a table of the `trials`.
 #'
 #' @section Columns:
 #' Features are read where they lie, with no copy of the table and no dummy variables. They can be
@@ -136,11 +176,12 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' @param group Each row's group, such as its query or its patient, looked up like `weights`:
 #'   numbers, text or a factor, in any order, with none missing. Rows are ranked within their
 #'   groups, and are held out by whole groups. It takes 4 bytes a row in R's memory.
-#' @param rounds The number of boosting rounds. `NULL` means 100, or up to 10,000 with `early_stop`.
-#'   A round grows one tree, or one for each output: a class of a multinomial model, or one of
-#'   several outcomes.
-#' @param learning_rate The factor by which each tree is shrunk; `NULL` means 0.1. For a schedule,
-#'   one for each round, or a function of the round's number.
+#' @param rounds The number of boosting rounds. `NULL` lets the package choose it, along with other
+#'   settings that are not given: see the section on defaults. A round grows one tree, or one for
+#'   each output: a class of a multinomial model, or one of several outcomes.
+#' @param learning_rate The factor by which each tree is shrunk. `NULL` means 0.1 if `rounds` is
+#'   given, and otherwise lets the package choose. For a schedule, one for each round, or a function
+#'   of the round's number.
 #' @param max_depth The most splits from a root to a leaf, up to 1,024. With a finite `max_leaves`
 #'   it can be `Inf`; a tree that then reaches a depth of 1,024 is an error.
 #' @param max_leaves The most leaves in a tree. If it is finite, the tree grows best first: each
@@ -175,6 +216,9 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #'   `early_stop`), `log`, `rows` and `usage` (see [ell_storage()]).
 #' @seealso [predict.ellboost()], [update.ellboost()], [ell_cv()], [ell_trees()], [ell_cuts()]
 #' @examples
+#' # The package chooses the settings
+#' ellboost(mpg ~ ., data = mtcars, threads = 2)
+#'
 #' # Regression, with missing values among the features
 #' ozone <- airquality[!is.na(airquality$Ozone), ]
 #' fit <- ellboost(log(Ozone) ~ . - Day, data = ozone, rounds = 50, max_depth = 3, threads = 2)
@@ -189,7 +233,7 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' # Two outcomes, in trees of eight leaves that each see half the rows
 #' fit <- ellboost(
 #'   cbind(mpg, qsec) ~ ., data = mtcars,
-#'   max_leaves = 8, max_depth = Inf, subsample = 0.5, threads = 2
+#'   rounds = 100, max_leaves = 8, max_depth = Inf, subsample = 0.5, threads = 2
 #' )
 #' predict(fit, head(mtcars), threads = 2)
 #' @export

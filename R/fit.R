@@ -9,7 +9,7 @@ fit_binned <- function(binned, family, settings, hardware, watch, start = NULL) 
   if (settings$vector_leaves) {
     check_vector_outputs(count_outputs(family, classes, binned$outcome$columns))
   }
-  seed <- start$seed %||% sample.int(.Machine$integer.max, 1L)
+  seed <- start$seed %||% watch[["seed"]] %||% sample.int(.Machine$integer.max, 1L)
   checkpoint <- open_checkpoint(watch, binned, family, settings)
   judged_after <- if (is.null(start)) 0L else start$settings$rounds
   start <- checkpoint$model %||% start

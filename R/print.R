@@ -100,6 +100,7 @@ print.ellboost <- function(x, ...) {
     trees = format_trees(settings),
     sampling = format_sampling(settings),
     constraints = format_constraints(settings),
+    format_chosen(x),
     validation = format_validation(x),
     pages = format_usage(x$usage)
   ))

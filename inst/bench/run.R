@@ -1,13 +1,14 @@
 # Runs a suite of benchmarks on the installed ellboost. README.md says what is measured and how.
 
 usage <- "Usage: Rscript run.R SUITE [PATTERN] [OPTIONS]
-  SUITE            cpu or gpu, alone or with -shapes, -families or -paging; accuracy; csv
+  SUITE            cpu or gpu, alone or with -shapes, -families or -paging; accuracy; defaults; csv
   PATTERN          only the cases whose names match this regular expression
   --engines=A,B    only these, of ellboost, xgboost and lightgbm
   --threads=N      for every engine (default: all usable cores)
   --rounds=N       speed and shapes: this many rounds
   --shrink=N       speed and shapes: N times fewer rows, for a quick trial
   --batches=N      paging: this many batches of rows
+  --cache=DIR      defaults: keep CatBoost's figures here, and use those that are there
   --host-binning   gpu: XGBoost bins the host's doubles, as ellboost does, not device floats"
 
 words <- commandArgs(trailingOnly = TRUE)
@@ -15,9 +16,10 @@ flags <- words[startsWith(words, "--")]
 words <- setdiff(words, flags)
 suite <- words[1]
 pattern <- c(words[-1], "")[1]
-known_flags <- "^--(engines=.+|(threads|batches|rounds|shrink)=[1-9][0-9]*|host-binning)$"
+known_flags <- "^--((engines|cache)=.+|(threads|batches|rounds|shrink)=[1-9][0-9]*|host-binning)$"
 suites <- c(
-  outer(c("cpu", "gpu"), c("", "-shapes", "-families", "-paging"), paste0), "accuracy", "csv"
+  outer(c("cpu", "gpu"), c("", "-shapes", "-families", "-paging"), paste0),
+  "accuracy", "defaults", "csv"
 )
 if (!suite %in% suites || length(words) > 2 || !all(grepl(known_flags, flags))) {
   stop(usage, call. = FALSE)
@@ -48,6 +50,9 @@ options(width = 160)
 if (suite == "accuracy") {
   source(file.path(here, "accuracy.R"))
   compare_accuracy(matching(tables), engines, threads)
+} else if (suite == "defaults") {
+  for (file in c("defaults-tables.R", "defaults.R")) source(file.path(here, file))
+  compare_defaults(matching(c(design_tables, aside_tables)), threads, here, option("cache", NULL))
 } else if (endsWith(suite, "paging")) {
   for (file in c("tables.R", "paging.R")) source(file.path(here, file))
   shape <- paging_shapes[[device]]

@@ -1,0 +1,219 @@
+# What the package chooses when `rounds` is not given. Every rule goes by the data and the seed
+# alone, never by time or hardware.
+
+usual_sampling <- list(subsample = 0.75, colsample_node = 0.3)
+depth_ladder <- c(1L, 2L, 4L, 6L, 8L, 10L)
+most_rounds <- 10000L
+least_rate <- 0.01
+many_rows <- 10000
+most_rows_to_climb <- 1e6
+
+# The names of the settings that are left to the package, or NULL if `rounds` is given. `is_missing`
+# has an entry for each argument that bears on the choice.
+open_settings <- function(control, is_missing) {
+  if (!is_missing[["rounds"]] || !is.null(attr(control, "folding"))) {
+    return(NULL)
+  }
+  # Shares of the columns multiply, so one that is given stands alone.
+  shares <- c("colsample_level", "colsample_node")
+  has_share <- !is_missing[["colsample"]] || any(shares %in% attr(control, "given")) ||
+    any(unlist(control[shares]) < 1)
+  c(setdiff(names(which(is_missing)), "colsample"), if (!has_share) "colsample_node")
+}
+
+# The most rounds that can be chosen. A schedule ends with its last rate above zero.
+rounds_allowed_by <- function(rates) {
+  if (is.function(rates)) {
+    found <- blaming("`learning_rate`", vapply(seq_len(most_rounds), rates, 0))
+    return(max(which(c(is.na(found) | found <= 0, TRUE))[1L] - 1L, 1L))
+  }
+  if (length(rates) > 1L) length(rates) else most_rounds
+}
+
+fill_open <- function(settings, values, open) {
+  values <- values[names(values) %in% open]
+  replace(settings, names(values), values)
+}
+
+# `settings` hold what was given, and as their `rounds` the most that are allowed.
+choose_and_fit <- function(binned, family, settings, open, hardware, watch) {
+  run <- run_for_training(hardware, binned)
+  family <- settle_family(family, binned, run)
+  family["settle"] <- list(NULL)
+  if (settings$vector_leaves) {
+    classes <- family_classes(family, binned)
+    check_vector_outputs(count_outputs(family, classes, binned$outcome$columns))
+  }
+  seed <- watch$seed <- seed_for(watch$checkpoint)
+
+  validation <- open_validation(watch$valid, watch$metric, binned, family, seed, hardware, watch$env)
+  on.exit(validation$close())
+  # A source may not be readable twice.
+  watch$valid <- Map(function(given, set) set$binned %||% given, watch$valid, validation$sets)
+
+  facts <- facts_of(binned, family)
+  settings <- fill_open(settings, usual_penalties(facts, family), open)
+  referee <- if (is.null(watch$early_stop)) {
+    fold_referee(binned, family, facts, seed, run, validation$held_out)
+  } else {
+    set_referee(binned, family, seed, run, validation, watch$early_stop)
+  }
+  choice <- choose_trees(referee, settings, open, facts, !is.null(watch$early_stop))
+  fit <- fit_binned(binned, family, choice$settings, hardware, watch)
+  fit$chosen <- list(settings = open, by = choice$by, trials = choice$trials)
+  fit
+}
+
+# With a checkpoint's seed, the same choice is made again.
+seed_for <- function(checkpoint) {
+  seed <- sample.int(.Machine$integer.max, 1L)
+  if (is.null(checkpoint)) {
+    return(seed)
+  }
+  check_can_write(checkpoint)
+  kept <- if (file.exists(checkpoint)) tryCatch(readRDS(checkpoint)$seed, error = function(e) NULL)
+  if (is_number(kept)) kept else seed
+}
+
+# Beyond this, the labels and draws for holding rows out would take gigabytes of R's memory.
+most_rows_to_split <- 2e7
+
+# The `rows` that count, their typical `weight`, and how many are in the `rarest` class. If the
+# labels can be read, also each row's `weights` and `class`, where there are any.
+facts_of <- function(binned, family) {
+  facts <- list(rows = binned$rows, weight = 1, rarest = binned$rows, pace = 1)
+  # The softmax's Hessian is doubled, which halves its steps.
+  if (family$name == "multinomial") facts$pace <- 2
+  if (binned$rows > most_rows_to_split) {
+    return(facts)
+  }
+  weights <- facts$weights <- engine_data_labels(binned$pointer)[["weights"]]
+  counts <- if (is.null(weights)) TRUE else weights > 0
+  if (!is.null(weights)) {
+    facts$rows <- facts$rarest <- sum(counts)
+    facts$weight <- signif(stats::median(weights[counts]), 2L)
+  }
+  if (family$name %in% c("binomial", "multinomial")) {
+    facts$class <- strata_of(binned, family)
+    sizes <- tabulate(facts$class[counts])
+    facts$rarest <- min(sizes[sizes > 0L])
+  }
+  facts
+}
+
+# Penalties are on the scale of the Hessians, which for these losses is about a row's weight.
+losses_of_unit_hessian <- c("gaussian", "huber", "expectile", "absolute", "quantile")
+
+usual_penalties <- function(facts, family) {
+  rows <- if (family$loss %in% losses_of_unit_hessian) 4 else 1
+  list(
+    lambda = 2 * rows * facts$weight,
+    min_child_weight = signif(min(rows / 2, facts$rarest / 20) * facts$weight, 2L)
+  )
+}
+
+# The `settings` with their depth, rate and rounds, what they were chosen `by`, and the `trials`.
+choose_trees <- function(referee, settings, open, facts, stops_early) {
+  try_depth <- function(depth) {
+    trial <- trial_settings(settings, open, facts, depth)
+    c(referee$judge(trial, patience_for(trial, facts)), list(settings = trial))
+  }
+  first <- if ("max_depth" %in% open) first_depth(facts$rows) else settings$max_depth
+  can_climb <- "max_depth" %in% open && settings$dropout == 0 && facts$rows <= most_rows_to_climb
+  try_all <- function() if (can_climb) climb_depths(try_depth, first) else list(try_depth(first))
+  trials <- if (stops_early) {
+    try_all()
+  } else if (!is.null(referee)) {
+    # A fold can be unfit to train on or to judge by. Any other fault comes back in the final fit.
+    tryCatch(try_all(), ellboost_error_input = function(e) NULL)
+  }
+  if (is.null(trials)) {
+    settings <- trial_settings(settings, open, facts, first)
+    rounds <- min(settings$rounds, if (facts$rows > most_rows_to_split) Inf else 20L)
+    return(list(settings = first_settings(settings, rounds), by = "the table's size alone"))
+  }
+  column <- function(read) unlist(lapply(trials, read))
+  table <- plain_data_table(list(
+    max_depth = column(function(trial) trial$settings$max_depth),
+    learning_rate = column(function(trial) trial$settings$learning_rate[1L]),
+    rounds = column(function(trial) trial$round),
+    value = column(function(trial) trial$loss) * referee$sign
+  ))
+  best <- trials[[which.min(table$value * referee$sign)]]
+  settings <- final_settings(best, settings, open, facts, stops_early)
+  list(settings = settings, by = referee$by, trials = table)
+}
+
+first_depth <- function(rows) {
+  c(2L, 4L, 6L, 8L)[1L + sum(rows >= 2000, rows >= many_rows, rows > most_rows_to_climb)]
+}
+
+# Goes deeper while that helps, and shallower if the first step did not.
+climb_depths <- function(try_depth, first) {
+  trials <- list(try_depth(first))
+  least <- trials[[1L]]$loss
+  for (depths in list(depth_ladder[depth_ladder > first], rev(depth_ladder[depth_ladder < first]))) {
+    for (depth in depths) {
+      trial <- trials[[length(trials) + 1L]] <- try_depth(depth)
+      gain <- least - trial$loss
+      least <- min(least, trial$loss)
+      if (!isTRUE(gain > 0.005 * abs(least))) break
+    }
+    if (least < trials[[1L]]$loss) break
+  }
+  trials
+}
+
+# Trials take long steps, to be quick: the longer for shallow trees, which learn less in a round.
+trial_settings <- function(settings, open, facts, depth) {
+  rate <- facts$pace * if (facts$rows < many_rows) 0.12 else 0.18
+  rate <- min(signif(rate * max(4 / depth, 1), 2L), 0.5)
+  settings <- fill_open(settings, list(max_depth = depth, learning_rate = rate), open)
+  rounds <- if ("learning_rate" %in% open) 300 else 100 / mean(settings$learning_rate)
+  # The time for dropout grows with the square of the rounds.
+  if (settings$dropout > 0) rounds <- min(rounds, 200)
+  rounds <- min(rounds, most_rounds / settings$parallel_trees, settings$rounds)
+  first_settings(settings, as.integer(ceiling(rounds)))
+}
+
+patience_for <- function(settings, facts) {
+  if (settings$dropout > 0) {
+    return(settings$rounds)
+  }
+  as.integer(min(max(ceiling(2 * facts$pace / mean(settings$learning_rate)), 10), settings$rounds))
+}
+
+# The final fit goes as far as the best trial did, in shorter steps. It goes a little further for
+# the rows that the trial lacked, and further still if the trial was improving when it ended.
+final_settings <- function(trial, allowed, open, facts, stops_early) {
+  rate <- trial$settings$learning_rate
+  rounds <- trial$round
+  settings <- replace(allowed, "max_depth", trial$settings$max_depth)
+  if ("learning_rate" %in% open) settings$learning_rate <- rate
+  if ("learning_rate" %in% open && settings$dropout == 0) {
+    distance <- rate * rounds * if (rounds > 0.9 * trial$settings$rounds) 1.6 else 1.2
+    wanted <- if (facts$rows < many_rows) 1000 else 600
+    wanted <- min(wanted, most_rounds / settings$parallel_trees)
+    # The caller's patience is in rounds, and steps too short would use it up on noise.
+    least <- max(rate / 5, if (stops_early) 0.05)
+    settings$learning_rate <- signif(min(max(distance / wanted, least), rate), 2L)
+    rounds <- as.integer(ceiling(distance / settings$learning_rate))
+  }
+  if (stops_early) {
+    return(settings)
+  }
+  if (trial$has_learnt) {
+    return(first_settings(settings, rounds))
+  }
+  first_settings(fill_open(settings, list(learning_rate = least_rate), open), 1L)
+}
+
+# For `print()`: the chosen settings as they would be given.
+format_chosen <- function(model) {
+  chosen <- model[["chosen"]]
+  if (is.null(chosen)) {
+    return(NULL)
+  }
+  values <- vapply(model$settings[chosen$settings], format, "")
+  c(chosen = toString(paste(names(values), "=", values)), "chosen by" = chosen$by)
+}

@@ -1,0 +1,205 @@
+chosen_fit <- function(..., threads = 2) {
+  set.seed(1)
+  ellboost(..., threads = threads)
+}
+
+# `y` is a sum of effects, and `twist` a product of three.
+curved <- function(rows = 200) {
+  set.seed(rows)
+  d <- data.frame(a = runif(rows, -1, 1), b = runif(rows, -1, 1), c = runif(rows, -1, 1))
+  d$y <- sin(3 * d$a) + d$b^2 + rnorm(rows, sd = 0.3)
+  d
+}
+
+rmse_on <- function(fit, d) sqrt(mean((predict(fit, d) - d$y)^2))
+
+test_that("the settings that a model reports give that model", {
+  for (d in list(curved(), transform(iris, y = Species, Species = NULL))) {
+    fit <- chosen_fit(y ~ ., d)
+    in_control <- names(fit$settings) %in% names(formals(ell_control))
+    control <- do.call(ell_control, fit$settings[in_control])
+    again <- do.call(chosen_fit, c(list(y ~ ., d, control = control), fit$settings[!in_control]))
+    expect_same_fit(again, fit)
+    expect_identical(again$settings, fit$settings)
+    expect_null(again[["chosen"]])
+    expect_identical(fit$best_round, fit$settings$rounds)
+    expect_identical(update(fit, d, rounds = 2)$settings$rounds, fit$settings$rounds + 2L)
+  }
+})
+
+test_that("a trial is the cross-validation that ell_cv() would make", {
+  d <- curved()
+  fit <- chosen_fit(y ~ ., d, max_depth = 2, learning_rate = 0.2)
+  set.seed(1)
+  cv <- ell_cv(
+    y ~ ., d,
+    rounds = 500, early_stop = 10, max_depth = 2, learning_rate = 0.2, lambda = fit$settings$lambda,
+    min_child_weight = fit$settings$min_child_weight, subsample = fit$settings$subsample,
+    control = ell_control(colsample_node = fit$settings$colsample_node), threads = 2
+  )
+  expect_identical(fit$settings$rounds, cv$best_round)
+  expect_equal(fit$chosen$trials$value, min(cv$summary$mean))
+})
+
+test_that("the choice suits the table", {
+  d <- curved()
+  fresh <- curved(2000)
+  fixed <- chosen_fit(y ~ ., d, rounds = 100)
+  sums <- chosen_fit(y ~ ., d)
+  expect_lt(rmse_on(sums, fresh), rmse_on(fixed, fresh))
+  expect_lte(sums$settings$max_depth, 2L)
+  expect_gte(chosen_fit(sign(a * b * c) ~ a + b + c, curved(600))$settings$max_depth, 4L)
+
+  d$y <- rnorm(200)
+  fresh$y <- rnorm(2000)
+  expect_lt(rmse_on(chosen_fit(y ~ ., d), fresh), 1.005 * sqrt(mean((fresh$y - mean(d$y))^2)))
+})
+
+test_that("what is given is kept, even at its usual value", {
+  given <- list(learning_rate = 0.3, max_depth = 6L, lambda = 1, min_child_weight = 1, subsample = 1)
+  control <- ell_control(colsample_node = 1)
+  fit <- do.call(chosen_fit, c(list(Species ~ ., iris, control = control), given))
+  expect_identical(fit$settings[names(given)], given)
+  expect_identical(fit$settings$colsample_node, 1)
+  expect_identical(fit$chosen$settings, "rounds")
+  expect_identical(chosen_fit(mpg ~ ., mtcars, colsample = 0.5)$settings$colsample_node, 1)
+
+  plain <- chosen_fit(mpg ~ ., mtcars, rounds = 3)$settings
+  usual <- list(learning_rate = 0.1, max_depth = 6L, lambda = 1, subsample = 1, colsample_node = 1)
+  expect_identical(plain[names(usual)], usual)
+})
+
+expect_one_choice <- function(device, places) {
+  d <- mixed_table(150)
+  fit <- chosen_fit(y ~ ., d, threads = 1, device = "cpu")
+  for (where in places) {
+    storage <- ell_storage(where, page_rows = 64)
+    other <- chosen_fit(y ~ ., source_of(cut_rows(d, 40), FALSE), storage = storage, device = device)
+    expect_same_fit(other, fit)
+    expect_identical(other$chosen, fit$chosen)
+  }
+}
+
+test_that("the choice follows the seed, and not the threads, storage or source", {
+  expect_one_choice("cpu", c("host", "mmap"))
+  first <- chosen_fit(mpg ~ ., mtcars)
+  expect_false(identical(ellboost(mpg ~ ., mtcars, threads = 2)$forest, first$forest))
+})
+
+test_that("a GPU makes the CPU's choice", {
+  skip_without_gpu()
+  expect_one_choice("cuda", c("device", "host", "mmap"))
+})
+
+test_that("more rows need fewer folds", {
+  fit <- function(rows) chosen_fit(y ~ ., curved(rows), max_depth = 1, learning_rate = 1)
+  expect_identical(fit(100)$chosen$by, "5-fold cross-validation")
+  expect_identical(fit(5000)$chosen$by, "3,000 held-out rows in 3 folds")
+  expect_identical(fit(15000)$chosen$by, "3,000 held-out rows")
+})
+
+test_that("with early stopping the caller's set decides, and is read once", {
+  d <- curved()
+  valid <- curved(300)
+  fit <- chosen_fit(y ~ ., d, valid = source_of(list(valid), FALSE), early_stop = 15)
+  expect_identical(fit$chosen$by, "the validation set `valid`")
+  expect_identical(fit$best_round, which.min(fit$log$value))
+  expect_identical(fit$settings$rounds, fit$best_round + 15L)
+  expect_equal(min(fit$log$value), rmse_on(fit, valid))
+  expect_equal(fit$intercept, mean(d$y))
+
+  watched <- chosen_fit(y ~ ., d, valid = valid)
+  expect_same_fit(watched, chosen_fit(y ~ ., d))
+  expect_identical(nrow(watched$log), watched$settings$rounds)
+})
+
+test_that("tiny and degenerate tables give a model, quietly", {
+  expect_equal(predict(expect_silent(chosen_fit(y ~ ., curved(1))), curved(1)), curved(1)$y)
+  for (rows in c(2, 9, 10)) expect_silent(chosen_fit(y ~ a, curved(rows)))
+  d <- curved(40)
+  expect_equal(predict(chosen_fit(d["a"], rep(3, 40)), d), rep(3, 40))
+  for (y in list(1:40 == 7, c("x", rep(c("y", "z"), length.out = 39)), as.character(1:40))) {
+    expect_true(all(is.finite(predict(expect_silent(chosen_fit(d["a"], y)), d, type = "link"))))
+  }
+  expect_silent(chosen_fit(d["a"], c(1, rep(0, 39)), family = "poisson"))
+  fit <- chosen_fit(y ~ ., d, weights = rep(1:0, c(3, 37)))
+  expect_identical(fit$chosen$by, "the table's size alone")
+})
+
+test_that("the scale of the weights does not matter, and offsets count", {
+  d <- curved()
+  plain <- predict(chosen_fit(y ~ ., d), d)
+  for (weight in c(1e-4, 500)) {
+    expect_equal(predict(chosen_fit(y ~ ., d, weights = rep(weight, 200)), d), plain, tolerance = 0.05)
+  }
+  expect_equal(predict(chosen_fit(I(y + 9 * c) ~ a + b + c + offset(9 * c), d), d), plain + 9 * d$c, tolerance = 0.05)
+})
+
+test_that("groups are held out whole", {
+  set.seed(2)
+  id <- rep(1:40, each = 8)
+  d <- data.frame(x = runif(40)[id], y = rnorm(40)[id])
+  expect_lt(min(chosen_fit(y ~ x, d, max_depth = 6)$chosen$trials$value), 0.3)
+  expect_gt(min(chosen_fit(y ~ x, d, group = id, max_depth = 6)$chosen$trials$value), 0.7)
+})
+
+test_that("each family is judged by its own metric, in its direction", {
+  d <- curved(120)
+  families <- list(
+    "poisson", "gamma", ell_tweedie(1.5), "absolute", "huber", ell_quantile(c(0.2, 0.8)), ell_expectile(0.7)
+  )
+  fits <- lapply(families, function(family) chosen_fit(exp(y) ~ ., d, family = family, max_depth = 2))
+  fits$labels <- chosen_fit(cbind(y > 0, y > 1) ~ ., d, max_depth = 2)
+  fits$rank <- chosen_fit(I(floor(pmax(y + 1, 0))) ~ ., d, family = "rank", group = rep(1:15, 8), max_depth = 2)
+  skip_if_not_installed("survival")
+  for (family in c("cox", "aft")) {
+    fits[[family]] <- chosen_fit(survival::Surv(exp(y), c < 0.7) ~ a + b, d, family = family, max_depth = 2)
+  }
+  for (fit in fits) {
+    expect_identical(fit$chosen$by, "5-fold cross-validation")
+    expect_gt(abs(cor(as.matrix(predict(fit, d, type = "link"))[, 1], d$y)), 0.7)
+  }
+})
+
+test_that("a loss written in R is judged by its derivatives", {
+  d <- curved()
+  squares <- ell_loss(function(y, link) list(gradient = link - d$y, hessian = 1))
+  fit <- function(family) {
+    chosen_fit(y ~ ., d, family = family, max_depth = 2, learning_rate = 0.3, lambda = 1, min_child_weight = 1)
+  }
+  expect_equal(fit(squares)$settings$rounds, fit("gaussian")$settings$rounds, tolerance = 0.2)
+  expect_refusal(fit(ell_loss(function(y, link) stop("broken"))), "broken")
+})
+
+test_that("schedules, dropout and forests keep their meaning", {
+  d <- curved(100)
+  rates <- seq(0.3, 0.01, length.out = 30)
+  for (schedule in list(rates, function(round) c(rates, 0)[min(round, 31)])) {
+    settings <- chosen_fit(y ~ ., d, learning_rate = schedule)$settings
+    expect_identical(settings$learning_rate, rates[seq_len(settings$rounds)])
+  }
+  for (control in list(ell_control(dropout = 0.1), ell_control(parallel_trees = 5))) {
+    expect_lt(rmse_on(chosen_fit(y ~ ., d, control = control), curved(500)), 0.5)
+  }
+})
+
+test_that("callbacks and checkpoints see only the final fit, which resumes", {
+  d <- curved()
+  whole <- chosen_fit(y ~ ., d)
+  path <- withr::local_tempfile()
+  seen <- integer()
+  halt <- function(state) if (length(seen <<- c(seen, state$round)) == 12L) stop("halted")
+  control <- ell_control(callbacks = halt, checkpoint = path, checkpoint_every = 5)
+  expect_error(chosen_fit(y ~ ., d, control = control), "halted")
+  expect_same_fit(ellboost(y ~ ., d, control = control, threads = 2), whole)
+  expect_identical(seen, c(1:12, 11:whole$settings$rounds))
+})
+
+test_that("print() says what was chosen, and how", {
+  fit <- chosen_fit(mpg ~ ., mtcars, max_depth = 2, subsample = 1)
+  lines <- capture.output(print(fit))
+  chosen <- grep("chosen:", lines, value = TRUE)
+  expect_match(chosen, paste0("rounds = ", fit$settings$rounds, ", learning_rate = "))
+  expect_false(grepl("max_depth|subsample", chosen))
+  expect_match(lines, "chosen by: +5-fold cross-validation", all = FALSE)
+})
