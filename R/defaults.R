@@ -78,8 +78,9 @@ seed_for <- function(checkpoint) {
 # Beyond this, the labels and draws for holding rows out would take gigabytes of R's memory.
 most_rows_to_split <- 2e7
 
-# The `rows` that count, their typical `weight`, and how many are in the `rarest` class. If the
-# labels can be read, also each row's `weights` and `class`, where there are any.
+# The `rows` that count, their typical `weight`, how many are in the `rarest` class (or how many
+# events there are), and the `pace` of learning rates. Unless there are too many rows, also each
+# one's `weights` and `class`, where there are any.
 facts_of <- function(binned, family) {
   facts <- list(rows = binned$rows, weight = 1, rarest = binned$rows, pace = 1)
   # The softmax's Hessian is doubled, which halves its steps.
@@ -87,12 +88,14 @@ facts_of <- function(binned, family) {
   if (binned$rows > most_rows_to_split) {
     return(facts)
   }
-  weights <- facts$weights <- engine_data_labels(binned$pointer)[["weights"]]
+  labels <- engine_data_labels(binned$pointer)
+  weights <- facts$weights <- labels[["weights"]]
   counts <- if (is.null(weights)) TRUE else weights > 0
   if (!is.null(weights)) {
     facts$rows <- facts$rarest <- sum(counts)
     facts$weight <- signif(stats::median(weights[counts]), 2L)
   }
+  if (family$name == "poisson") facts$rarest <- min(facts$rows, sum(labels$outcome[counts]))
   if (family$name %in% c("binomial", "multinomial")) {
     facts$class <- strata_of(binned, family)
     sizes <- tabulate(facts$class[counts])
