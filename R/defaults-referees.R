@@ -9,7 +9,8 @@ enough_rows_held_out <- 2500
 
 # NULL if rows cannot be held out. `unseen` rows are the caller's own share, and judge nothing.
 fold_referee <- function(binned, family, facts, seed, run, unseen) {
-  if (binned$rows > most_rows_to_split || min(count_units(binned), facts$rows) < least_units_to_split) {
+  units <- min(count_units(binned), facts$rows)
+  if (binned$rows > most_rows_to_split || units < least_units_to_split) {
     return(NULL)
   }
   # Fold 0 is always trained on. The more rows there are, the fewer folds are needed.

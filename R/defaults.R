@@ -46,7 +46,9 @@ choose_and_fit <- function(binned, family, settings, open, hardware, watch) {
   }
   seed <- watch$seed <- seed_for(watch$checkpoint)
 
-  validation <- open_validation(watch$valid, watch$metric, binned, family, seed, hardware, watch$env)
+  validation <- open_validation(
+    watch$valid, watch$metric, binned, family, seed, hardware, watch$env
+  )
   on.exit(validation$close())
   # A source may not be readable twice.
   watch$valid <- Map(function(given, set) set$binned %||% given, watch$valid, validation$sets)
@@ -155,7 +157,9 @@ first_depth <- function(rows) {
 climb_depths <- function(try_depth, first) {
   trials <- list(try_depth(first))
   least <- trials[[1L]]$loss
-  for (depths in list(depth_ladder[depth_ladder > first], rev(depth_ladder[depth_ladder < first]))) {
+  deeper <- depth_ladder[depth_ladder > first]
+  shallower <- rev(depth_ladder[depth_ladder < first])
+  for (depths in list(deeper, shallower)) {
     for (depth in depths) {
       trial <- trials[[length(trials) + 1L]] <- try_depth(depth)
       gain <- least - trial$loss

@@ -1,4 +1,4 @@
-# The real tables of the `defaults` suite. Each is a function that gives features `x` and outcome `y`.
+# The real tables of the `defaults` suite. Each is a function that gives its `x` and `y`.
 
 # `drop` names identifiers and columns that give the outcome away.
 real_table <- function(package, name, outcome, transform = identity, drop = NULL,

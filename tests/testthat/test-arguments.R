@@ -38,13 +38,15 @@ test_that("`level_penalty` keeps a factor of noise from beating a real signal", 
   withr::local_seed(3)
   table <- data.frame(id = factor(sample(60, 200, replace = TRUE)), x = runif(200))
   table$y <- table$x + rnorm(200)
-  root <- function(...) ell_trees(ellboost(y ~ ., table, control = ell_control(...)))$feature[1]
+  root <- function(...) {
+    ell_trees(ellboost(y ~ ., table, control = ell_control(...), rounds = 100))$feature[1]
+  }
   expect_identical(root(level_penalty = 0), "id")
   expect_identical(root(level_penalty = 10), "x")
 })
 
-test_that("the defaults are as documented", {
-  fit <- ellboost(y ~ x, two_groups())
+test_that("with `rounds`, the defaults are as documented", {
+  fit <- ellboost(y ~ x, two_groups(), rounds = 100)
   expect_identical(fit$best_round, 100L)
   expect_identical(fit$settings, list(
     rounds = 100L, learning_rate = 0.1, max_depth = 6L, max_leaves = Inf, lambda = 1, alpha = 0,

@@ -84,7 +84,7 @@ test_that("another number of rows on the second pass is an error", {
 
 test_that("a source that cannot rewind serves once", {
   source <- source_of(list(two_groups()), rewinds = FALSE)
-  fit <- ellboost(y ~ x, source)
+  fit <- ellboost(y ~ x, source, rounds = 100)
   expect_refusal(ellboost(y ~ x, source), "read already")
   expect_refusal(predict(fit, source), "read already")
 })
@@ -108,7 +108,10 @@ test_that("the copy of a source has no name and is closed however the call ends"
       during <<- list(open = files_open_in(storage$dir), named = named)
       ending()
     })
-    tryCatch(ellboost(y ~ x, source, storage = storage), error = identity, interrupt = identity)
+    tryCatch(
+      ellboost(y ~ x, source, storage = storage, rounds = 100),
+      error = identity, interrupt = identity
+    )
     expect_length(during$open, 1)
     expect_identical(during$named, character())
     expect_length(files_open_in(storage$dir), 0)

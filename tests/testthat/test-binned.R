@@ -49,12 +49,14 @@ test_that("`ref` lends its offset", {
   formula <- y ~ x + offset(e - mean(e))
   binned <- ell_data(formula, table)
   other <- table[1:10, ]
-  expect_close(ellboost(ell_data(formula, other, ref = binned))$intercept, 50.5 - 5.5)
-  expect_close(ellboost(ell_data(y ~ x, other, ref = binned))$intercept, 50.5 - 5.5)
+  expect_close(ellboost(ell_data(formula, other, ref = binned), rounds = 100)$intercept, 50.5 - 5.5)
+  expect_close(ellboost(ell_data(y ~ x, other, ref = binned), rounds = 100)$intercept, 50.5 - 5.5)
   expect_refusal(ell_data(y ~ x + offset(e), other, ref = binned), "Unused `offset`")
 
   binned <- ell_data(table["x"], table$y, offset = table$e)
-  expect_close(ellboost(ell_data(y ~ x + offset(e), other, ref = binned))$intercept, -5.5)
+  expect_close(
+    ellboost(ell_data(y ~ x + offset(e), other, ref = binned), rounds = 100)$intercept, -5.5
+  )
   expect_refusal(ell_data(y ~ x, other, ref = binned), "`offset` is needed")
 })
 

@@ -45,14 +45,16 @@ test_that("durations are converted to the units of training", {
 
   batches <- cut_rows(table, 50)
   units(batches[[2]]$x) <- "mins"
-  expect_same_fit(ellboost(y ~ x, source_of(batches)), ellboost(y ~ x, table))
+  expect_same_fit(
+    ellboost(y ~ x, source_of(batches), rounds = 100), ellboost(y ~ x, table, rounds = 100)
+  )
 })
 
 test_that("POSIXlt is a date-time, in any time zone", {
   table <- two_groups(as.POSIXct("2024-05-01 12:00:00", tz = "UTC") + c(0, 30))
   broken_down <- table
   broken_down$x <- as.POSIXlt(table$x)
-  expect_same_fit(ellboost(y ~ x, broken_down), ellboost(y ~ x, table))
+  expect_same_fit(ellboost(y ~ x, broken_down, rounds = 100), ellboost(y ~ x, table, rounds = 100))
   broken_down$x <- as.POSIXlt(table$x, tz = "Asia/Tokyo")
   expect_means(table, newdata = broken_down)
 })
@@ -163,7 +165,7 @@ test_that("awkward names make an exact round trip", {
     expect_close(predict(fit, rev(table)), table$y)
   }
   expect_refusal(predict(fit, table[-(6:7)]), "Columns `{stop()}`, `100%s` are absent")
-  expect_identical(ellboost(y ~ `a b` + a_b, table)$schema$name, c("a b", "a_b"))
+  expect_identical(ellboost(y ~ `a b` + a_b, table, rounds = 100)$schema$name, c("a b", "a_b"))
 })
 
 test_that("a matrix matches by name if it can, and otherwise by position", {
@@ -186,7 +188,7 @@ test_that("a matrix within a data frame gives a feature for each column", {
   table <- two_groups()
   table$x <- cbind(noise = 1, signal = table$x)
   expect_means(table)
-  fit <- ellboost(y ~ x, table)
+  fit <- ellboost(y ~ x, table, rounds = 100)
   expect_identical(fit$schema$name, c("x.noise", "x.signal"))
   table$x <- table$x[, 2:1]
   expect_refusal(predict(fit, table), "must keep its columns and their order")
@@ -224,7 +226,7 @@ test_that("a data.table or a tibble gives the same model and is left untouched",
 
 test_that("a model does not share its names with a data.table", {
   given <- data.table::data.table(a = 1:4, b = 4:1)
-  fit <- ellboost(given, 1:4)
+  fit <- ellboost(given, 1:4, rounds = 100)
   data.table::setnames(given, "a", "renamed")
   expect_identical(fit$schema$name, c("a", "b"))
   expect_identical(fit$terms$labels, c("a", "b"))

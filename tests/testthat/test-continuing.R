@@ -55,7 +55,9 @@ test_that("on other data the new trees fit what the model has left", {
 
 test_that("a model that stopped early goes on from its best round", {
   rest <- quakes[-(1:300), ]
-  fit <- ellboost(mag ~ ., quakes[1:300, ], learning_rate = 0.5, valid = rest, early_stop = 3)
+  fit <- ellboost(
+    mag ~ ., quakes[1:300, ], learning_rate = 0.5, valid = rest, early_stop = 3, rounds = 10000
+  )
   at_once <- ellboost(mag ~ ., quakes[1:300, ], learning_rate = 0.5, rounds = fit$best_round + 1)
   expect_identical(trees_of(update(fit, quakes[1:300, ], rounds = 1)), trees_of(at_once))
 })

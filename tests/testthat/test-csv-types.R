@@ -42,7 +42,8 @@ test_that("an outcome's type is settled like a feature's", {
   expect_same_fit(fit, fit_small(table))
   binned <- ell_data(y ~ x, ell_csv(local_csv(table[1:4, ])), ref = fit)
   expected <- ell_data(y ~ x, table[1:4, ], ref = fit)
-  expect_same_fit(ellboost(binned, min_child_weight = 0), ellboost(expected, min_child_weight = 0))
+  fit_all <- function(data) ellboost(data, min_child_weight = 0, rounds = 100)
+  expect_same_fit(fit_all(binned), fit_all(expected))
 })
 
 test_that("many late changes of type cost one new start, and `types` saves it", {

@@ -56,7 +56,9 @@ test_that("the choice suits the table", {
 })
 
 test_that("what is given is kept, even at its usual value", {
-  given <- list(learning_rate = 0.3, max_depth = 6L, lambda = 1, min_child_weight = 1, subsample = 1)
+  given <- list(
+    learning_rate = 0.3, max_depth = 6L, lambda = 1, min_child_weight = 1, subsample = 1
+  )
   control <- ell_control(colsample_node = 1)
   fit <- do.call(chosen_fit, c(list(Species ~ ., iris, control = control), given))
   expect_identical(fit$settings[names(given)], given)
@@ -74,7 +76,8 @@ expect_one_choice <- function(device, places) {
   fit <- chosen_fit(y ~ ., d, threads = 1, device = "cpu")
   for (where in places) {
     storage <- ell_storage(where, page_rows = 64)
-    other <- chosen_fit(y ~ ., source_of(cut_rows(d, 40), FALSE), storage = storage, device = device)
+    source <- source_of(cut_rows(d, 40), FALSE)
+    other <- chosen_fit(y ~ ., source, storage = storage, device = device)
     expect_same_fit(other, fit)
     expect_identical(other$chosen, fit$chosen)
   }
@@ -130,9 +133,11 @@ test_that("the scale of the weights does not matter, and offsets count", {
   d <- curved()
   plain <- predict(chosen_fit(y ~ ., d), d)
   for (weight in c(1e-4, 500)) {
-    expect_equal(predict(chosen_fit(y ~ ., d, weights = rep(weight, 200)), d), plain, tolerance = 0.05)
+    fit <- chosen_fit(y ~ ., d, weights = rep(weight, 200))
+    expect_equal(predict(fit, d), plain, tolerance = 0.05)
   }
-  expect_equal(predict(chosen_fit(I(y + 9 * c) ~ a + b + c + offset(9 * c), d), d), plain + 9 * d$c, tolerance = 0.05)
+  fit <- chosen_fit(I(y + 9 * c) ~ a + b + c + offset(9 * c), d)
+  expect_equal(predict(fit, d), plain + 9 * d$c, tolerance = 0.05)
 })
 
 test_that("groups are held out whole", {
@@ -146,14 +151,16 @@ test_that("groups are held out whole", {
 test_that("each family is judged by its own metric, in its direction", {
   d <- curved(120)
   families <- list(
-    "poisson", "gamma", ell_tweedie(1.5), "absolute", "huber", ell_quantile(c(0.2, 0.8)), ell_expectile(0.7)
+    "poisson", "gamma", ell_tweedie(1.5), "absolute", "huber", ell_quantile(c(0.2, 0.8)),
+    ell_expectile(0.7)
   )
-  fits <- lapply(families, function(family) chosen_fit(exp(y) ~ ., d, family = family, max_depth = 2))
-  fits$labels <- chosen_fit(cbind(y > 0, y > 1) ~ ., d, max_depth = 2)
-  fits$rank <- chosen_fit(I(floor(pmax(y + 1, 0))) ~ ., d, family = "rank", group = rep(1:15, 8), max_depth = 2)
+  shallow <- function(formula, ...) chosen_fit(formula, d, max_depth = 2, ...)
+  fits <- lapply(families, function(family) shallow(exp(y) ~ ., family = family))
+  fits$labels <- shallow(cbind(y > 0, y > 1) ~ .)
+  fits$rank <- shallow(I(floor(pmax(y + 1, 0))) ~ ., family = "rank", group = rep(1:15, 8))
   skip_if_not_installed("survival")
   for (family in c("cox", "aft")) {
-    fits[[family]] <- chosen_fit(survival::Surv(exp(y), c < 0.7) ~ a + b, d, family = family, max_depth = 2)
+    fits[[family]] <- shallow(survival::Surv(exp(y), c < 0.7) ~ a + b, family = family)
   }
   for (fit in fits) {
     expect_identical(fit$chosen$by, "5-fold cross-validation")
@@ -165,7 +172,10 @@ test_that("a loss written in R is judged by its derivatives", {
   d <- curved()
   squares <- ell_loss(function(y, link) list(gradient = link - d$y, hessian = 1))
   fit <- function(family) {
-    chosen_fit(y ~ ., d, family = family, max_depth = 2, learning_rate = 0.3, lambda = 1, min_child_weight = 1)
+    chosen_fit(
+      y ~ ., d,
+      family = family, max_depth = 2, learning_rate = 0.3, lambda = 1, min_child_weight = 1
+    )
   }
   expect_equal(fit(squares)$settings$rounds, fit("gaussian")$settings$rounds, tolerance = 0.2)
   expect_refusal(fit(ell_loss(function(y, link) stop("broken"))), "broken")

@@ -89,7 +89,9 @@ test_that("a child forked after CUDA has started gets an error, and the parent k
   skip_without_gpu()
   binned <- ell_data(y ~ x, two_groups(), device = "cuda")
   child <- parallel::mcparallel({
-    message <- tryCatch(ellboost(binned, device = "cpu"), ellboost_error = conditionMessage)
+    message <- tryCatch(
+      ellboost(binned, device = "cpu", rounds = 100), ellboost_error = conditionMessage
+    )
     ell_free(binned)
     message
   })

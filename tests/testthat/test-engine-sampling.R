@@ -156,7 +156,7 @@ test_that("sampling settings that are bad or have no effect are refused", {
       expect_refusal(do.call(ell_control, arguments), paste0("`", name, "` must be"))
     }
   }
-  fit <- function(...) sampled_fit(additive_table(20, 2), control = list(...))
+  fit <- function(...) sampled_fit(additive_table(20, 2), rounds = 100, control = list(...))
   expect_refusal(fit(sampling = "gradient"), "no effect unless `subsample`")
   expect_refusal(fit(column_weights = 1:2), "`column_weights` has no effect")
   expect_refusal(fit(column_weights = 0:2), "has 3 values and no names, but the data has 2")

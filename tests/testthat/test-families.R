@@ -97,7 +97,9 @@ test_that("the intercept is found beside a huge offset, and for no counts at all
     fit <- ellboost(table["x"], table$y, offset = rep(2000, 100), family = family, rounds = 1)
     expect_equal(fit$intercept, log(6) - 2000)
   }
-  fit <- ellboost(y ~ x, two_groups(y = c(0, 0)), family = "poisson", min_child_weight = 0)
+  fit <- ellboost(
+    y ~ x, two_groups(y = c(0, 0)), family = "poisson", min_child_weight = 0, rounds = 100
+  )
   expect_true(all(predict(fit, table) < 0.005))
 })
 

@@ -3,12 +3,12 @@ features_of <- function(...) ell_data(...)$schema$name
 abcy <- data.frame(a = 1:4, b = c(2, 1, 4, 3), c = c(1, 1, 2, 2), y = c(1, 2, 4, 8))
 
 test_that("the formula and the data can come in any order", {
-  expected <- ellboost(y ~ ., abcy)
-  expect_same_fit(ellboost(data = abcy, formula = y ~ .), expected)
-  expect_same_fit(ellboost(abcy, formula = y ~ .), expected)
-  expect_same_fit(abcy |> ellboost(y ~ ., data = _), expected)
-  expect_same_fit(ellboost(ell_data(data = abcy, formula = y ~ .)), expected)
-  expect_same_fit(ellboost(y = abcy$y, x = abcy[1:3]), expected)
+  expected <- ellboost(y ~ ., abcy, rounds = 100)
+  expect_same_fit(ellboost(data = abcy, formula = y ~ ., rounds = 100), expected)
+  expect_same_fit(ellboost(abcy, formula = y ~ ., rounds = 100), expected)
+  expect_same_fit(abcy |> ellboost(y ~ ., data = _, rounds = 100), expected)
+  expect_same_fit(ellboost(ell_data(data = abcy, formula = y ~ .), rounds = 100), expected)
+  expect_same_fit(ellboost(y = abcy$y, x = abcy[1:3], rounds = 100), expected)
   expect_refusal(ellboost(abcy, y ~ .), "Put the formula first")
 })
 
@@ -62,7 +62,7 @@ test_that("a dot leaves out the outcome however it is reached", {
   expect_identical(features_of(d[["y"]] ~ ., d[1:3]), c("a", "b", "c"))
   expect_identical(features_of(d[["y"]] ~ ., cbind(d, twin = d$y)), c("a", "b", "c", "twin"))
   expect_identical(features_of(rev(copy + 1) ~ ., d[1:3]), c("a", "b", "c"))
-  expect_same_fit(ellboost(d[["y"]] ~ ., d), ellboost(y ~ ., d))
+  expect_same_fit(ellboost(d[["y"]] ~ ., d, rounds = 100), ellboost(y ~ ., d, rounds = 100))
   expect_refusal(ellboost(d[["y"]] ~ ., source_of(list(d))), "does not come from a column")
 })
 
@@ -142,34 +142,37 @@ test_that("faulty formulas are refused", {
 })
 
 test_that("variables outside the data are found where the formula was made", {
-  expected <- ellboost(y ~ a + log(b), abcy)
+  expected <- ellboost(y ~ a + log(b), abcy, rounds = 100)
   formula <- with(abcy, y ~ a + log(b))
-  expect_same_fit(ellboost(formula), expected)
-  expect_same_fit(ellboost(formula, abcy["a"]), expected)
-  fit <- ellboost(formula, as.matrix(abcy[c("y", "b")]))
+  expect_same_fit(ellboost(formula, rounds = 100), expected)
+  expect_same_fit(ellboost(formula, abcy["a"], rounds = 100), expected)
+  fit <- ellboost(formula, as.matrix(abcy[c("y", "b")]), rounds = 100)
   expect_identical(predict(fit, abcy), predict(expected, abcy))
   expect_refusal(predict(fit, abcy["b"]), "Column `a` is absent")
   expect_refusal(ellboost(formula, source_of(list(abcy[c("y", "b")]))), "Column `a` is absent")
 })
 
 test_that("weights are found in the data, then with the caller, then with the formula", {
-  expected <- ellboost(abcy["b"], abcy$y, weights = abcy$a)
+  expected <- ellboost(abcy["b"], abcy$y, weights = abcy$a, rounds = 100)
   a <- rep(100, 4)
-  expect_same_fit(ellboost(y ~ b, abcy, weights = a), expected)
-  wrapper <- function(formula, own) ellboost(formula, abcy, weights = own)
+  expect_same_fit(ellboost(y ~ b, abcy, weights = a, rounds = 100), expected)
+  wrapper <- function(formula, own) ellboost(formula, abcy, weights = own, rounds = 100)
   expect_same_fit(wrapper(y ~ b, 1:4), expected)
-  expect_same_fit(wrapper(y ~ b, NULL), ellboost(y ~ b, abcy))
-  expect_same_fit(ellboost(with(list(far = 1:4), y ~ b), abcy, weights = far), expected)
+  expect_same_fit(wrapper(y ~ b, NULL), ellboost(y ~ b, abcy, rounds = 100))
+  expect_same_fit(
+    ellboost(with(list(far = 1:4), y ~ b), abcy, weights = far, rounds = 100), expected
+  )
   expect_refusal(ellboost(y ~ b, abcy, weights = nowhere), "Cannot use `weights`")
 })
 
 test_that("the outcome and the weights can be anything in memory, but not on a source", {
-  expected <- ellboost(abcy["b"], cumsum(abcy$y), weights = 4:1)
-  expect_same_fit(ellboost(cumsum(y) ~ b, abcy, weights = rev(a)), expected)
+  expected <- ellboost(abcy["b"], cumsum(abcy$y), weights = 4:1, rounds = 100)
+  expect_same_fit(ellboost(cumsum(y) ~ b, abcy, weights = rev(a), rounds = 100), expected)
 
   source <- source_of(cut_rows(abcy, 3))
   expect_same_fit(
-    ellboost(log(y) ~ b, source, weights = 2 * a), ellboost(log(y) ~ b, abcy, weights = 2 * a)
+    ellboost(log(y) ~ b, source, weights = 2 * a, rounds = 100),
+    ellboost(log(y) ~ b, abcy, weights = 2 * a, rounds = 100)
   )
   expect_refusal(ellboost(cumsum(y) ~ b, source), "`cumsum` is not known to work row by row")
   expect_refusal(ellboost(y ~ b, source, weights = a / sum(a)), "depends on all the rows")

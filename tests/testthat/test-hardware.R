@@ -53,10 +53,10 @@ test_that("storage on a GPU needs one", {
 test_that("long work shows progress, and short work is quiet", {
   source <- source_of(cut_rows(two_groups(), 50))
   withr::local_options(ellboost.progress = TRUE, cli.progress_show_after = 60)
-  expect_silent(ellboost(y ~ x, source))
+  expect_silent(ellboost(y ~ x, source, rounds = 100))
 
   withr::local_options(cli.progress_show_after = 0)
-  shown <- capture_messages(predict(ellboost(y ~ x, source), source))
+  shown <- capture_messages(predict(ellboost(y ~ x, source, rounds = 100), source))
   for (task in c("Sketching", "Binning", "Training", "Predicting")) {
     expect_match(shown, task, all = FALSE)
   }

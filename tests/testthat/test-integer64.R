@@ -35,9 +35,9 @@ test_that("the model does not depend on the batches, or on the type of small val
   }
 
   small <- one_group_each(c(-2^53, -3, 0, 4, 2^53))
-  expected <- ellboost(y ~ x, small)
+  expected <- ellboost(y ~ x, small, rounds = 100)
   small$x <- big("-9007199254740992", "-3", "0", "4", "9007199254740992")[small$y / 10]
-  expect_same_fit(ellboost(y ~ x, small), expected)
+  expect_same_fit(ellboost(y ~ x, small, rounds = 100), expected)
 })
 
 test_that("a large value in a row of weight zero changes nothing", {
@@ -109,7 +109,7 @@ test_that("terms treat small values as doubles, and do not round large ones unas
   formulas <- c(y ~ abs(x), y ~ ifelse(x > 0, x, 0), y ~ I(x * 1), y ~ I(x + 0.5), y ~ trimws(x))
   for (formula in formulas) expect_refusal(ellboost(formula, large), "would round integer64")
   expect_close(predict(fit_means(ellboost, y ~ I(x %% 2), large), large), large$y)
-  expect_silent(ellboost(y ~ abs(as.double(x)) + log(x), large))
+  expect_silent(ellboost(y ~ abs(as.double(x)) + log(x), large, rounds = 100))
 })
 
 test_that("outcomes and weights treat small values as doubles, in memory and from a source", {
@@ -124,12 +124,17 @@ test_that("outcomes and weights treat small values as doubles, in memory and fro
     expect_same_fit(fit(d), fit(doubles))
     expect_same_fit(fit(source_of(cut_rows(d, 7))), fit(doubles))
   }
-  expect_same_fit(ellboost(rev(d$v + 0.5) ~ a, d), ellboost(rev(v + 0.5) ~ a, doubles))
+  expect_same_fit(
+    ellboost(rev(d$v + 0.5) ~ a, d, rounds = 100), ellboost(rev(v + 0.5) ~ a, doubles, rounds = 100)
+  )
 })
 
 test_that("an outcome in memory may hold large values", {
   d <- data.frame(x = rep(1:2, each = 10), v = big("1700000000000000000") + rep(1:2, each = 10))
-  expect_same_fit(ellboost(I(abs(v) * 2 - min(v) * 2) ~ x, d), ellboost(I(2 * x - 2) ~ x, d))
+  expect_same_fit(
+    ellboost(I(abs(v) * 2 - min(v) * 2) ~ x, d, rounds = 100),
+    ellboost(I(2 * x - 2) ~ x, d, rounds = 100)
+  )
 })
 
 test_that("operators are exact in each row, whichever rows come with it", {
@@ -142,7 +147,9 @@ test_that("operators are exact in each row, whichever rows come with it", {
   expect_identical(value(v %/% 10), c("-1", "0", "170000000000000000", "-170000000000000001"))
   expect_identical(value(v %% k), c("1", "-1", "1", "8"))
   for (formula in c(y ~ I(v %% 2), y ~ I(v %/% -3), y ~ I(v %% k), y ~ I(v > k), y ~ I(v < Inf))) {
-    expect_same_fit(ellboost(formula, source_of(cut_rows(d, 2))), ellboost(formula, d))
+    expect_same_fit(
+      ellboost(formula, source_of(cut_rows(d, 2)), rounds = 100), ellboost(formula, d, rounds = 100)
+    )
   }
 })
 

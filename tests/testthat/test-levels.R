@@ -47,7 +47,7 @@ test_that("codes follow UTF-8 bytes, for factors and text in any encoding", {
 
 test_that("text without a declared encoding keeps its bytes in the C locale", {
   table <- two_groups(c("a", rawToChar(as.raw(c(0xc3, 0xa9)))))
-  fit <- withr::with_locale(c(LC_CTYPE = "C"), ellboost(y ~ x, table))
+  fit <- withr::with_locale(c(LC_CTYPE = "C"), ellboost(y ~ x, table, rounds = 100))
   expect_identical(fit$schema$levels[[1]], c("a", "\u00e9"))
 })
 
@@ -98,7 +98,10 @@ test_that("the order of levels is merged across batches", {
   table <- three_levels(ordered(c("low", "mid", "high"), c("low", "mid", "high")))
   rows <- list(c(1:15, 61:75), c(31:45, 76:90), c(16:30, 46:60))
   batches <- lapply(rows, function(i) droplevels(table[i, ]))
-  expect_same_fit(ellboost(y ~ x, source_of(batches)), ellboost(y ~ x, table[unlist(rows), ]))
+  expect_same_fit(
+    ellboost(y ~ x, source_of(batches), rounds = 100),
+    ellboost(y ~ x, table[unlist(rows), ], rounds = 100)
+  )
 
   batches[[3]]$x <- ordered(batches[[3]]$x, c("high", "mid", "low"))
   expect_refusal(ellboost(y ~ x, source_of(batches)), "order of the levels of column `x`")

@@ -17,7 +17,7 @@ test_that("predictions have a row for each row, in the shape of their type", {
 })
 
 test_that("a faulty request for predictions is refused", {
-  fit <- ellboost(y ~ x, two_groups())
+  fit <- ellboost(y ~ x, two_groups(), rounds = 100)
   expect_refusal(predict(fit), "`newdata` is needed")
   expect_refusal(predict(fit, 1:2), "`newdata` must be a data frame")
   expect_refusal(predict(fit, data.frame(z = double())), "Column `x` is absent")
@@ -57,7 +57,7 @@ test_that("the seed is one draw from R's generator", {
   withr::local_seed(1)
   draws <- sample.int(.Machine$integer.max, 2, replace = TRUE)
   withr::local_seed(1)
-  expect_identical(replicate(2, ellboost(y ~ x, two_groups())$seed), draws)
+  expect_identical(replicate(2, ellboost(y ~ x, two_groups(), rounds = 100)$seed), draws)
 })
 
 test_that("a damaged model is an error", {
@@ -132,7 +132,7 @@ test_that("ell_cuts() lists the cuts of a model or of binned data", {
     feature = c("x", "x", "o"), cut = c(1.5, 3, 3), level = c(NA, NA, "b")
   )
   expect_equal(ell_cuts(ell_data(y ~ ., table)), expected)
-  expect_equal(ell_cuts(ellboost(y ~ ., table)), expected)
+  expect_equal(ell_cuts(ellboost(y ~ ., table, rounds = 100)), expected)
   expect_identical(dim(ell_cuts(ell_data(y ~ f, table))), c(0L, 3L))
   expect_refusal(ell_cuts(table), "`x` must be a model")
 })

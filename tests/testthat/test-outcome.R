@@ -31,7 +31,8 @@ test_that("a family can be named or be one of R's", {
   }
   expect_identical(predict(fit, data.frame(x = 1:2), "class"), factor(0:1))
   expect_same_fit(
-    ellboost(y ~ x, two_groups(y = c(FALSE, TRUE)), family = gaussian()), ellboost(y ~ x, table)
+    ellboost(y ~ x, two_groups(y = c(FALSE, TRUE)), family = gaussian(), rounds = 100),
+    ellboost(y ~ x, table, rounds = 100)
   )
   expect_refusal(ellboost(y ~ x, table, family = binomial("probit")), "probit link")
   expect_refusal(ellboost(y ~ x, table, family = Gamma()), "cannot be Gamma with the inverse")

@@ -185,7 +185,10 @@ test_that("damaged outputs are an error", {
 test_that("an outcome that diverges is an error", {
   for (control in list(ell_control(), vector_leaves)) {
     expect_refusal(
-      ellboost(cbind(0 * y, y) ~ x, two_groups(), learning_rate = 1e3, control = control),
+      ellboost(
+        cbind(0 * y, y) ~ x, two_groups(),
+        rounds = 100, learning_rate = 1e3, control = control
+      ),
       "diverged"
     )
   }

@@ -34,7 +34,7 @@ test_that("a source prints whether it can be read", {
   expect_match(printed(source_of(list())), "can rewind")
   source <- source_of(list(two_groups()), rewinds = FALSE)
   expect_match(printed(source), "can be read once")
-  ellboost(y ~ x, source)
+  ellboost(y ~ x, source, rounds = 100)
   expect_match(printed(source), "has been read")
 })
 

@@ -170,7 +170,7 @@ test_that("sparse columns are matched by name, or else by position", {
   expect_refusal(predict(fit, as_sparse(x[, -2])), "`x2` is absent")
   expect_refusal(predict(fit, as_sparse(unname(x[, -2]))), "matched by position")
   expect_refusal(ellboost(y ~ ., as_sparse(unname(x))), "needs column names")
-  by_level <- ellboost(y ~ x, three_levels())
+  by_level <- ellboost(y ~ x, three_levels(), rounds = 100)
   expect_refusal(predict(by_level, as_sparse(cbind(x = 1))), "`x` is numeric")
 })
 

@@ -9,7 +9,8 @@ test_that("a schedule shrinks each round by its own rate", {
   expect_close(range(predict(fit, two_groups())), 5 + c(-5, 5) * (1 - prod(1 - rates)))
   expect_output(print(fit), "learning rate 0.5 to 0.25")
   expect_refusal(ellboost(y ~ x, two_groups(), rounds = 2, learning_rate = rates), "each round")
-  expect_refusal(ellboost(y ~ x, two_groups(), learning_rate = function(i) 5 - i), "above 0")
+  falling <- function(i) 5 - i
+  expect_refusal(ellboost(y ~ x, two_groups(), rounds = 100, learning_rate = falling), "above 0")
 })
 
 expect_steering_alike <- function(device, ...) {
@@ -70,7 +71,10 @@ test_that("a forest is the mean of trees on different samples", {
   expect_identical(unique(nodes$round), 1L)
   expect_close(nodes$value[nodes$node == 3], rep(5 / 20, 20))
   expect_gt(length(unique(nodes$cover[nodes$node == 1])), 5)
-  expect_refusal(ellboost(y ~ x, two_groups(), control = forest), "would all be alike")
+  expect_refusal(
+    ellboost(y ~ x, two_groups(), rounds = 100, control = forest),
+    "would all be alike"
+  )
 })
 
 test_that("a loss in R gives the model of the family that it imitates", {

@@ -60,7 +60,7 @@ test_that("terms that depend on the data are frozen in memory and refused on a s
 })
 
 test_that("a matrix term gives several features, and takes a lone missing value", {
-  fit <- ellboost(y ~ poly(a, 2) + splines::ns(a, 2) + scale(n), term_table())
+  fit <- ellboost(y ~ poly(a, 2) + splines::ns(a, 2) + scale(n), term_table(), rounds = 100)
   expect_identical(
     fit$schema$name,
     c("poly(a, 2).1", "poly(a, 2).2", "splines::ns(a, 2).1", "splines::ns(a, 2).2", "scale(n)")
@@ -113,7 +113,7 @@ test_that("a function that only shares a known name is refused", {
 
 test_that("the columns that a term reads keep their types and units", {
   times <- two_groups(as.POSIXct("2024-05-01", tz = "UTC") + c(0, 86400))
-  fit <- ellboost(y ~ as.numeric(x), times)
+  fit <- ellboost(y ~ as.numeric(x), times, rounds = 100)
   expect_refusal(predict(fit, data.frame(x = Sys.Date())), "Column `x` is a date")
 
   fit <- fit_means(ellboost, y ~ as.numeric(x), two_groups(as.difftime(c(1, 3), units = "hours")))
@@ -136,7 +136,7 @@ test_that("terms read integer64 as numbers", {
 
 test_that("a complaint from a term names it", {
   expect_warning(
-    ellboost(y ~ log(x), two_groups(c(-1, 1))), "In `log\\(x\\)`",
+    ellboost(y ~ log(x), two_groups(c(-1, 1)), rounds = 100), "In `log\\(x\\)`",
     class = "ellboost_warning"
   )
   text <- source_of(list(two_groups(c("a", "b"))))
@@ -161,7 +161,9 @@ test_that("a term gives a row the same value when the row is alone", {
 
 test_that("numbers become the same text in any session", {
   table <- two_groups(c(100000L, 250000L))
-  expect_identical(ellboost(y ~ substr(x, 1, 2), table)$schema$levels[[1]], c("10", "25"))
+  expect_identical(
+    ellboost(y ~ substr(x, 1, 2), table, rounds = 100)$schema$levels[[1]], c("10", "25")
+  )
   declared <- fit_means(ellboost, y ~ factor(x, levels = c("100000", "250000")), table)
   expect_identical(declared$schema$levels[[1]], c("100000", "250000"))
 

@@ -52,7 +52,9 @@ test_that("a share of the rows is trained on as if it had no weight", {
 })
 
 test_that("early stopping finds the best round of the named set, and predictions use it", {
-  stopped <- function(...) ellboost(mag ~ ., train, learning_rate = 0.5, ...)
+  stopped <- function(..., rounds = 10000) {
+    ellboost(mag ~ ., train, rounds = rounds, learning_rate = 0.5, ...)
+  }
   fit <- stopped(valid = list(a = train, b = test), metric = "rmse", early_stop = c(b = 5))
   values <- fit$log$value[fit$log$set == "b"]
   expect_identical(fit$best_round, which.min(values))
@@ -127,7 +129,10 @@ test_that("a GPU's validation margins are the predictions, and its log is the CP
     expect_margins_predicted("cuda", storage = ell_storage(where, page_rows = 333))
   }
   log_on <- function(device) {
-    ellboost(mag ~ ., train, learning_rate = 0.5, valid = test, early_stop = 3, device = device)$log
+    ellboost(
+      mag ~ ., train,
+      rounds = 10000, learning_rate = 0.5, valid = test, early_stop = 3, device = device
+    )$log
   }
   expect_identical(log_on("cuda"), log_on("cpu"))
 })
