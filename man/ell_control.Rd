@@ -91,9 +91,10 @@ factors and text, where a level with few rows would otherwise be fitted to its n
 }
 \examples{
 cautious <- ell_control(level_smoothing = 50)
-ellboost(weight ~ feed, data = chickwts, control = cautious, threads = 2)
+ellboost(weight ~ feed, data = chickwts, rounds = 100, control = cautious, threads = 2)
 
-ellboost(Species ~ ., data = iris, control = ell_control(vector_leaves = TRUE), threads = 2)
+shared <- ell_control(vector_leaves = TRUE)
+ellboost(Species ~ ., data = iris, rounds = 100, control = shared, threads = 2)
 
 # A random forest
 ellboost(
@@ -104,5 +105,5 @@ ellboost(
 
 # Heavier cars never get more miles to the gallon, and only weight and power interact
 shaped <- ell_control(monotone = c(wt = -1), interactions = list(c("wt", "hp")))
-ellboost(mpg ~ ., data = mtcars, control = shaped, threads = 2)
+ellboost(mpg ~ ., data = mtcars, rounds = 100, control = shaped, threads = 2)
 }

@@ -107,7 +107,7 @@ They do not survive \code{\link[=saveRDS]{saveRDS()}}: use \code{\link[=ell_save
 binned <- ell_data(mag ~ ., data = quakes[1:800, ], threads = 2)
 binned
 for (depth in c(1, 3, 6)) {
-  fit <- ellboost(binned, max_depth = depth, threads = 2)
+  fit <- ellboost(binned, rounds = 100, max_depth = depth, threads = 2)
   error <- predict(fit, quakes[801:1000, ], threads = 2) - quakes$mag[801:1000]
   cat("depth", depth, "RMSE", sqrt(mean(error^2)), "\n")
 }

@@ -85,12 +85,13 @@ for logicals and for two levels, multinomial for more, and multilabel for severa
 logicals. A binomial model gives the probability of the second level, or of 1 if the outcome is
 numeric. A factor keeps the order of its levels, and text is sorted by its UTF-8 bytes.}
 
-\item{rounds}{The number of boosting rounds. \code{NULL} means 100, or up to 10,000 with \code{early_stop}.
-A round grows one tree, or one for each output: a class of a multinomial model, or one of
-several outcomes.}
+\item{rounds}{The number of boosting rounds. \code{NULL} lets the package choose it, along with other
+settings that are not given: see the section on defaults. A round grows one tree, or one for
+each output: a class of a multinomial model, or one of several outcomes.}
 
-\item{learning_rate}{The factor by which each tree is shrunk; \code{NULL} means 0.1. For a schedule,
-one for each round, or a function of the round's number.}
+\item{learning_rate}{The factor by which each tree is shrunk. \code{NULL} means 0.1 if \code{rounds} is
+given, and otherwise lets the package choose. For a schedule, one for each round, or a function
+of the round's number.}
 
 \item{max_depth}{The most splits from a root to a leaf, up to 1,024. With a finite \code{max_leaves}
 it can be \code{Inf}; a tree that then reaches a depth of 1,024 is an error.}
@@ -145,6 +146,38 @@ Trains a model for regression or classification, on a GPU or on CPUs, from data 
 from a source of batches. The same rows in the same order give \code{identical()} trees on every
 device, for any number of threads, batch size and storage.
 }
+\section{Defaults}{
+
+With \code{rounds} given, nothing is tuned, and the other settings default to the values in the usage.
+With \code{rounds = NULL}, the package chooses those of these that are not given:
+\itemize{
+\item \code{rounds}, \code{learning_rate} and \code{max_depth}, by trials. A trial grows trees of one depth until
+the family's metric on held-out rows stops improving, and neighbouring depths among 1, 2, 4, 6,
+8 and 10 are tried while that helps. The model is then trained on every row, at the best depth
+and a lower rate. If the trials show nothing to learn, it gets one round.
+\item \code{lambda} and \code{min_child_weight}, from the family, the median weight and the rarest class.
+\item \code{subsample}, as 0.75; and \code{colsample_node}, as 0.3 unless some share of the columns is given.
+}
+
+The trials use five-fold cross-validation, with fewer of the folds as the rows grow, down to one
+from 12,500 rows. Classes keep their proportions, and a \code{group} stays whole: give one if rows
+are related, or the model will be too bold for new groups. Above a million rows only depth 8 is
+tried. Below 10 rows or groups, above 20 million rows, or if a fold cannot be trained on, there
+are no trials and the table's size decides. A loss from \code{\link[=ell_loss]{ell_loss()}} is judged by its
+derivatives.
+
+With \code{valid} and \code{early_stop}, that set and its first metric judge the trials and end the
+training, within 10,000 rounds; no other rows are held out. Without \code{early_stop}, \code{valid} judges
+nothing. A schedule of rates allows as many rounds as it has rates above zero. Callbacks and
+checkpoints see only the final training, and a fit that resumes repeats the trials.
+
+The choice follows \code{\link[=set.seed]{set.seed()}}, and is the same for every device, number of threads and storage.
+It takes several times as long as the final training, and holding rows out takes about 50 bytes
+a row in R's memory. \code{print()} shows it. The model's \code{settings}, given after the same seed, train
+the same trees, and its \code{chosen} has the names of the chosen \code{settings}, what they were chosen
+\code{by}, and a table of the \code{trials}.
+}
+
 \section{Columns}{
 
 Features are read where they lie, with no copy of the table and no dummy variables. They can be
@@ -224,6 +257,9 @@ A set takes about 24 bytes a row beside its bins, within the limits of \code{sto
 }
 
 \examples{
+# The package chooses the settings
+ellboost(mpg ~ ., data = mtcars, threads = 2)
+
 # Regression, with missing values among the features
 ozone <- airquality[!is.na(airquality$Ozone), ]
 fit <- ellboost(log(Ozone) ~ . - Day, data = ozone, rounds = 50, max_depth = 3, threads = 2)
@@ -238,7 +274,7 @@ predict(fit, x[c(1, 51, 101), ], threads = 2)
 # Two outcomes, in trees of eight leaves that each see half the rows
 fit <- ellboost(
   cbind(mpg, qsec) ~ ., data = mtcars,
-  max_leaves = 8, max_depth = Inf, subsample = 0.5, threads = 2
+  rounds = 100, max_leaves = 8, max_depth = Inf, subsample = 0.5, threads = 2
 )
 predict(fit, head(mtcars), threads = 2)
 }
