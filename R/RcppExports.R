@@ -85,6 +85,10 @@ engine_draws <- function(seed, count) {
     .Call(`_ellboost_engine_draws`, seed, count)
 }
 
+engine_count_positive <- function(weights) {
+    .Call(`_ellboost_engine_count_positive`, weights)
+}
+
 engine_first_rows <- function(data) {
     .Call(`_ellboost_engine_first_rows`, data)
 }

@@ -59,7 +59,7 @@ survey_stream <- function(stream, max_bin, storage, run) {
     )
     rows <<- rows + features$rows
     weighted_rows <<- weighted_rows +
-      if (is.null(batch$weights)) features$rows else sum(batch$weights > 0)
+      if (is.null(batch$weights)) features$rows else engine_count_positive(batch$weights)
   })
 
   is_label <- is_label_type(schema$type)

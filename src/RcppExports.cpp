@@ -253,6 +253,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_count_positive
+double engine_count_positive(const Rcpp::NumericVector& weights);
+RcppExport SEXP _ellboost_engine_count_positive(SEXP weightsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_count_positive(weights));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_first_rows
 Rcpp::NumericMatrix engine_first_rows(SEXP data);
 RcppExport SEXP _ellboost_engine_first_rows(SEXP dataSEXP) {
@@ -577,6 +587,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_data_labels", (DL_FUNC) &_ellboost_engine_data_labels, 1},
     {"_ellboost_engine_data_digest", (DL_FUNC) &_ellboost_engine_data_digest, 2},
     {"_ellboost_engine_draws", (DL_FUNC) &_ellboost_engine_draws, 2},
+    {"_ellboost_engine_count_positive", (DL_FUNC) &_ellboost_engine_count_positive, 1},
     {"_ellboost_engine_first_rows", (DL_FUNC) &_ellboost_engine_first_rows, 1},
     {"_ellboost_engine_outcome_spread", (DL_FUNC) &_ellboost_engine_outcome_spread, 2},
     {"_ellboost_engine_loss", (DL_FUNC) &_ellboost_engine_loss, 3},

@@ -69,3 +69,10 @@ Rcpp::NumericVector engine_draws(int seed, double count) {
   for (R_xlen_t i = 0; i < draws.size(); ++i) draws[i] = ell::draw(key, i);
   return draws;
 }
+
+// Unlike `sum(weights > 0)`, this allocates nothing.
+// [[Rcpp::export(rng = false)]]
+double engine_count_positive(const Rcpp::NumericVector& weights) {
+  return static_cast<double>(
+      std::count_if(weights.begin(), weights.end(), [](double w) { return w > 0; }));
+}

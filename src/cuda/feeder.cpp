@@ -48,12 +48,13 @@ Feeder::Feeder(const TrainingJob& job, int trees, Context& context)
   const Index room = context.budget().room(Side::kDevice);
   const Index listed = kListedBytes * trees;
   if (!streaming) {
-    cut_sections(section_rows(lesser(room / 2 / listed, kMostListedRows / trees)), 0);
+    const Index rows = section_rows(lesser(room / 2 / listed, kMostListedRows / trees));
+    cut_sections(rows, rows);
     add_bay(false);
     return;
   }
   const Index labels = shape_.labels_a_row() * 8;
-  const Index fetched = greater(row_bytes / job.rows, labels);
+  const Index fetched = std::max({row_bytes / job.rows, labels, Index{1}});
   const Index bytes = fetched + listed + 5 + (on_card(state_place_) ? 0 : state_bytes_);
   const Index rows = section_rows(
       lesser(lesser(kStreamedBytes / fetched, kMostListedRows / trees), room / 8 / bytes));

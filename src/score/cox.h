@@ -36,7 +36,7 @@ class RiskSets {
 
   void prepare(double per_unit) {
     const LabelColumns labels = labels_;
-    const RunsView times = times_;
+    const RunsView times = times_.view();
     AtRisk* rows = rows_.data();
     runner_.each(
         times.places, 10, ELL_LAMBDA(Index i) {
@@ -52,7 +52,7 @@ class RiskSets {
   // Only differences of margins matter. They are centred and bounded so that R^2 stays in range.
   void update(const double* margins) {
     constexpr double kBound = 250;
-    const RunsView times = times_;
+    const RunsView times = times_.view();
     const double centre = centre_;
     AtRisk* rows = rows_.data();
     double* totals = totals_.data();

@@ -72,7 +72,7 @@ class ConcordanceMetric final : public Metric {
   }
 
   void sort_by_risk(const double* margins, Subject* subjects) {
-    const RunsView times = times_;
+    const RunsView times = times_.view();
     const LabelColumns labels = labels_;
     const WeightUnit unit = unit_;
     const double sign = sign_;

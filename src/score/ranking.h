@@ -50,7 +50,7 @@ class Ranker {
   }
 
   bool has_uneven_weights() const {
-    const RunsView groups = groups_;
+    const RunsView groups = groups_.view();
     const LabelColumns labels = labels_;
     return 0 < runner_.template sums<1>(
                    groups.places, ELL_LAMBDA(Index i, double* terms) {
@@ -61,7 +61,7 @@ class Ranker {
 
   // The result lasts until the next call.
   Ranked rank(const double* scores) {
-    const RunsView groups = groups_;
+    const RunsView groups = groups_.view();
     std::uint64_t* keys = sorter_.keys();
     std::uint32_t* values = sorter_.values();
     runner_.each(
@@ -87,7 +87,7 @@ class Ranker {
 
   // For each group, the discounted gain of its `top` rows in the best order.
   Array<double> ideal_gains(int top) {
-    const Array<double> gains = runner_.template array<double>(groups_.count);
+    Array<double> gains = runner_.template array<double>(groups_.count);
     double* out = gains.data();
     const Ranked best = rank(labels_.outcome);
     runner_.each(

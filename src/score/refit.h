@@ -133,7 +133,7 @@ void finish_searches(Runner& runner, KeyedRows rows, DigitTables tables, Quantil
 
 template <class Runner, class T>
 Array<T> zeros_of(Runner& runner, Index count) {
-  const Array<T> array = runner.template array<T>(count);
+  Array<T> array = runner.template array<T>(count);
   T* data = array.data();
   runner.each(
       count, 1, ELL_LAMBDA(Index i) { data[i] = T{}; });

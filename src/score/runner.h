@@ -49,7 +49,7 @@ inline Index sortable(Index rows) {
 
 template <class Runner, class T>
 Array<T> array_of(Runner& runner, const std::vector<T>& values) {
-  const Array<T> array = runner.template array<T>(static_cast<Index>(values.size()));
+  Array<T> array = runner.template array<T>(static_cast<Index>(values.size()));
   runner.copy(array.data(), values.data(), array.bytes());
   return array;
 }

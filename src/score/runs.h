@@ -56,6 +56,8 @@ struct Runs : RunsView {
   Array<std::uint32_t> rows;
   Array<int> runs;
   Array<int> starts;
+
+  const RunsView& view() const { return *this; }
 };
 
 // Runs rise with `sign` times `values`. Within one, rows keep their order.
@@ -104,7 +106,7 @@ Runs find_runs(Runner& runner, LabelColumns labels, const T* values, double sign
 // For an objective that writes only the rows with weight.
 template <class Runner>
 Array<Gradient> zero_gradients(Runner& runner, Index rows) {
-  const Array<Gradient> gradients = runner.template array<Gradient>(rows);
+  Array<Gradient> gradients = runner.template array<Gradient>(rows);
   Gradient* out = gradients.data();
   runner.each(
       rows, 1, ELL_LAMBDA(Index row) { out[row] = Gradient{}; });
