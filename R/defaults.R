@@ -8,6 +8,10 @@ least_rate <- 0.01
 many_rows <- 10000
 most_rows_to_climb <- 1e6
 
+# Where a few columns act together, a node needs to see more of them. That is tried if it is quick.
+wide_share <- 0.7
+most_rounds_to_retry <- 150L
+
 # The names of the settings that are left to the package, or NULL if `rounds` is given. `is_missing`
 # has an entry for each argument that bears on the choice.
 open_settings <- function(control, is_missing) {
@@ -119,13 +123,20 @@ usual_penalties <- function(facts, family) {
 
 # The `settings` with their depth, rate and rounds, what they were chosen `by`, and the `trials`.
 choose_trees <- function(referee, settings, open, facts, stops_early) {
-  try_depth <- function(depth) {
-    trial <- trial_settings(settings, open, facts, depth)
+  try_depth <- function(depth, columns = settings$colsample_node) {
+    trial <- trial_settings(replace(settings, "colsample_node", columns), open, facts, depth)
     c(referee$judge(trial, patience_for(trial, facts)), list(settings = trial))
   }
   first <- if ("max_depth" %in% open) first_depth(facts$rows) else settings$max_depth
   can_climb <- "max_depth" %in% open && settings$dropout == 0 && facts$rows <= most_rows_to_climb
-  try_all <- function() if (can_climb) climb_depths(try_depth, first) else list(try_depth(first))
+  try_all <- function() {
+    trials <- if (can_climb) climb_depths(try_depth, first) else list(try_depth(first))
+    best <- best_of(trials)
+    if (!can_climb || !"colsample_node" %in% open || best$round > most_rounds_to_retry) {
+      return(trials)
+    }
+    c(trials, list(try_depth(best$settings$max_depth, wide_share)))
+  }
   trials <- if (stops_early) {
     try_all()
   } else if (!is.null(referee)) {
@@ -140,14 +151,16 @@ choose_trees <- function(referee, settings, open, facts, stops_early) {
   column <- function(read) unlist(lapply(trials, read))
   table <- plain_data_table(list(
     max_depth = column(function(trial) trial$settings$max_depth),
+    colsample_node = column(function(trial) trial$settings$colsample_node),
     learning_rate = column(function(trial) trial$settings$learning_rate[1L]),
     rounds = column(function(trial) trial$round),
     value = column(function(trial) trial$loss) * referee$sign
   ))
-  best <- trials[[which.min(table$value * referee$sign)]]
-  settings <- final_settings(best, settings, open, facts, stops_early)
+  settings <- final_settings(best_of(trials), settings, open, facts, stops_early)
   list(settings = settings, by = referee$by, trials = table)
 }
+
+best_of <- function(trials) trials[[which.min(vapply(trials, `[[`, 0, "loss"))]]
 
 first_depth <- function(rows) {
   c(2L, 4L, 6L, 8L)[1L + sum(rows >= 2000, rows >= many_rows, rows > most_rows_to_climb)]
@@ -195,7 +208,7 @@ patience_for <- function(settings, facts) {
 final_settings <- function(trial, allowed, open, facts, stops_early) {
   rate <- trial$settings$learning_rate
   rounds <- trial$round
-  settings <- replace(allowed, "max_depth", trial$settings$max_depth)
+  settings <- fill_open(allowed, trial$settings[c("max_depth", "colsample_node")], open)
   if ("learning_rate" %in% open) settings$learning_rate <- rate
   if ("learning_rate" %in% open && settings$dropout == 0) {
     distance <- rate * rounds * if (rounds > 0.9 * trial$settings$rounds) 1.6 else 1.2

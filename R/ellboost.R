@@ -70,7 +70,9 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #'   8 and 10 are tried while that helps. The model is then trained on every row, at the best depth
 #'   and a lower rate. If the trials show nothing to learn, it gets one round.
 #' * `lambda` and `min_child_weight`, from the family, the median weight and the rarest class.
-#' * `subsample`, as 0.75; and `colsample_node`, as 0.3 unless some share of the columns is given.
+#' * `subsample`, as 0.75.
+#' * `colsample_node`, unless some share of the columns is given. It is 0.3, or 0.7 if that does
+#'   better in one more trial, which is made when the best depth was found in 150 rounds or fewer.
 #'
 #' The trials use five-fold cross-validation, with fewer of the folds as the rows grow, down to one
 #' from 12,500 rows. Classes keep their proportions, and a `group` stays whole: give one if rows

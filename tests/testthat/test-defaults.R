@@ -49,6 +49,9 @@ test_that("the choice suits the table", {
   expect_lt(rmse_on(sums, fresh), rmse_on(fixed, fresh))
   expect_lte(sums$settings$max_depth, 2L)
   expect_gte(chosen_fit(sign(a * b * c) ~ a + b + c, curved(600))$settings$max_depth, 4L)
+  expect_identical(sums$settings$colsample_node, with(sums$chosen$trials, {
+    colsample_node[which.min(value)]
+  }))
 
   d$y <- rnorm(200)
   fresh$y <- rnorm(2000)
