@@ -156,7 +156,9 @@ the family's metric on held-out rows stops improving, and neighbouring depths am
 8 and 10 are tried while that helps. The model is then trained on every row, at the best depth
 and a lower rate. If the trials show nothing to learn, it gets one round.
 \item \code{lambda} and \code{min_child_weight}, from the family, the median weight and the rarest class.
-\item \code{subsample}, as 0.75; and \code{colsample_node}, as 0.3 unless some share of the columns is given.
+\item \code{subsample}, as 0.75.
+\item \code{colsample_node}, unless some share of the columns is given. It is 0.3, or 0.7 if that does
+better in one more trial, which is made when the best depth was found in 150 rounds or fewer.
 }
 
 The trials use five-fold cross-validation, with fewer of the folds as the rows grow, down to one
