@@ -1,16 +1,15 @@
 # A checkpoint is the model so far, with a note of the call that is growing it.
 
 # NULL, or the `model` to resume from if there is one, how often to `write()`, and that function.
+# `note_sets()` takes the validation sets, which cannot be opened before the model's seed is known.
 open_checkpoint <- function(watch, binned, family, settings) {
   path <- watch$checkpoint
   if (is.null(path)) {
     return(NULL)
   }
   call <- list(
-    data = c(
-      binned[c("rows", "cuts", "schema")], engine_data_digest(binned$pointer, binned[["group"]])
-    ),
-    family = family[c("name", "parameters")],
+    data = c(binned[c("rows", "cuts", "schema", "outcome")], digest_of(binned)),
+    family = c(family[c("name", "parameters")], list(deparse(family[["derivatives"]]))),
     settings = settings[!names(settings) %in% c("rounds", "learning_rate")],
     validation = list(
       lapply(watch$valid, function(set) if (is_number(set)) set), watch$early_stop,
@@ -18,14 +17,27 @@ open_checkpoint <- function(watch, binned, family, settings) {
     )
   )
   check_can_write(path)
+  model <- if (file.exists(path)) read_checkpoint(path, call, settings)
   list(
-    model = if (file.exists(path)) read_checkpoint(path, call, settings),
+    model = model,
+    note_sets = function(sets) {
+      call$sets <<- lapply(sets, function(set) if (!is.null(set$binned)) digest_of(set$binned))
+      if (!is.null(model) && !identical(model$checkpoint_of$sets, call$sets)) {
+        abort_resuming(path, "it has other data in `valid`")
+      }
+    },
     every = watch$checkpoint_every,
     write = function(model) {
       model$checkpoint_of <- call
       engine_replace_file(path, serialize(model, NULL, version = 3))
     }
   )
+}
+
+digest_of <- function(binned) engine_data_digest(binned$pointer, binned[["group"]])
+
+abort_resuming <- function(path, ...) {
+  abort_input("Cannot resume from ", quoted(path), ": ", ..., ". Remove it, or name another.")
 }
 
 check_can_write <- function(path) {
@@ -35,9 +47,7 @@ check_can_write <- function(path) {
 }
 
 read_checkpoint <- function(path, call, settings) {
-  refuse <- function(...) {
-    abort_input("Cannot resume from ", quoted(path), ": ", ..., ". Remove it, or name another.")
-  }
+  refuse <- function(...) abort_resuming(path, ...)
   model <- tryCatch(readRDS(path), error = function(e) refuse("it cannot be read"))
   if (!inherits(model, "ellboost") || !is.list(model$checkpoint_of)) refuse("it is no checkpoint")
   model <- validate_model(model)

@@ -18,6 +18,7 @@ fit_binned <- function(binned, family, settings, hardware, watch, start = NULL) 
     watch$valid, watch$metric, binned, family, seed, hardware, watch$env
   )
   on.exit(validation$close())
+  if (!is.null(checkpoint)) checkpoint$note_sets(validation$sets)
 
   before <- start$settings$rounds %||% 0L
   progress <- new_progress("Training", settings$rounds - before)

@@ -65,16 +65,14 @@ plan_formula <- function(parsed, env, weights, offset, group, table, offered, re
     check_same_terms(ref$terms, selected, parsed)
   }
   terms$outcome <- term_label(parsed$outcome)
-  terms$response <- describe_response(parsed$outcome, weights$expr, group$expr, scope)
   getters <- list(
     y = get_y,
     weights = argument_getter(weights, "weights", scope),
-    offsets = offsets$getters
-  )
-  list(
-    terms = terms, parts = formula_parts(getters, terms, outside),
+    offsets = offsets$getters,
     group = argument_getter(group, "group", scope)
   )
+  terms$response <- describe_response(parsed$outcome, weights$expr, group$expr, getters, scope)
+  list(terms = terms, parts = formula_parts(getters, terms, outside), group = getters$group)
 }
 
 formula_parts <- function(getters, terms, outside) {

@@ -36,6 +36,10 @@ new_model <- function(binned, trained, family, classes, settings, seed, best_rou
     rows = binned$rows,
     usage = trained$usage
   )
+  # A loss written in R predicts no classes, but more data must be coded as these were.
+  if (is.null(classes) && is_label_type(model$outcome_type)) {
+    model$coded_classes <- binned$outcome$classes
+  }
   structure(model, class = "ellboost")
 }
 

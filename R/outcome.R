@@ -100,7 +100,8 @@ new_outcome <- function(type, classes = NULL, is_used = rep(TRUE, length(classes
 }
 
 outcome_of_model <- function(model) {
-  new_outcome(model$outcome_type, model$classes, columns = model$outcomes)
+  classes <- model$classes %||% model[["coded_classes"]]
+  new_outcome(model$outcome_type, classes, columns = model$outcomes)
 }
 
 # The engine's `columns` for the outcome of one batch.

@@ -7,13 +7,15 @@
 #' @inheritParams ellboost
 #' @param object A model from [ellboost()].
 #' @param data A data frame or a source, if the model came from a formula; `list(x = , y = )`, or a
-#'   source of those, if it did not; or the result of [ell_data()] with the model's bins.
+#'   source of those, if it did not; or the result of [ell_data()] with the model's bins. If
+#'   a formula's `weights` or `group` did not come from columns, it must be a list or binned data.
 #' @param rounds The number of rounds to add.
 #' @param ... Must be empty.
 #' @param learning_rate As for [ellboost()], for the new rounds; a function gets their numbers in
 #'   the whole model. The default is the model's own, if that is constant.
 #' @param family Only for a model of [ell_loss()], which does not keep its function: that again.
-#' @return A model of class `ellboost`. Its `log` goes on from the earlier one.
+#' @return A model of class `ellboost`. Its `log` goes on from the earlier one. With `early_stop`,
+#'   `best_round` is the best of the new rounds, even if the given model was better.
 #' @examples
 #' fit <- ellboost(mag ~ ., data = quakes, rounds = 20, threads = 2)
 #' longer <- update(fit, quakes, rounds = 30, threads = 2)
@@ -34,6 +36,7 @@ update.ellboost <- function(object, data, rounds, ..., learning_rate = NULL, val
   watch <- check_watch(valid, metric, early_stop, ell_control(), settings, parent.frame())
   hardware <- check_hardware(device, threads)
 
+  check_nothing_outside(data, start)
   binned <- bin_like(data, start, storage, hardware, watch$env)
   if (!inherits(data, "ell_data")) {
     on.exit(ell_free(binned))

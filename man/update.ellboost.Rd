@@ -23,7 +23,8 @@
 \item{object}{A model from \code{\link[=ellboost]{ellboost()}}.}
 
 \item{data}{A data frame or a source, if the model came from a formula; \code{list(x = , y = )}, or a
-source of those, if it did not; or the result of \code{\link[=ell_data]{ell_data()}} with the model's bins.}
+source of those, if it did not; or the result of \code{\link[=ell_data]{ell_data()}} with the model's bins. If
+a formula's \code{weights} or \code{group} did not come from columns, it must be a list or binned data.}
 
 \item{rounds}{The number of rounds to add.}
 
@@ -53,7 +54,8 @@ storage on the GPU; otherwise the CPU.}
 binned data it can only change the limits, which are otherwise those of the binning.}
 }
 \value{
-A model of class \code{ellboost}. Its \code{log} goes on from the earlier one.
+A model of class \code{ellboost}. Its \code{log} goes on from the earlier one. With \code{early_stop},
+\code{best_round} is the best of the new rounds, even if the given model was better.
 }
 \description{
 Goes on training from a model's \code{best_round}, with its features, bins, family, settings and seed.
