@@ -1,14 +1,14 @@
 # The metrics and the joint losses give one model and one log, wherever they run.
 
-skip_if_not_installed("survival")
-
 judged_problems <- function(rows) {
   set.seed(1)
   x <- matrix(rnorm(rows * 3), rows)
   signal <- x[, 1] + rnorm(rows)
   group <- sample(rows / 12, rows, TRUE)
   weights <- rexp(rows)[group] * (runif(rows) > 0.1)
-  lives <- survival::Surv(ceiling(20 * exp(signal)), runif(rows) < 0.7)
+  # As `survival::Surv()` makes it, which a machine with a GPU may lack.
+  lives <- cbind(ceiling(20 * exp(signal)), runif(rows) < 0.7)
+  lives <- structure(lives, type = "right", class = "Surv")
   classes <- cut(signal, c(-Inf, -1, 1, Inf))
   relevance <- pmax(round(signal * 2) / 2, 0)
   problem <- function(y, family, metric, ...) {
