@@ -141,7 +141,6 @@ print.ell_control <- function(x, ...) {
   format_setting <- function(value) {
     listed(paste0(names(value), if (!is.null(names(value))) " = ", value))
   }
-  shown <- Filter(Negate(is.null), x)
   shown$interactions <- format_sets(x$interactions)
   print_fields(x, "<ell_control>", vapply(shown, format_setting, ""))
 }

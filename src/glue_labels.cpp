@@ -1,4 +1,6 @@
 // What R needs to know of each row of binned data.
+#include <zlib.h>
+
 #include "base/hash.h"
 #include "glue_data.h"
 
@@ -19,6 +21,34 @@ void for_each_label(const glue::DataHandle& handle, Visit visit) {
     top += page.rows;
     glue::check_interrupt();
   }
+}
+
+// Leaves out the padding, which depends on where the pages end.
+template <class Entry>
+uLong add_sparse_rows(uLong checksum, const ell::PageView& page) {
+  for (int row = 0; row < page.rows; ++row) {
+    const ell::SparseRow<Entry> cells = page.sparse.row<Entry>(row);
+    const int count = ell::partition_point(
+        cells.stride, [&](int i) { return cells.entries[i] != ell::SparseRow<Entry>::kPadding; });
+    checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(&count), sizeof count);
+    checksum =
+        crc32_z(checksum, reinterpret_cast<const Bytef*>(cells.entries), count * sizeof(Entry));
+  }
+  return checksum;
+}
+
+uLong checksum_of_symbols(const glue::DataHandle& handle) {
+  uLong checksum = 0;
+  for (const ell::Page& page : handle.data.pages) {
+    const ell::Page near = ell::on_host(page, handle.budget, {true, false, false});
+    const ell::PageView view = near.view();
+    checksum = page.shape.entry_bytes == 2 ? add_sparse_rows<std::uint16_t>(checksum, view)
+               : page.shape.entry_bytes == 4
+                   ? add_sparse_rows<std::uint32_t>(checksum, view)
+                   : crc32_z(checksum, view.by_row, view.rows * view.row_stride);
+    glue::check_interrupt();
+  }
+  return checksum;
 }
 
 }  // namespace
@@ -43,20 +73,20 @@ Rcpp::List engine_data_labels(SEXP data) {
   });
 }
 
-// A hash of every row's labels and group, whatever the pages are.
+// A hash of every row's symbols, labels and group, whatever the pages are.
 // [[Rcpp::export(rng = false)]]
 std::string engine_data_digest(SEXP data, const Rcpp::Nullable<Rcpp::IntegerVector>& groups) {
   return glue::guarded([&] {
-    ell::Key digest = 0;
+    const auto& handle = glue::handle_of<glue::DataHandle>(data);
+    ell::Key digest = checksum_of_symbols(handle);
     if (groups.isNotNull()) {
       for (const int group : Rcpp::IntegerVector(groups.get())) digest = ell::derive(digest, group);
     }
-    for_each_label(glue::handle_of<glue::DataHandle>(data),
-                   [&](ell::Index k, ell::Index row, ell::Span<const double> values) {
-                     for (const double value : values) {
-                       digest += ell::derive(ell::derive(ell::bit_cast<ell::Key>(value), k), row++);
-                     }
-                   });
+    for_each_label(handle, [&](ell::Index k, ell::Index row, ell::Span<const double> values) {
+      for (const double value : values) {
+        digest += ell::derive(ell::derive(ell::bit_cast<ell::Key>(value), k), row++);
+      }
+    });
     return std::to_string(digest);
   });
 }

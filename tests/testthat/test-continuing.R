@@ -120,3 +120,16 @@ test_that("a checkpoint of another call is left alone", {
   expect_identical(readLines(path), "notes")
   expect_error(checkpointed(file.path(path, "absent", "fit")), class = "ellboost_error_storage")
 })
+
+test_that("a checkpoint knows its features, whatever their pages are", {
+  for (blank in c(0, 0.9)) {
+    x <- blank_matrix(300, uneven_bands, blank)
+    path <- withr::local_tempfile()
+    fit <- function(x, rounds, ...) {
+      ellboost(x, seq_len(300), rounds = rounds, control = ell_control(checkpoint = path), ...)
+    }
+    fit(x, 1)
+    expect_identical(fit(x, 2, storage = ell_storage("mmap", page_rows = 77))$best_round, 2L)
+    expect_refusal(fit(x[300:1, ], 3), "other data")
+  }
+})

@@ -63,3 +63,7 @@ test_that("a model prints its outcomes, its growth and its sampling", {
   ))
   expect_match(printed(control), "column_weights: +wt = 2", all = FALSE)
 })
+
+test_that("a control counts its callbacks", {
+  expect_output(print(ell_control(callbacks = list(sum, max))), "callbacks: +2 functions")
+})
