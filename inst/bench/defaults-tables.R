@@ -33,7 +33,7 @@ design_tables <- list(
   Satellite = real_table("mlbench", "Satellite", "classes")
 )
 
-# These were first run once the rules were fixed.
+# These had no part in choosing them.
 aside_tables <- list(
   Hitters = real_table("ISLR", "Hitters", "Salary", log),
   College = real_table("ISLR", "College", "Outstate"),
