@@ -123,20 +123,8 @@ usual_penalties <- function(facts, family) {
 
 # The `settings` with their depth, rate and rounds, what they were chosen `by`, and the `trials`.
 choose_trees <- function(referee, settings, open, facts, stops_early) {
-  try_depth <- function(depth, columns = settings$colsample_node) {
-    trial <- trial_settings(replace(settings, "colsample_node", columns), open, facts, depth)
-    c(referee$judge(trial, patience_for(trial, facts)), list(settings = trial))
-  }
   first <- if ("max_depth" %in% open) first_depth(facts$rows) else settings$max_depth
-  can_climb <- "max_depth" %in% open && settings$dropout == 0 && facts$rows <= most_rows_to_climb
-  try_all <- function() {
-    trials <- if (can_climb) climb_depths(try_depth, first) else list(try_depth(first))
-    best <- best_of(trials)
-    if (!can_climb || !"colsample_node" %in% open || best$round > most_rounds_to_retry) {
-      return(trials)
-    }
-    c(trials, list(try_depth(best$settings$max_depth, wide_share)))
-  }
+  try_all <- function() run_trials(referee, settings, open, facts, first)
   trials <- if (stops_early) {
     try_all()
   } else if (!is.null(referee)) {
@@ -158,6 +146,22 @@ choose_trees <- function(referee, settings, open, facts, stops_early) {
   ))
   settings <- final_settings(best_of(trials), settings, open, facts, stops_early)
   list(settings = settings, by = referee$by, trials = table)
+}
+
+run_trials <- function(referee, settings, open, facts, first) {
+  try_depth <- function(depth, columns = settings$colsample_node) {
+    trial <- trial_settings(replace(settings, "colsample_node", columns), open, facts, depth)
+    c(referee$judge(trial, patience_for(trial, facts)), list(settings = trial))
+  }
+  if (!"max_depth" %in% open || settings$dropout > 0 || facts$rows > most_rows_to_climb) {
+    return(list(try_depth(first)))
+  }
+  trials <- climb_depths(try_depth, first)
+  best <- best_of(trials)
+  if (!"colsample_node" %in% open || best$round > most_rounds_to_retry) {
+    return(trials)
+  }
+  c(trials, list(try_depth(best$settings$max_depth, wide_share)))
 }
 
 best_of <- function(trials) trials[[which.min(vapply(trials, `[[`, 0, "loss"))]]

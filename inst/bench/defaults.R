@@ -77,7 +77,7 @@ score_table <- function(name, table, threads, scripts, cache) {
   colMeans(do.call(rbind, scores))
 }
 
-compare_defaults <- function(tables, threads, scripts, cache) {
+compare_defaults <- function(tables, aside, threads, scripts, cache) {
   cat("Threads:", threads, "\nLoss is RMSE or log loss; a ratio is ellboost's over CatBoost's\n\n")
   cat(sprintf(
     "%-18s %13s %9s %9s %9s %6s %8s %8s %6s %6s\n",
@@ -96,7 +96,7 @@ compare_defaults <- function(tables, threads, scripts, cache) {
     ))
     ratio
   }, c(loss = 0, wall = 0, cpu = 0))
-  groups <- split(names(tables), ifelse(names(tables) %in% names(aside_tables), "aside", "design"))
+  groups <- split(names(tables), ifelse(names(tables) %in% aside, "aside", "design"))
   for (group in names(groups)) {
     means <- exp(rowMeans(log(ratios[, groups[[group]], drop = FALSE])))
     cat(sprintf(

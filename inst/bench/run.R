@@ -52,7 +52,8 @@ if (suite == "accuracy") {
   compare_accuracy(matching(tables), engines, threads)
 } else if (suite == "defaults") {
   for (file in c("defaults-tables.R", "defaults.R")) source(file.path(here, file))
-  compare_defaults(matching(c(design_tables, aside_tables)), threads, here, option("cache", NULL))
+  tables <- matching(c(design_tables, aside_tables))
+  compare_defaults(tables, names(aside_tables), threads, here, option("cache", NULL))
 } else if (endsWith(suite, "paging")) {
   for (file in c("tables.R", "paging.R")) source(file.path(here, file))
   shape <- paging_shapes[[device]]
