@@ -16,7 +16,9 @@
 #' stops.
 #'
 #' @param ... The data and the settings, as for [ellboost()]: a formula and `data`, `x` and `y`, a
-#'   source or binned data, then `rounds`, `metric`, `early_stop` and the rest. There is no `valid`.
+#'   source or binned data, then `rounds`, `metric`, `early_stop` and the rest. There is no `valid`,
+#'   and nothing is tuned: `rounds = NULL` means 100, or up to 10,000 with `early_stop`, and
+#'   `learning_rate = NULL` means 0.1.
 #' @param folds The number of folds to draw, or a vector with each row's fold. If there is a
 #'   `group`, drawn folds keep each group whole, and given ones must.
 #' @param stratify Whether drawn folds are to be alike in their outcomes: in the classes, in the

@@ -41,15 +41,18 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
     x$storage <- if (missing(storage)) x$storage else check_limits_only(storage)
   } else {
     input <- input_for_family(as_input(x, y, weights, offset, group), family)
-    chooses_by_folds <- !is.null(open) && is.null(early_stop)
-    if (!chooses_by_folds) input <- refusing_unused_group(input, family, watch)
-    x <- bin_input(input, NULL, max_bin, storage, hardware)
+    x <- if (!is.null(open) && is.null(early_stop)) {
+      bin_for_trials(input, max_bin, check_made_by(storage, "storage", "ell_storage"), hardware)
+    } else {
+      bin_input(refusing_unused_group(input, family, watch), NULL, max_bin, storage, hardware)
+    }
     on.exit(ell_free(x))
   }
   if (!is.null(watch$folding)) {
     return(cross_validate(x, family, settings, hardware, watch))
   }
   if (!is.null(open)) {
+    if (is.null(early_stop)) x <- leave_room_for_trials(x)
     return(choose_and_fit(x, family, settings, open, hardware, watch))
   }
   fit_binned(x, family, settings, hardware, watch)
@@ -87,10 +90,11 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' checkpoints see only the final training, and a fit that resumes repeats the trials.
 #'
 #' The choice follows [set.seed()], and is the same for every device, number of threads and storage.
-#' It takes several times as long as the final training, and holding rows out takes about 50 bytes
-#' a row in R's memory. `print()` shows it. The model's `settings`, given after the same seed, train
-#' the same trees, and its `chosen` has the names of the chosen `settings`, what they were chosen
-#' `by`, and a table of the `trials`.
+#' It takes several times as long as the final training. Holding rows out takes about 50 bytes a
+#' row, which must fit in half of any `host_bytes`; the pages then get the other half. `print()`
+#' shows the choice. The model's `settings`, given after the same seed, train the same trees, and
+#' its `chosen` has the names of the chosen `settings`, what they were chosen `by`, and a table of
+#' the `trials`.
 #'
 #' @section Columns:
 #' Features are read where they lie, with no copy of the table and no dummy variables. They can be

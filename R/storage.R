@@ -9,7 +9,9 @@
 #' within one, the call fails before the first tree and says what it needs. They leave out
 #' your own data, the reader's batch, the CUDA context, the system's file cache, and the model with
 #' the trees that are being added to it.
-#' A low `host_bytes` also limits the threads, to one for each 4 MB.
+#' They also leave out what R keeps for each row for a `group`, a share in `valid`, [ell_cv()], a
+#' Cox model's baseline, and losses and metrics written in R. A low `host_bytes` also limits the
+#' threads, to one for each 4 MB.
 #'
 #' Training needs 18 bytes a row, and 16 more for each further output. When that does not fit, it
 #' too goes to main memory and then to a file, so the number of rows is bounded by the disk alone.

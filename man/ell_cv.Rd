@@ -8,7 +8,9 @@ ell_cv(..., folds = 5, stratify = NULL, control = ell_control())
 }
 \arguments{
 \item{...}{The data and the settings, as for \code{\link[=ellboost]{ellboost()}}: a formula and \code{data}, \code{x} and \code{y}, a
-source or binned data, then \code{rounds}, \code{metric}, \code{early_stop} and the rest. There is no \code{valid}.}
+source or binned data, then \code{rounds}, \code{metric}, \code{early_stop} and the rest. There is no \code{valid},
+and nothing is tuned: \code{rounds = NULL} means 100, or up to 10,000 with \code{early_stop}, and
+\code{learning_rate = NULL} means 0.1.}
 
 \item{folds}{The number of folds to draw, or a vector with each row's fold. If there is a
 \code{group}, drawn folds keep each group whole, and given ones must.}

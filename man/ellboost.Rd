@@ -174,10 +174,11 @@ nothing. A schedule of rates allows as many rounds as it has rates above zero. C
 checkpoints see only the final training, and a fit that resumes repeats the trials.
 
 The choice follows \code{\link[=set.seed]{set.seed()}}, and is the same for every device, number of threads and storage.
-It takes several times as long as the final training, and holding rows out takes about 50 bytes
-a row in R's memory. \code{print()} shows it. The model's \code{settings}, given after the same seed, train
-the same trees, and its \code{chosen} has the names of the chosen \code{settings}, what they were chosen
-\code{by}, and a table of the \code{trials}.
+It takes several times as long as the final training. Holding rows out takes about 50 bytes a
+row, which must fit in half of any \code{host_bytes}; the pages then get the other half. \code{print()}
+shows the choice. The model's \code{settings}, given after the same seed, train the same trees, and
+its \code{chosen} has the names of the chosen \code{settings}, what they were chosen \code{by}, and a table of
+the \code{trials}.
 }
 
 \section{Columns}{

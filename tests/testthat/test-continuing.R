@@ -23,7 +23,9 @@ expect_halves_add_up <- function(device) {
   }
 }
 
-test_that("some rounds and some more are as many at once", expect_halves_add_up("cpu"))
+test_that("some rounds and some more are as many at once", {
+  expect_halves_add_up("cpu")
+})
 
 test_that("a GPU goes on from the CPU's model", {
   skip_without_gpu()

@@ -216,3 +216,17 @@ test_that("print() says what was chosen, and how", {
   expect_false(grepl("max_depth|subsample", chosen))
   expect_match(lines, "chosen by: +5-fold cross-validation", all = FALSE)
 })
+
+test_that("the trials count against `host_bytes`, which does not change the choice", {
+  table <- data.frame(x = rep(1:20, 1000), y = sin(1:20000))
+  within <- function(...) {
+    withr::with_seed(1, ellboost(y ~ x, table, device = "cpu", storage = ell_storage(...)))
+  }
+  limited <- within(host_bytes = 3e6)
+  expect_identical(limited$forest, within()$forest)
+  expect_lte(limited$usage$peak_host_bytes, 3e6 - 50 * 20000)
+  expect_refusal(within(host_bytes = 1e4), "half of `host_bytes` is kept", "memory")
+  binned <- ell_data(y ~ x, table, storage = ell_storage("mmap"))
+  tight <- ell_storage(host_bytes = 1.9e6)
+  expect_refusal(ellboost(binned, storage = tight), "needs about 2000000", "memory")
+})
