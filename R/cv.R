@@ -69,10 +69,7 @@ check_folding <- function(folds, stratify) {
 cross_validate <- function(binned, family, settings, hardware, watch) {
   run <- run_for_training(hardware, binned)
   family <- settle_family(family, binned, run)
-  if (settings$vector_leaves) {
-    classes <- family_classes(family, binned)
-    check_vector_outputs(count_outputs(family, classes, binned$outcome$columns))
-  }
+  check_vector_leaves(settings, family, binned)
   metrics <- check_metrics(watch$metric, family)
   seed <- sample.int(.Machine$integer.max, 1L)
   given <- watch$folding$given

@@ -44,10 +44,7 @@ choose_and_fit <- function(binned, family, settings, open, hardware, watch) {
   run <- run_for_training(hardware, binned)
   family <- settle_family(family, binned, run)
   family["settle"] <- list(NULL)
-  if (settings$vector_leaves) {
-    classes <- family_classes(family, binned)
-    check_vector_outputs(count_outputs(family, classes, binned$outcome$columns))
-  }
+  check_vector_leaves(settings, family, binned)
   seed <- watch$seed <- seed_for(watch$checkpoint)
 
   validation <- open_validation(

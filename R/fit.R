@@ -6,9 +6,7 @@ fit_binned <- function(binned, family, settings, hardware, watch, start = NULL) 
   run <- run_for_training(hardware, binned)
   family <- settle_family(family, binned, run)
   classes <- family_classes(family, binned)
-  if (settings$vector_leaves) {
-    check_vector_outputs(count_outputs(family, classes, binned$outcome$columns))
-  }
+  check_vector_leaves(settings, family, binned)
   seed <- start$seed %||% watch[["seed"]] %||% sample.int(.Machine$integer.max, 1L)
   checkpoint <- open_checkpoint(watch, binned, family, settings)
   judged_after <- if (is.null(start)) 0L else start$settings$rounds

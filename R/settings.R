@@ -60,7 +60,11 @@ weights_of_features <- function(weights, features) {
   weights / max(weights)
 }
 
-check_vector_outputs <- function(outputs) {
+check_vector_leaves <- function(settings, family, binned) {
+  if (!settings$vector_leaves) {
+    return()
+  }
+  outputs <- count_outputs(family, family_classes(family, binned), binned$outcome$columns)
   if (outputs < 2L || outputs > most_vector_outputs) {
     abort_input(
       "`vector_leaves` needs from 2 to ", most_vector_outputs, " outputs (several outcomes, or ",
