@@ -47,14 +47,20 @@ threads <- as.integer(option("threads", cores))
 here <- dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)[1]))
 options(width = 160)
 
-if (suite == "accuracy") {
+kind <- if (grepl("^.pu(-shapes|-families)?$", suite)) "speed" else sub("^.pu-", "", suite)
+
+if (kind == "accuracy") {
   source(file.path(here, "accuracy.R"))
   compare_accuracy(matching(tables), engines, threads)
-} else if (suite == "defaults") {
+}
+
+if (kind == "defaults") {
   for (file in c("defaults-tables.R", "defaults.R")) source(file.path(here, file))
   tables <- matching(c(design_tables, aside_tables))
   compare_defaults(tables, names(aside_tables), threads, here, option("cache", NULL))
-} else if (endsWith(suite, "paging")) {
+}
+
+if (kind == "paging") {
   for (file in c("tables.R", "paging.R")) source(file.path(here, file))
   shape <- paging_shapes[[device]]
   shape$batches <- as.integer(option("batches", shape$batches))
@@ -64,10 +70,14 @@ if (suite == "accuracy") {
     draw_outcome = draw_outcome, batch_of = batch_of, turning_source = turning_source
   )
   compare_paging(matching(paging_cases[[device]]), shape, engines, settings)
-} else if (suite == "csv") {
+}
+
+if (kind == "csv") {
   source(file.path(here, "csv.R"))
   compare_csv(matching(csv_cases), threads)
-} else {
+}
+
+if (kind == "speed") {
   for (file in c("cases.R", "tables.R", "measure.R", "report.R")) source(file.path(here, file))
   settings <- list(
     device = device,
