@@ -51,7 +51,7 @@ int dense_symbol(const ell::PageView& page, const ell::RowFormat& format, bool b
 
 void read_symbols(const ell::PageView& page, const ell::RowFormat& format, const ell::Band& band,
                   bool by_row, int feature, int* out) {
-  if (!format.is_sparse()) {
+  if (page.sparse.slice_starts == nullptr) {
     for (int row = 0; row < page.rows; ++row)
       out[row] = dense_symbol(page, format, by_row, row, feature);
     return;

@@ -26,6 +26,7 @@ void add_leaves(const ForestView& forest, int tree, const double* rows, Index st
 void walk_tile(const Predictor& predictor, const Batch& batch, Index first, int rows,
                const double* tile, Index stride, double* out) {
   const ForestView forest = predictor.view();
+  if (forest.outputs <= 0) return;
   for (int output = 0; output < forest.outputs; ++output) {
     double* margins = out + output * batch.rows + first;
     for (int row = 0; row < rows; ++row) {
