@@ -105,8 +105,20 @@ engine_joint_gradients <- function(data, family, groups, run) {
     .Call(`_ellboost_engine_joint_gradients`, data, family, groups, run)
 }
 
-engine_predict <- function(forest, intercept, link_name, columns, offset, response, run) {
-    .Call(`_ellboost_engine_predict`, forest, intercept, link_name, columns, offset, response, run)
+engine_forest_new <- function(forest, intercept, features) {
+    .Call(`_ellboost_engine_forest_new`, forest, intercept, features)
+}
+
+engine_predict <- function(forest, link, columns, offset, run) {
+    .Call(`_ellboost_engine_predict`, forest, link, columns, offset, run)
+}
+
+engine_leaves <- function(forest, columns, run) {
+    .Call(`_ellboost_engine_leaves`, forest, columns, run)
+}
+
+engine_explain <- function(forest, cover, with_pairs, columns, offset, run) {
+    .Call(`_ellboost_engine_explain`, forest, cover, with_pairs, columns, offset, run)
 }
 
 engine_transfer <- function(bytes, item_bytes, items, stride, chosen, pinned, buffer_bytes, run) {

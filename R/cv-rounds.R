@@ -75,7 +75,7 @@ new_fold_team <- function(binned, family, settings, seed, run, fold, metrics) {
   predict <- function(round) {
     values <- do.call(rbind, lapply(members, function(member) member$last_predictions(round)))
     values[order(fold), ] <- values
-    shape_prediction(values, NULL, members[[1L]]$model(round), "response")
+    with_outputs_named(values, output_names(members[[1L]]$model(round)))
   }
   report <- function() {
     peak <- function(name) max(vapply(members, function(member) member$usage()[[name]], 0))

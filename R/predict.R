@@ -9,13 +9,23 @@
 #' A level that training did not see is treated as missing, with a warning. Where training had no
 #' missing values, they follow the heavier side of the split.
 #'
+#' @section SHAP values:
+#' These are exact Shapley values, on the scale of the link. Where a feature is left out, each split
+#' on it sends a row both ways, in proportion to the children's `cover` in [ell_trees()], as in
+#' path-dependent TreeSHAP. The last column, `(baseline)`, is the link
+#' with every feature left out, and includes any offset, so each row sums to its link.
+#'
+#' An interaction is shared equally between `[, i, j]` and `[, j, i]`. The diagonal has what is left
+#' of each feature's value, so that `[, i, ]` sums to it. Trees may have a depth of up to 1,000.
+#'
 #' @param object A model from [ellboost()].
 #' @param newdata A data frame, a dense or sparse matrix, or a source such as [ell_csv()] or
 #'   [ell_batches()].
 #' @param type `"response"` for the mean or the probabilities, `"link"` for the sum of the
-#'   intercept, the offset and the trees, `"class"` for the most probable class, or
-#'   `"survival"` for a survival model's chance of outliving each of `times`. [ell_families] gives
-#'   each family's response.
+#'   intercept, the offset and the trees, `"class"` for the most probable class,
+#'   `"survival"` for a survival model's chance of outliving each of `times`, `"leaf"` for the leaf
+#'   that a row reaches in each tree, `"shap"` for each feature's part in the link, or
+#'   `"interaction"` for each pair's. [ell_families] gives each family's response.
 #' @param ... Must be empty.
 #' @param rounds How many of the first rounds to use. The default is the model's `best_round`.
 #' @param times For `type = "survival"`, the times. The result is a matrix with a column for each.
@@ -26,19 +36,24 @@
 #' @param each A function that is called with the result for each batch that has rows, in order.
 #'   Nothing is then accumulated, so `newdata` can be of any size. A table in memory is one batch.
 #' @param device As for [ellboost()], but `"auto"` takes a GPU only when rows times trees reach a
-#'   billion, and never for a sparse matrix.
+#'   billion, and never for a sparse matrix. Leaves and SHAP values are found on the CPU only.
 #' @inheritParams ellboost
 #' @return For `"class"`, a factor. Otherwise a numeric vector or a matrix with a named column for
 #'   each class of a multinomial model, or for each of several outcomes. A binomial response is the
 #'   probability of the second class.
 #'
-#'   With `keep`, a data.table of those columns followed by `prediction`, or by a column for each
-#'   class or outcome. With `each`, the number of rows, invisibly.
+#'   For `"leaf"`, an integer matrix with a column for each tree, of the `node` in [ell_trees()].
+#'   For `"shap"`, a matrix of rows by features, and for `"interaction"` an array of rows by features
+#'   by features. With several classes or outcomes, both have one more dimension for those.
+#'
+#'   With `keep`, a data.table of those columns followed by `prediction`, or by the matrix's
+#'   columns. With `each`, the number of rows, invisibly.
 #' @examples
 #' train <- seq(1, 150, by = 2)
 #' fit <- ellboost(Species ~ ., data = iris[train, ], rounds = 20, threads = 2)
 #' head(predict(fit, iris[-train, ], threads = 2))
 #' table(predict(fit, iris[-train, ], type = "class", threads = 2), iris$Species[-train])
+#' predict(fit, iris[c(2, 52, 102), ], type = "shap", threads = 2)[, , "virginica"]
 #'
 #' # From one file to another, a batch at a time
 #' files <- tempfile(c("flowers", "scores"), fileext = ".csv")
@@ -55,54 +70,57 @@ predict.ellboost <- function(object, newdata, type = "response", ..., rounds = N
                              offset = NULL, keep = NULL, each = NULL, device = "auto",
                              threads = NULL) {
   check_no_dots(...length(), ...names())
-  model <- validate_model(object)
-  rounds <- check_count(rounds %||% model$best_round, "rounds", 0L, model$settings$rounds)
-  model <- first_rounds(model, rounds)
-  type <- check_choice(type, "type", c("response", "link", "class", "survival"))
-  times <- check_times(times, type, model)
-  if (type == "class" && is.null(model$classes)) {
-    abort_input("`type` cannot be \"class\" for a ", model$family, " model.")
-  }
+  ready <- ready_model(object, rounds)
+  type <- prediction_type(type, ready, times)
   if (missing(newdata)) abort_input("`newdata` is needed: a model does not keep its training data.")
   if (!is.null(offset)) {
-    check_offset_given(TRUE, model$terms, new_place())
+    check_offset_given(TRUE, ready$model$terms, new_place())
     if (!is.atomic(offset)) abort_argument("offset", "numeric", offset)
   }
-  check_keep(keep, model, type, times)
+  if (!is.null(keep)) check_keep(keep, type)
+  if (!type$has_gpu) device <- cpu_alone(device, type$name)
   hardware <- check_hardware(device, threads)
-  prepare_source(newdata, terms_request(model, hardware, keep, is_prediction = TRUE))
+  prepare_source(newdata, terms_request(ready$model, hardware, keep, is_prediction = TRUE))
 
   if (!is.null(check_optional_function(each, "each"))) {
-    hand_on <- function(values, kept) each(shape_prediction(values, kept, model, type, times))
-    return(invisible(predict_batches(model, newdata, offset, type, keep, hardware, hand_on)))
+    hand_on <- function(values, kept) each(with_kept(type$shape(values), kept))
+    return(invisible(predict_batches(ready$model, newdata, offset, type, keep, hardware, hand_on)))
   }
   pieces <- tables <- list()
-  predict_batches(model, newdata, offset, type, keep, hardware, function(values, kept) {
+  predict_batches(ready$model, newdata, offset, type, keep, hardware, function(values, kept) {
     pieces[[length(pieces) + 1L]] <<- values
     tables[[length(tables) + 1L]] <<- kept
   })
-  shape_prediction(bind_pieces(pieces, model), bind_kept(tables, keep, newdata), model, type, times)
+  values <- if (length(pieces) == 1L) pieces[[1L]] else do.call(rbind, c(list(type$none()), pieces))
+  with_kept(type$shape(values), bind_kept(tables, keep, newdata))
 }
 
-check_keep <- function(keep, model, type, times) {
-  if (!is.null(keep) && (!is.character(keep) || length(keep) == 0L || anyNA(keep))) {
+cpu_alone <- function(device, type) {
+  if (is_string(device) && startsWith(device, "cuda")) {
+    ell_abort("device", paste0("`type = ", quoted(type), "` runs on the CPU only."))
+  }
+  if (identical(device, "auto")) "cpu" else device
+}
+
+check_keep <- function(keep, type) {
+  if (!is.character(keep) || length(keep) == 0L || anyNA(keep)) {
     abort_argument("keep", "the names of one or more columns", keep)
   }
-  names <- c(keep, names(times) %||% prediction_names(model, type))
-  if (!is.null(keep) && anyDuplicated(names) > 0L) {
+  empty <- type$shape(type$none())
+  if (length(dim(empty)) > 2L) {
+    abort_input("`keep` needs a result with columns, but this one is an array.")
+  }
+  names <- c(keep, names(result_columns(empty)))
+  if (anyDuplicated(names) > 0L) {
     abort_input("`keep` would give two columns named ", ticked(names[anyDuplicated(names)]), ".")
   }
 }
 
-prediction_names <- function(model, type) {
-  if (type == "class" || length(model$intercept) == 1L) "prediction" else output_names(model)
-}
-
-# Calls `take(values, kept)` for each batch, with a matrix that has a column for each output, and
-# the columns to keep. Returns the number of rows.
+# Calls `take(values, kept)` for each batch, with the matrix that the `type` computes, and the
+# columns to keep. Returns the number of rows.
 predict_batches <- function(model, newdata, offset, type, keep, hardware, take) {
   unseen <- 0
-  link <- family_of(model)$link
+  model <- unclass(model) # which spares each `$` the search for a method
   find_levels <- new_level_finder(model$schema$levels)
   progress <- new_progress("Predicting", if (is_source(newdata)) NA else NROW(newdata))
   on.exit(progress$close())
@@ -120,9 +138,8 @@ predict_batches <- function(model, newdata, offset, type, keep, hardware, take) 
     # The GPU would be sent every zero of a sparse table.
     is_large <- features$rows * count_trees(model$forest) >= gpu_worthy_tree_visits
     run <- new_run(hardware, is_large && is.null(features$sparse_index))
-    values <- engine_predict(
-      model$forest, model$intercept, link, view$columns,
-      sum_offsets(list(features$offset, parts$offset), rows, place), type == "response",
+    values <- type$compute(
+      view$columns, sum_offsets(list(features$offset, parts$offset), rows, place),
       reporting(run, progress, place$rows_before)
     )
     take(values, if (!is.null(keep)) pick_columns(parts$x, keep, place))
@@ -132,13 +149,6 @@ predict_batches <- function(model, newdata, offset, type, keep, hardware, take) 
   if (length(offset) > 1L) check_row_count(offset, "The `offset`", total, new_place())
   warn_unseen(unseen, model$schema)
   as.double(total)
-}
-
-bind_pieces <- function(pieces, model) {
-  if (length(pieces) == 1L) {
-    return(pieces[[1L]])
-  }
-  do.call(rbind, c(list(matrix(0, 0L, length(model$intercept))), pieces))
 }
 
 bind_kept <- function(tables, keep, newdata) {
@@ -152,22 +162,12 @@ bind_kept <- function(tables, keep, newdata) {
   if (length(tables) == 0L) nothing else blaming("`keep`", data.table::rbindlist(tables))
 }
 
-shape_prediction <- function(values, kept, model, type, times = NULL) {
-  if (type == "survival") {
-    values <- survival_chances(values, times, model)
-  } else if (type == "class") {
-    values <- most_probable_class(values, model)
-  } else if (ncol(values) == 1L) {
-    dim(values) <- NULL
-  } else {
-    colnames(values) <- output_names(model)
-  }
-  if (is.null(kept)) {
-    return(values)
-  }
-  columns <- if (is.matrix(values)) as.list(as.data.frame(values)) else list(values)
-  names(columns) <- names(times) %||% prediction_names(model, type)
-  data.table::as.data.table(c(kept, columns))
+with_kept <- function(result, kept) {
+  if (is.null(kept)) result else data.table::as.data.table(c(kept, result_columns(result)))
+}
+
+result_columns <- function(result) {
+  if (is.matrix(result)) as.list(as.data.frame(result)) else list(prediction = result)
 }
 
 # The table of one batch, and the offset that was given for its rows.
@@ -191,11 +191,4 @@ prediction_parts <- function(batch, offset, place) {
     offset <- offset[place$rows_before + seq_len(rows)]
   }
   list(x = parts$x, offset = offset)
-}
-
-# Goes by the link, which still tells classes apart where their probabilities round alike.
-most_probable_class <- function(link, model) {
-  codes <- if (ncol(link) == 1L) 1L + (link[, 1L] > 0) else max.col(link, ties.method = "first")
-  class <- c(if (model$outcome_type == "ordered") "ordered", "factor")
-  structure(codes, levels = model$classes, class = class)
 }

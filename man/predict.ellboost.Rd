@@ -25,9 +25,10 @@
 \code{\link[=ell_batches]{ell_batches()}}.}
 
 \item{type}{\code{"response"} for the mean or the probabilities, \code{"link"} for the sum of the
-intercept, the offset and the trees, \code{"class"} for the most probable class, or
-\code{"survival"} for a survival model's chance of outliving each of \code{times}. \link{ell_families} gives
-each family's response.}
+intercept, the offset and the trees, \code{"class"} for the most probable class,
+\code{"survival"} for a survival model's chance of outliving each of \code{times}, \code{"leaf"} for the leaf
+that a row reaches in each tree, \code{"shap"} for each feature's part in the link, or
+\code{"interaction"} for each pair's. \link{ell_families} gives each family's response.}
 
 \item{...}{Must be empty.}
 
@@ -45,7 +46,7 @@ predictions. \code{\link[=ell_csv]{ell_csv()}} gives them as text, unless the mo
 Nothing is then accumulated, so \code{newdata} can be of any size. A table in memory is one batch.}
 
 \item{device}{As for \code{\link[=ellboost]{ellboost()}}, but \code{"auto"} takes a GPU only when rows times trees reach a
-billion, and never for a sparse matrix.}
+billion, and never for a sparse matrix. Leaves and SHAP values are found on the CPU only.}
 
 \item{threads}{The number of CPU threads. The default is the environment variable
 \code{ELLBOOST_THREADS}, then the option \code{ellboost.threads}, then every usable core.}
@@ -55,8 +56,12 @@ For \code{"class"}, a factor. Otherwise a numeric vector or a matrix with a name
 each class of a multinomial model, or for each of several outcomes. A binomial response is the
 probability of the second class.
 
-With \code{keep}, a data.table of those columns followed by \code{prediction}, or by a column for each
-class or outcome. With \code{each}, the number of rows, invisibly.
+For \code{"leaf"}, an integer matrix with a column for each tree, of the \code{node} in \code{\link[=ell_trees]{ell_trees()}}.
+For \code{"shap"}, a matrix of rows by features, and for \code{"interaction"} an array of rows by features
+by features. With several classes or outcomes, both have one more dimension for those.
+
+With \code{keep}, a data.table of those columns followed by \code{prediction}, or by the matrix's
+columns. With \code{each}, the number of rows, invisibly.
 }
 \description{
 Gives one prediction for each row of \code{newdata}, in order, rows with missing values included.
@@ -69,11 +74,23 @@ so do factors and text. Levels are matched by label.
 A level that training did not see is treated as missing, with a warning. Where training had no
 missing values, they follow the heavier side of the split.
 }
+\section{SHAP values}{
+
+These are exact Shapley values, on the scale of the link. Where a feature is left out, each split
+on it sends a row both ways, in proportion to the children's \code{cover} in \code{\link[=ell_trees]{ell_trees()}} (Lundberg
+and others, 2020, \url{doi:10.1038/s42256-019-0138-9}). The last column, \code{(baseline)}, is the link
+with every feature left out, and includes any offset, so each row sums to its link.
+
+An interaction is shared equally between \verb{[, i, j]} and \verb{[, j, i]}. The diagonal has what is left
+of each feature's value, so that \verb{[, i, ]} sums to it. Trees may have a depth of up to 1,000.
+}
+
 \examples{
 train <- seq(1, 150, by = 2)
 fit <- ellboost(Species ~ ., data = iris[train, ], rounds = 20, threads = 2)
 head(predict(fit, iris[-train, ], threads = 2))
 table(predict(fit, iris[-train, ], type = "class", threads = 2), iris$Species[-train])
+predict(fit, iris[c(2, 52, 102), ], type = "shap", threads = 2)[, , "virginica"]
 
 # From one file to another, a batch at a time
 files <- tempfile(c("flowers", "scores"), fileext = ".csv")

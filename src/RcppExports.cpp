@@ -309,19 +309,56 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// engine_predict
-Rcpp::NumericMatrix engine_predict(const Rcpp::List& forest, const std::vector<double>& intercept, const std::string& link_name, const Rcpp::List& columns, SEXP offset, bool response, const Rcpp::List& run);
-RcppExport SEXP _ellboost_engine_predict(SEXP forestSEXP, SEXP interceptSEXP, SEXP link_nameSEXP, SEXP columnsSEXP, SEXP offsetSEXP, SEXP responseSEXP, SEXP runSEXP) {
+// engine_forest_new
+SEXP engine_forest_new(const Rcpp::List& forest, const std::vector<double>& intercept, int features);
+RcppExport SEXP _ellboost_engine_forest_new(SEXP forestSEXP, SEXP interceptSEXP, SEXP featuresSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type forest(forestSEXP);
     Rcpp::traits::input_parameter< const std::vector<double>& >::type intercept(interceptSEXP);
-    Rcpp::traits::input_parameter< const std::string& >::type link_name(link_nameSEXP);
+    Rcpp::traits::input_parameter< int >::type features(featuresSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_forest_new(forest, intercept, features));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_predict
+Rcpp::NumericVector engine_predict(SEXP forest, const std::string& link, const Rcpp::List& columns, SEXP offset, const Rcpp::List& run);
+RcppExport SEXP _ellboost_engine_predict(SEXP forestSEXP, SEXP linkSEXP, SEXP columnsSEXP, SEXP offsetSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type forest(forestSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type link(linkSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type columns(columnsSEXP);
     Rcpp::traits::input_parameter< SEXP >::type offset(offsetSEXP);
-    Rcpp::traits::input_parameter< bool >::type response(responseSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_predict(forest, intercept, link_name, columns, offset, response, run));
+    rcpp_result_gen = Rcpp::wrap(engine_predict(forest, link, columns, offset, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_leaves
+Rcpp::IntegerVector engine_leaves(SEXP forest, const Rcpp::List& columns, const Rcpp::List& run);
+RcppExport SEXP _ellboost_engine_leaves(SEXP forestSEXP, SEXP columnsSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type forest(forestSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_leaves(forest, columns, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_explain
+Rcpp::NumericVector engine_explain(SEXP forest, const Rcpp::NumericVector& cover, bool with_pairs, const Rcpp::List& columns, SEXP offset, const Rcpp::List& run);
+RcppExport SEXP _ellboost_engine_explain(SEXP forestSEXP, SEXP coverSEXP, SEXP with_pairsSEXP, SEXP columnsSEXP, SEXP offsetSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type forest(forestSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type cover(coverSEXP);
+    Rcpp::traits::input_parameter< bool >::type with_pairs(with_pairsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type offset(offsetSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_explain(forest, cover, with_pairs, columns, offset, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -592,7 +629,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_outcome_spread", (DL_FUNC) &_ellboost_engine_outcome_spread, 2},
     {"_ellboost_engine_loss", (DL_FUNC) &_ellboost_engine_loss, 3},
     {"_ellboost_engine_joint_gradients", (DL_FUNC) &_ellboost_engine_joint_gradients, 4},
-    {"_ellboost_engine_predict", (DL_FUNC) &_ellboost_engine_predict, 7},
+    {"_ellboost_engine_forest_new", (DL_FUNC) &_ellboost_engine_forest_new, 3},
+    {"_ellboost_engine_predict", (DL_FUNC) &_ellboost_engine_predict, 5},
+    {"_ellboost_engine_leaves", (DL_FUNC) &_ellboost_engine_leaves, 3},
+    {"_ellboost_engine_explain", (DL_FUNC) &_ellboost_engine_explain, 6},
     {"_ellboost_engine_transfer", (DL_FUNC) &_ellboost_engine_transfer, 8},
     {"_ellboost_engine_free_host_bytes", (DL_FUNC) &_ellboost_engine_free_host_bytes, 1},
     {"_ellboost_engine_data_evict", (DL_FUNC) &_ellboost_engine_data_evict, 1},

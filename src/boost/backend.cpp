@@ -30,11 +30,11 @@ std::unique_ptr<Scorer> make_scorer(Context& context) {
   return cpu::make_scorer(context);
 }
 
-void predict(const Predictor& predictor, const Batch& batch, double* out, Context& context) {
+void predict(ReadyForest& forest, const Batch& batch, double* out, Context& context) {
   if constexpr (kCudaBuilt) {
-    if (context.on_gpu()) return cuda::predict(predictor, batch, out, context);
+    if (context.on_gpu()) return cuda::predict(forest.predictor(), batch, out, context);
   }
-  cpu::predict(predictor, batch, out, context);
+  cpu::predict(forest, batch, out, context);
 }
 
 }  // namespace ell

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "data/summariser.h"
-#include "model/predictor.h"
+#include "model/ready_forest.h"
 #include "score/scorer.h"
 #include "tree/grower.h"
 
@@ -18,6 +18,6 @@ std::unique_ptr<Grower> make_grower(const TrainingJob& job, Context& context);
 std::unique_ptr<Scorer> make_scorer(Context& context);
 
 // Writes a column-major matrix of rows by outputs.
-void predict(const Predictor& predictor, const Batch& batch, double* out, Context& context);
+void predict(ReadyForest& forest, const Batch& batch, double* out, Context& context);
 
 }  // namespace ell

@@ -7,18 +7,21 @@
 #include <utility>
 #include <vector>
 
+#include "cpu/shap_tile.h"
 #include "data/histogram_layout.h"
 #include "data/row_format.h"
 #include "data/summary.h"
 #include "loss/loss.h"
 #include "memory/array.h"
 #include "memory/context.h"
+#include "model/symbol_forest.h"
 #include "tree/monotone_rule.h"
 #include "tree/sampling.h"
 
 namespace ell::cpu {
 
 constexpr int kMostTargets = 256;  // of vector leaves
+constexpr int kCrownRows = 256;    // that go through a tree's crown together
 
 // Rows that are copied into the cache together, and then added to one band after another.
 struct RowRun {
@@ -144,6 +147,14 @@ struct Kernels {
   Choice (*scan_monotone)(const GradientSum* cells, const GradientSum* next, const Band& band,
                           int first_feature, const MonotoneRule& rule,
                           const std::int8_t* directions, GradientSum total);
+
+  // Where each of at most kCrownRows rows leaves a crown. It reads and writes as many as that.
+  void (*find_exits)(Span<const CrownStep> steps, const SymbolSet* sets, const Symbol* symbols,
+                     Index stride, int rows, std::uint8_t* exits);
+  CrownLimit crown_limit;
+
+  // Adds one of a tree's targets to the tile's effects, and to its pairs if it has any.
+  void (*explain_tree)(ShapTile& tile, int tree, int target);
 };
 
 // Best first.

@@ -1,83 +1,197 @@
-// Prediction on the CPU: a tile of rows goes down every tree while it is in cache.
+// Prediction on the CPU. Rows find their leaves by their symbols if they are many, and by their
+// values if they are few. Either way a sink takes the leaves, tree by tree.
 #include <algorithm>
+#include <array>
 
 #include "cpu/backend.h"
-#include "cpu/sparse_tiles.h"
-#include "memory/array.h"
+#include "cpu/kernels.h"
+#include "cpu/symbol_tiles.h"
 
 namespace ell::cpu {
 namespace {
 
-constexpr int kTileRows = 256;
-constexpr int kAtOnce = 8;
-// Not a multiple of the cache's way size, or all a row's values would compete for one set.
-constexpr Index kStride = kTileRows + 8;
+// Where some rows end in one tree: each at a place, which has values and a node's number.
+template <class Place>
+struct Leaves {
+  int tree;
+  Index first;
+  int rows;
+  const Place* places;
+  const double* values;
+  const int* nodes;  // null if the places are the forest's nodes
+};
 
-template <int kLanes>
-void add_leaves(const ForestView& forest, int tree, const double* rows, Index stride,
-                double* margins, Index output_stride) {
-  if (forest.leaf_size > 1) {
-    forest.add_vector_tree<kLanes>(tree, rows, stride, margins, output_stride);
-  } else {
-    forest.add_tree<kLanes>(tree, rows, stride, margins + tree % forest.outputs * output_stride);
-  }
-}
+class Margins {
+ public:
+  Margins(const Predictor& predictor, const Batch& batch, double* out)
+      : predictor_(predictor), batch_(batch), out_(out) {}
 
-void walk_tile(const Predictor& predictor, const Batch& batch, Index first, int rows,
-               const double* tile, Index stride, double* out) {
-  const ForestView forest = predictor.view();
-  if (forest.outputs <= 0) return;
-  for (int output = 0; output < forest.outputs; ++output) {
-    double* margins = out + output * batch.rows + first;
-    for (int row = 0; row < rows; ++row) {
-      margins[row] = starting_margin(forest.intercept[output], batch.offset, first + row);
+  void begin(Index first, int rows) const {
+    for (int output = 0; output < predictor_.outputs(); ++output) {
+      for (Index row = first; row < first + rows; ++row) {
+        out_[output * batch_.rows + row] =
+            starting_margin(predictor_.intercept[output], batch_.offset, row);
+      }
     }
   }
-  for (int tree = 0; tree < forest.tree_count; ++tree) {
-    int row = 0;
-    for (; row + kAtOnce <= rows; row += kAtOnce) {
-      add_leaves<kAtOnce>(forest, tree, tile + row, stride, out + first + row, batch.rows);
-    }
-    for (; row < rows; ++row) {
-      add_leaves<1>(forest, tree, tile + row, stride, out + first + row, batch.rows);
+
+  template <class Place>
+  ELL_SHARED void take(const Leaves<Place> leaves) const {
+    double* margins = out_ + predictor_.first_output(leaves.tree) * batch_.rows + leaves.first;
+    const Index size = predictor_.leaf_size;
+    if (size == 1) return add(leaves, leaves.values, 1, margins);
+    for (Index k = 0; k < size; ++k)
+      add(leaves, leaves.values + k, size, margins + k * batch_.rows);
+  }
+
+  void end(Index first, int rows) const {
+    for (Index row = first; row < first + rows; ++row) {
+      to_response(predictor_.link, out_ + row, batch_.rows, predictor_.outputs());
     }
   }
+
+ private:
+  template <class Place>
+  ELL_SHARED static void add(const Leaves<Place>& leaves, const double* __restrict values,
+                             Index size, double* __restrict margins) {
+#pragma GCC unroll 4
+    for (int i = 0; i < leaves.rows; ++i) margins[i] += values[leaves.places[i] * size];
+  }
+
+  const Predictor& predictor_;
+  const Batch& batch_;
+  double* out_;
+};
+
+class LeafNumbers {
+ public:
+  LeafNumbers(const Predictor& predictor, Index rows, int* out)
+      : predictor_(predictor), rows_(rows), out_(out) {}
+
+  void begin(Index, int) const {}
+  void end(Index, int) const {}
+
+  template <class Place>
+  void take(const Leaves<Place> leaves) const {
+    int* numbers = out_ + leaves.tree * rows_ + leaves.first;
+    const int root = predictor_.trees[leaves.tree].root;
+    for (int i = 0; i < leaves.rows; ++i) {
+      const int place = leaves.places[i];
+      numbers[i] = 1 + (leaves.nodes != nullptr ? leaves.nodes[place] : place - root);
+    }
+  }
+
+ private:
+  const Predictor& predictor_;
+  Index rows_;
+  int* out_;
+};
+
+// Each pass takes the rows that are still above a leaf one step down, so no load waits for another.
+void walk_below_crown(const LowerStep* steps, const SymbolSet* sets, const Symbol* tile,
+                      Index stride, int rows, const std::uint8_t* exits, int* places) {
+  std::array<int, kCrownRows> walking;
+  int count = 0;
   for (int row = 0; row < rows; ++row) {
-    to_response(predictor.link, out + first + row, batch.rows, forest.outputs);
+    places[row] = exits[row];
+    walking[count] = row;
+    count += steps[exits[row]].left != kLeaf ? 1 : 0;
+  }
+  while (count > 0) {
+    int kept = 0;
+    for (const int row : Span<const int>(walking.data(), count)) {
+      const LowerStep& step = steps[places[row]];
+      const int next = step.left + step.test.passes(tile[step.test.column * stride + row], sets);
+      places[row] = next;
+      walking[kept] = row;
+      kept += steps[next].left != kLeaf ? 1 : 0;
+    }
+    count = kept;
   }
 }
 
-void predict_tile(const Predictor& predictor, const Batch& batch, Index first, double* tile,
-                  double* out) {
-  const auto rows = static_cast<int>(lesser<Index>(kTileRows, batch.rows - first));
-  for (Index column = 0; column < predictor.columns(); ++column) {
-    batch.features[predictor.used_features[column]].copy(first, rows, tile + column * kStride);
+template <class Sink>
+void send_down(const SymbolForest& forest, int tree, int leaf_size, const Kernels& kernels,
+               Index first, int rows, const Symbol* tile, Index stride, const Sink& sink) {
+  const SymbolTree& shape = forest.trees[tree];
+  const double* values = &forest.values[Index{shape.first_place} * leaf_size];
+  const int* nodes = &forest.nodes[shape.first_place];
+  alignas(64) std::array<std::uint8_t, kCrownRows> exits;
+  kernels.find_exits({forest.crown_steps.data() + shape.first_step, shape.steps},
+                     forest.level_sets.data(), tile, stride, rows, exits.data());
+  if (shape.is_all_crown) {
+    return sink.take(Leaves<std::uint8_t>{tree, first, rows, exits.data(), values, nodes});
   }
-  walk_tile(predictor, batch, first, rows, tile, kStride, out);
+  std::array<int, kCrownRows> places;
+  walk_below_crown(&forest.lower_steps[shape.first_place], forest.level_sets.data(), tile, stride,
+                   rows, exits.data(), places.data());
+  sink.take(Leaves<int>{tree, first, rows, places.data(), values, nodes});
+}
+
+template <class Sink>
+void send_symbols(const ReadyForest& ready, const SymbolForest& forest, const Kernels& kernels,
+                  const Batch& batch, const Sink& sink, Context& context) {
+  const Predictor& predictor = ready.predictor();
+  const auto visit = [&](Index first, int rows, const Symbol* tile, Index stride) {
+    sink.begin(first, rows);
+    for (int tree = 0; tree < predictor.tree_count(); ++tree) {
+      for (int top = 0; top < rows; top += kCrownRows) {
+        send_down(forest, tree, predictor.leaf_size, kernels, first + top,
+                  lesser(kCrownRows, rows - top), tile + top, stride, sink);
+      }
+    }
+    sink.end(first, rows);
+  };
+  visit_symbol_tiles(batch, forest.columns, ready.steps_a_row(), visit, context);
+}
+
+template <class Sink>
+void send_values(const ReadyForest& ready, const Batch& batch, const Sink& sink, Context& context) {
+  constexpr int kAtOnce = 8;
+  const Predictor& predictor = ready.predictor();
+  const ForestView forest = predictor.view();
+  const Index stride = lesser<Index>(batch.rows, 7 * kAtOnce);
+  const auto send_tile = [&](Index task, int) {
+    const Index first = task * stride;
+    const auto rows = static_cast<int>(lesser(stride, batch.rows - first));
+    std::vector<double> tile(predictor.columns() * stride);
+    for (Index column = 0; column < predictor.columns(); ++column) {
+      batch.features[predictor.used_features[column]].copy(first, rows, &tile[column * stride]);
+    }
+    sink.begin(first, rows);
+    std::array<int, 7 * kAtOnce> at;
+    for (int tree = 0; tree < forest.tree_count; ++tree) {
+      int row = 0;
+      for (; row + kAtOnce <= rows; row += kAtOnce) {
+        forest.find_leaves<kAtOnce>(tree, tile.data() + row, stride, &at[row]);
+      }
+      for (; row < rows; ++row) forest.find_leaves<1>(tree, tile.data() + row, stride, &at[row]);
+      sink.take(Leaves<int>{tree, first, rows, at.data(), forest.values, nullptr});
+    }
+    sink.end(first, rows);
+  };
+  context.team().run(divide_up(batch.rows, stride), 3 * batch.rows * ready.steps_a_row(),
+                     send_tile);
+  context.advance(batch.rows);
+}
+
+template <class Sink>
+void send(ReadyForest& ready, const Batch& batch, const Sink& sink, Context& context) {
+  if (batch.rows == 0) return;
+  const Kernels& kernels = kernels_for(context.instructions());
+  const SymbolForest* symbols = ready.symbols_for(batch.rows, kernels.crown_limit);
+  if (symbols == nullptr) return send_values(ready, batch, sink, context);
+  send_symbols(ready, *symbols, kernels, batch, sink, context);
 }
 
 }  // namespace
 
-void predict(const Predictor& predictor, const Batch& batch, double* out, Context& context) {
-  Team& team = context.team();
-  const Index walk_steps = 20 * static_cast<Index>(predictor.trees.size());
-  if (batch.has_sparse()) {
-    const auto walk = [&](Index first, int rows, const double* tile, Index stride) {
-      walk_tile(predictor, batch, first, rows, tile, stride, out);
-    };
-    return visit_sparse_tiles(batch, predictor.used_features, walk_steps, walk, context);
-  }
-  std::vector<Array<double>> tiles(team.size());
-  const Index steps_a_row = predictor.columns() + walk_steps;
-  const Index step = Index{kTileRows} * 64 * team.size();
-  for (Index first = 0; first < batch.rows; first += step) {
-    const Index rows = lesser(step, batch.rows - first);
-    team.run(divide_up(rows, kTileRows), rows * steps_a_row, [&](Index tile, int worker) {
-      tiles[worker].reserve(context.budget(), Place::kHeap, predictor.columns() * kStride);
-      predict_tile(predictor, batch, first + tile * kTileRows, tiles[worker].data(), out);
-    });
-    context.advance(rows);
-  }
+void predict(ReadyForest& forest, const Batch& batch, double* out, Context& context) {
+  send(forest, batch, Margins(forest.predictor(), batch, out), context);
+}
+
+void find_leaves(ReadyForest& forest, const Batch& batch, int* out, Context& context) {
+  send(forest, batch, LeafNumbers(forest.predictor(), batch.rows, out), context);
 }
 
 }  // namespace ell::cpu

@@ -160,9 +160,9 @@ bool PageCheck::is_sound(const Page& page, Team& team) const {
     const Index first = task * step;
     const PageView rows =
         view.narrowed(static_cast<int>(first), static_cast<int>(lesser(step, page.rows - first)));
-    return !shape.is_sparse()       ? dense_rows_are_sound(rows)
-           : shape.entry_bytes == 2 ? sparse_rows_are_sound<std::uint16_t>(rows)
-                                    : sparse_rows_are_sound<std::uint32_t>(rows);
+    if (rows.sparse.slice_starts == nullptr) return dense_rows_are_sound(rows);
+    return shape.entry_bytes == 2 ? sparse_rows_are_sound<std::uint16_t>(rows)
+                                  : sparse_rows_are_sound<std::uint32_t>(rows);
   });
 }
 

@@ -7,13 +7,11 @@
 
 namespace ell {
 
-Predictor::Predictor(const Forest& forest, std::vector<double> intercepts, InverseLink response,
-                     Index features)
+Predictor::Predictor(const Forest& forest, std::vector<double> intercepts, Index features)
     : values(forest.value),
       level_sets(forest.level_sets),
       intercept(std::move(intercepts)),
-      leaf_size(forest.leaf_size),
-      link(response) {
+      leaf_size(forest.leaf_size) {
   forest.validate(features, outputs());
   if (!std::all_of(intercept.begin(), intercept.end(), [](double x) { return std::isfinite(x); })) {
     fail(Fault::kModel, "The model is damaged: its intercept is not valid.");

@@ -23,6 +23,11 @@ struct TreeSpan {
   int depth;
 };
 
+// A level's symbol, from its code. Anything else counts as missing.
+ELL_SHARED unsigned level_symbol(double code) {
+  return code >= 0 && code < kSymbols - 1 ? static_cast<unsigned>(code) + 1 : 0;
+}
+
 // The packed forest at some address, on the host or the card.
 struct ForestView {
   const Step* steps;
@@ -69,8 +74,7 @@ struct ForestView {
 
   ELL_SHARED int goes_right(const Step& step, double x) const {
     if (step.level_set != kNoLevelSet) {
-      const unsigned symbol = x >= 0 && x < kSymbols - 1 ? static_cast<unsigned>(x) + 1 : 0;
-      return level_sets[step.level_set].contains(symbol) ? 0 : 1;
+      return level_sets[step.level_set].contains(level_symbol(x)) ? 0 : 1;
     }
     return static_cast<int>(x >= step.threshold) |
            (static_cast<int>(is_missing(x)) & step.missing_right);
@@ -85,14 +89,23 @@ struct Predictor {
   std::vector<double> intercept;
   std::vector<int> used_features;
   int leaf_size;
-  InverseLink link;
+  InverseLink link = InverseLink::kIdentity;
 
   // Validates the forest for a table of `features` columns.
-  Predictor(const Forest& forest, std::vector<double> intercepts, InverseLink response,
-            Index features);
+  Predictor(const Forest& forest, std::vector<double> intercepts, Index features);
 
   int outputs() const { return static_cast<int>(intercept.size()); }
   Index columns() const { return static_cast<Index>(used_features.size()); }
+  int tree_count() const { return static_cast<int>(trees.size()); }
+  bool is_leaf(int node) const { return steps[node].left == node; }
+
+  // The tree adds to `leaf_size` outputs from this one.
+  int first_output(int tree) const { return leaf_size > 1 ? 0 : tree % outputs(); }
+
+  int size_of(int tree) const {
+    const int end = tree + 1 < tree_count() ? trees[tree + 1].root : static_cast<int>(steps.size());
+    return end - trees[tree].root;
+  }
 
   ForestView view() const {
     return {steps.data(), values.data(),    level_sets.data(),

@@ -1,0 +1,34 @@
+# Checking a model and packing its trees takes far longer than predicting a few rows, so the result
+# is remembered, by the model's address. R copies a model before changing it, which gives it another.
+# All is forgotten at the next garbage collection, so that no model is kept alive.
+remembered <- new.env(parent = emptyenv())
+
+# The valid `model` after so many rounds, its `link`, the names of its `outputs`, and the engine's
+# `forest`.
+ready_model <- function(object, rounds) {
+  table <- remembered$table %||% start_remembering()
+  ready <- utils::gethash(table, object)
+  if (is.null(ready) || !identical(ready$rounds, rounds)) {
+    ready <- make_ready(object, rounds)
+    utils::sethash(table, object, ready)
+  }
+  ready
+}
+
+start_remembering <- function() {
+  table <- remembered$table <- utils::hashtab("address")
+  reg.finalizer(new.env(parent = emptyenv()), forget_models)
+  table
+}
+
+forget_models <- function(...) remembered$table <- NULL
+
+make_ready <- function(object, rounds) {
+  model <- validate_model(object)
+  count <- check_count(rounds %||% model$best_round, "rounds", 0L, model$settings$rounds)
+  model <- first_rounds(model, count)
+  list(
+    rounds = rounds, model = model, link = family_of(model)$link, outputs = output_names(model),
+    forest = engine_forest_new(model$forest, model$intercept, length(model$schema$name))
+  )
+}

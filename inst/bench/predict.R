@@ -1,0 +1,138 @@
+# Prediction and SHAP values beside XGBoost, which is given the same model through its JSON.
+
+# Of a table of `rows`, the first `shap` are explained, and the first `interaction` by pairs.
+prediction_case <- function(rows, columns, rounds, depth, kind = "uniform", leaves = Inf,
+                            classes = 1, shap = 0, interaction = 0) {
+  as.list(environment())
+}
+
+prediction_cases <- list(
+  "1k" = prediction_case(1000, 32, 100, 6),
+  "1M" = prediction_case(1e6, 32, 100, 6, shap = 5000, interaction = 1000),
+  "trees" = prediction_case(1e5, 64, 1000, 8, shap = 200, interaction = 64),
+  "deep" = prediction_case(1e5, 64, 100, 12, shap = 300, interaction = 64),
+  "leaves" = prediction_case(2e5, 64, 100, Inf, leaves = 255, shap = 1000, interaction = 200),
+  "classes" = prediction_case(1e5, 64, 50, 6, classes = 10, shap = 1000, interaction = 100),
+  "missing" = prediction_case(2e5, 128, 100, 8, "missing", shap = 1000, interaction = 200),
+  "wide" = prediction_case(1e5, 512, 100, 6, shap = 5000),
+  "sparse" = prediction_case(2e5, 2000, 100, 8, "sparse", shap = 2000),
+  "diamonds" = prediction_case(53940, 9, 500, 6, "diamonds", shap = 2000, interaction = 1000)
+)
+
+most_rows_trained <- 5e4
+
+# The features and the outcome. XGBoost reads floats, so that is what the numbers are.
+prediction_table <- function(case) {
+  set.seed(1)
+  if (case$kind == "diamonds") {
+    table <- as.data.frame(ggplot2::diamonds)
+    table[2:4] <- lapply(table[2:4], factor, ordered = FALSE)
+    return(list(x = table[names(table) != "price"], y = log(table$price)))
+  }
+  draw <- function(count) round(runif(count) * 2^20) / 2^20
+  if (case$kind == "sparse") {
+    x <- Matrix::rsparsematrix(case$rows, case$columns, sparse_density, rand.x = draw)
+    return(list(x = x, y = draw_events(as.vector(x %*% rnorm(case$columns)))))
+  }
+  u <- matrix(draw(case$rows * case$columns), case$rows)
+  y <- if (case$classes > 1) outcome_kinds$multinomial(u, case$classes) else draw_outcome(u)
+  list(x = column_kinds[[case$kind]](u), y = y)
+}
+
+prediction_model <- function(case, table) {
+  rows <- seq_len(min(case$rows, most_rows_trained))
+  y <- if (case$kind == "diamonds") table$y[rows] else factor(table$y[rows])
+  ellboost::ellboost(
+    table$x[rows, ], y,
+    rounds = case$rounds, learning_rate = 0.1, max_depth = case$depth, max_leaves = case$leaves
+  )
+}
+
+# The best of the runs that begin within a second, and of three at least.
+best_seconds <- function(work) {
+  times <- double()
+  while (length(times) < 3 || sum(times) < 1) {
+    start <- Sys.time()
+    work()
+    times <- c(times, as.double(Sys.time() - start, units = "secs"))
+  }
+  min(times)
+}
+
+# As one vector of doubles by column, or as the three vectors of a sparse matrix.
+write_features <- function(x, model, path) {
+  if (isS4(x)) {
+    for (part in c("x", "i", "p")) writeBin(methods::slot(x, part), paste0(path, ".", part))
+    return(invisible())
+  }
+  if (is.data.frame(x)) {
+    for (j in which(vapply(x, is.factor, NA))) {
+      x[[j]] <- model$schema$codes[[j]][match(x[[j]], model$schema$levels[[j]])]
+    }
+  }
+  writeBin(as.double(unlist(x, use.names = FALSE)), path)
+}
+
+time_prediction_case <- function(case, name, settings) {
+  table <- prediction_table(case)
+  model <- prediction_model(case, table)
+  path <- tempfile()
+  on.exit(unlink(paste0(path, "*")))
+  ellboost::ell_to_xgboost(model, paste0(path, ".json"))
+  write_features(table$x, model, path)
+
+  rows <- unlist(list(response = case$rows, shap = case$shap, interaction = case$interaction))
+  if (settings$device != "cpu") rows <- rows["response"]
+  figures <- lapply(names(rows)[rows > 0], function(type) {
+    x <- if (type == "response") table$x else table$x[seq_len(rows[[type]]), ]
+    work <- function() {
+      predict(model, x, type, device = settings$device, threads = settings$threads)
+    }
+    seconds <- best_seconds(work)
+    writeBin(as.vector(work()), paste0(path, ".expected"))
+    arguments <- c(
+      "-B", file.path(settings$scripts, "predict_peer.py"), path, type, whole_number(nrow(x)),
+      case$columns, settings$device, settings$threads
+    )
+    peer <- strsplit(system2(settings$python, shQuote(arguments), stdout = TRUE), " ")[[1]]
+    data.frame(
+      case = name, type, rows = whole_number(nrow(x)), ms = signif(1e3 * seconds, 3),
+      xgboost = peer[1], its_ms = signif(1e3 * as.double(peer[2]), 3),
+      ratio = signif(as.double(peer[2]) / seconds, 3), difference = signif(as.double(peer[3]), 1)
+    )
+  })
+  do.call(rbind, figures)
+}
+
+whole_number <- function(x) format(x, scientific = FALSE)
+
+compare_prediction <- function(cases, settings) {
+  figures <- do.call(rbind, Map(time_prediction_case, cases, names(cases), list(settings)))
+  print(figures[order(match(figures$type, unique(figures$type))), ], row.names = FALSE)
+}
+
+# One row at a time, beside XGBoost's R package. Both have one thread.
+compare_one_row <- function(cases) {
+  calls <- 200
+  figures <- Map(names(cases), cases, f = function(name, case) {
+    case$rows <- min(case$rows, most_rows_trained)
+    table <- prediction_table(case)
+    model <- prediction_model(case, table)
+    path <- tempfile(fileext = ".json")
+    ellboost::ell_to_xgboost(model, path)
+    booster <- xgboost::xgb.load(path)
+    xgboost::xgb.model.parameters(booster) <- list(nthread = 1)
+    forms <- list(matrix = if (is.matrix(table$x)) identity, "data frame" = as.data.frame)
+    do.call(rbind, lapply(names(Filter(is.function, forms)), function(form) {
+      rows <- lapply(seq_len(calls), function(i) forms[[form]](table$x[i, , drop = FALSE]))
+      each_row <- function(...) best_seconds(function() lapply(rows, ...)) / calls
+      ours <- each_row(predict, object = model, threads = 1)
+      theirs <- each_row(predict, object = booster)
+      data.frame(
+        case = name, form, us = round(1e6 * ours), xgboost = format(packageVersion("xgboost")),
+        its_us = round(1e6 * theirs), ratio = signif(theirs / ours, 3)
+      )
+    }))
+  })
+  print(do.call(rbind, figures), row.names = FALSE)
+}

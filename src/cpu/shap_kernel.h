@@ -1,0 +1,193 @@
+// One tree's SHAP values for a tile of rows, with a row in each vector lane. `model/explainer.h`
+// has the formula.
+//
+// Going down, each point of the quadrature keeps the product of the path's factors, z + (o - z) t.
+// Coming up, it keeps the sum over the leaves below of that product times their values. A feature's
+// part of that sum is the slope of the logarithm of its factor, and each edge adds what it changes
+// of that slope, so a path may meet a feature any number of times.
+#pragma once
+
+#include "cpu/kernels.h"
+
+namespace ell::cpu {
+namespace {
+
+using Reals = double __attribute__((vector_size(8 * ELL_VECTOR_LANES)));
+using Flags = std::int64_t __attribute__((vector_size(8 * ELL_VECTOR_LANES)));
+
+ELL_SHARED Reals* as_vectors(double* values) { return reinterpret_cast<Reals*>(values); }
+ELL_SHARED Flags* as_vectors(std::int64_t* flags) { return reinterpret_cast<Flags*>(flags); }
+
+ELL_SHARED Reals in_all_lanes(double x) { return x - Reals{}; }
+
+// For rows that are on, that were on until this edge, and that were off before it.
+ELL_SHARED Reals by_state(Flags is_on, Flags was_on, double on, double off, double long_off) {
+  const Flags other =
+      (Flags(in_all_lanes(off)) & was_on) | (Flags(in_all_lanes(long_off)) & ~was_on);
+  return Reals((Flags(in_all_lanes(on)) & is_on) | (other & ~is_on));
+}
+
+// kPoints is that of the tree's quadrature, or zero for any number.
+template <int kPoints>
+class TreeExplainer {
+ public:
+  TreeExplainer(ShapTile& tile, const Quadrature& rule, int target)
+      : tile_(tile),
+        forest_(tile.predictor.view()),
+        rule_(rule),
+        vectors_(divide_up(tile.rows, ELL_VECTOR_LANES)),
+        target_(target) {}
+
+  void explain(int root) {
+    const Level& top = tile_.levels[0];
+    for (Index q = 0; q < points(); ++q) top.points[q] = {1, 0, 0, 0, 0, 0};
+    for (Index i = 0; i < vectors_; ++i) {
+      as_vectors(top.is_on)[i] = ~Flags{};
+      for (Index q = 0; q < points(); ++q) {
+        as_vectors(top.product)[i * points() + q] = in_all_lanes(rule_.weights[q]);
+      }
+    }
+    visit(root, 0);
+  }
+
+ private:
+  using Level = ShapTile::Level;
+  using Point = ShapTile::Point;
+
+  Index points() const { return kPoints > 0 ? kPoints : static_cast<Index>(rule_.points.size()); }
+
+  void visit(int node, int depth) {
+    const Step& step = forest_.steps[node];
+    const Level& here = tile_.levels[depth];
+    const Level& before = tile_.levels[tile_.explainer.earlier[node] + 1];
+    Level& edge = tile_.levels[depth + 1];
+    edge.column = step.column;
+    find_sides(step, here.goes_right);
+    for (const int side : {0, 1}) {
+      const int child = step.left + side;
+      const bool is_leaf = tile_.predictor.is_leaf(child);
+      const double value = is_leaf ? forest_.values[Index{child} * forest_.leaf_size + target_] : 1;
+      const double share = tile_.explainer.shares[child];
+      find_factors(before, edge, share, value);
+      go_down(here, before, edge, side, share * value, is_leaf ? edge.sum : edge.product);
+      if (tile_.pairs.size() > 0) keep_changes(before, edge);
+      if (!is_leaf) visit(child, depth + 1);
+      come_up(here, before, edge, side);
+      if (tile_.pairs.size() > 0) add_pairs(depth + 1);
+    }
+  }
+
+  ELL_SHARED void find_sides(const Step& step, std::int64_t* goes_right) const {
+    double* x = &tile_.values[step.column * tile_.stride];
+    if (step.level_set != kNoLevelSet) {
+      for (int row = 0; row < tile_.rows; ++row)
+        goes_right[row] = -forest_.goes_right(step, x[row]);
+      return;
+    }
+    const Reals threshold = in_all_lanes(step.threshold);
+    const bool missing_right = step.missing_right != 0;
+    for (Index i = 0, vectors = vectors_; i < vectors; ++i) {
+      const Reals values = as_vectors(x)[i];
+      as_vectors(goes_right)[i] = missing_right ? ~(values < threshold) : values >= threshold;
+    }
+  }
+
+  ELL_SHARED void find_factors(const Level& before, Level& edge, double share, double value) const {
+    const double z = edge.share = before.share * share;
+    for (Index q = 0; q < points(); ++q) {
+      const double t = rule_.points[q];
+      const double factor = z + (1 - z) * t;
+      const double inverse = 1 / factor;
+      const double slope = (1 - z) * inverse;
+      const double scale = before.points[q].inverse * value;
+      const double earlier = before.points[q].slope;
+      edge.points[q] = {inverse,         slope,
+                        factor * scale,  z * (1 - t) * scale,
+                        slope - earlier, rule_.slopes_off[q] - earlier};
+    }
+  }
+
+  ELL_SHARED void go_down(const Level& here, const Level& before, const Level& edge, int side,
+                          double ratio_long_off, double* __restrict out) const {
+    const Flags to_left = Flags{} + (side - 1);
+    const Point* __restrict point = edge.points;
+    for (Index i = 0, vectors = vectors_; i < vectors; ++i) {
+      const Flags was_on = as_vectors(before.is_on)[i];
+      const Flags is_on = was_on & (as_vectors(here.goes_right)[i] ^ to_left);
+      as_vectors(edge.is_on)[i] = is_on;
+      for (Index q = 0; q < points(); ++q) {
+        as_vectors(out)[i * points() + q] =
+            as_vectors(here.product)[i * points() + q] *
+            by_state(is_on, was_on, point[q].ratio_on, point[q].ratio_off, ratio_long_off);
+      }
+    }
+  }
+
+  ELL_SHARED static Reals change_of(const Level& before, const Level& edge, Index i,
+                                    const Point& point) {
+    return by_state(as_vectors(edge.is_on)[i], as_vectors(before.is_on)[i], point.change_on,
+                    point.change_off, 0);
+  }
+
+  ELL_SHARED void come_up(const Level& here, const Level& before, const Level& edge,
+                          int side) const {
+    Reals* effects = as_vectors(&tile_.effects[edge.column * tile_.stride]);
+    Reals* sums = as_vectors(here.sum);
+    const Point* __restrict point = edge.points;
+    for (Index i = 0; i < vectors_; ++i) {
+      Reals effect = effects[i];
+      for (Index q = 0, at = i * points(); q < points(); ++q, ++at) {
+        const Reals sum = as_vectors(edge.sum)[at];
+        effect += sum * change_of(before, edge, i, point[q]);
+        sums[at] = side == 0 ? sum : sums[at] + sum;
+      }
+      effects[i] = effect;
+    }
+  }
+
+  ELL_SHARED void keep_changes(const Level& before, const Level& edge) const {
+    for (Index i = 0; i < vectors_; ++i) {
+      for (Index q = 0; q < points(); ++q) {
+        as_vectors(edge.change)[i * points() + q] = change_of(before, edge, i, edge.points[q]);
+      }
+    }
+  }
+
+  // Pairs an edge with each one above it. Its own sums are no longer needed.
+  ELL_SHARED void add_pairs(int depth) const {
+    const Level& edge = tile_.levels[depth];
+    Reals* parts = as_vectors(edge.sum);
+    for (Index at = 0; at < vectors_ * points(); ++at) parts[at] *= as_vectors(edge.change)[at];
+    for (const Level& above : Span<const Level>(&tile_.levels[1], depth - 1)) {
+      if (above.column == edge.column) continue;
+      Reals* pair = as_vectors(&tile_.pairs[pair_index(above.column, edge.column) * tile_.stride]);
+      for (Index i = 0; i < vectors_; ++i) {
+        Reals sum = pair[i];
+        for (Index q = 0, at = i * points(); q < points(); ++q, ++at) {
+          sum += parts[at] * as_vectors(above.change)[at];
+        }
+        pair[i] = sum;
+      }
+    }
+  }
+
+  ShapTile& tile_;
+  const ForestView forest_;
+  const Quadrature& rule_;
+  const Index vectors_;
+  const int target_;
+};
+
+inline void explain_tree(ShapTile& tile, int tree, int target) {
+  const int root = tile.predictor.trees[tree].root;
+  if (tile.predictor.is_leaf(root)) return;
+  const int points = tile.explainer.points[tree];
+  const Quadrature& rule = tile.explainer.rules[points];
+  if (points == 2) return TreeExplainer<2>(tile, rule, target).explain(root);
+  if (points == 3) return TreeExplainer<3>(tile, rule, target).explain(root);
+  if (points == 4) return TreeExplainer<4>(tile, rule, target).explain(root);
+  TreeExplainer<0>(tile, rule, target).explain(root);
+}
+
+}  // namespace
+}  // namespace ell::cpu

@@ -1,0 +1,101 @@
+#include "model/explainer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/error.h"
+
+namespace ell {
+namespace {
+
+struct Legendre {
+  double value;
+  double slope;
+};
+
+Legendre legendre(int degree, double x) {
+  double value = 1;
+  double before = 0;
+  for (int n = 1; n <= degree; ++n) {
+    before = std::exchange(value, ((2 * n - 1) * x * value - (n - 1) * before) / n);
+  }
+  return {value, degree * (x * value - before) / (x * x - 1)};
+}
+
+// The path from the root to a node.
+struct Path {
+  int parent = -1;
+  int depth = 0;
+  int features = 0;  // distinct
+  double share = 1;
+};
+
+}  // namespace
+
+// Newton's method finds the roots of the Legendre polynomial.
+Quadrature::Quadrature(int count) {
+  constexpr int kSteps = 8;
+  for (int i = 0; i < count; ++i) {
+    double x = std::cos(M_PI * (i + 0.75) / (count + 0.5));
+    for (int step = 0; step < kSteps; ++step) {
+      const Legendre at = legendre(count, x);
+      x -= at.value / at.slope;
+    }
+    const double slope = legendre(count, x).slope;
+    points.push_back((1 - x) / 2);
+    weights.push_back(1 / ((1 - x * x) * slope * slope));
+    slopes_off.push_back(-1 / (1 - points.back()));
+  }
+}
+
+Explainer::Explainer(const Predictor& predictor, Span<const double> cover)
+    : shares(predictor.steps.size(), 1),
+      earlier(predictor.steps.size(), -1),
+      baseline(predictor.intercept) {
+  const auto is_sound = [](double x) { return std::isfinite(2 * x) && x >= 0; };
+  if (cover.size() != static_cast<Index>(shares.size()) ||
+      !std::all_of(cover.begin(), cover.end(), is_sound)) {
+    fail(Fault::kModel, "The model is damaged: its covers are not valid.");
+  }
+  for (const TreeSpan& tree : predictor.trees) depth = greater(depth, tree.depth);
+  if (depth > kMostDepth) {
+    fail(Fault::kInput, "SHAP values need trees of depth ", kMostDepth, " or less, but one has ",
+         depth, ".");
+  }
+  std::vector<Path> paths;
+  for (int tree = 0; tree < predictor.tree_count(); ++tree) {
+    const int root = predictor.trees[tree].root;
+    paths.assign(predictor.size_of(tree), {});
+    int most_features = 1;
+    for (int node = root; node < root + predictor.size_of(tree); ++node) {
+      const Path path = paths[node - root];
+      const Step& step = predictor.steps[node];
+      if (predictor.is_leaf(node)) {
+        most_features = greater(most_features, path.features);
+        for (int k = 0; k < predictor.leaf_size; ++k) {
+          baseline[predictor.first_output(tree) + k] +=
+              path.share * predictor.values[Index{node} * predictor.leaf_size + k];
+        }
+        continue;
+      }
+      int above = path.parent;
+      while (above >= 0 && predictor.steps[above].column != step.column) {
+        above = paths[above - root].parent;
+      }
+      if (above >= 0) earlier[node] = paths[above - root].depth;
+      const double total = cover[step.left] + cover[step.left + 1];
+      for (const int child : {step.left, step.left + 1}) {
+        shares[child] = total > 0 ? cover[child] / total : 0.5;
+        paths[child - root] = {node, path.depth + 1, path.features + (above < 0 ? 1 : 0),
+                               path.share * shares[child]};
+      }
+    }
+    points.push_back((most_features + 1) / 2);
+    while (static_cast<int>(rules.size()) <= points.back()) {
+      rules.emplace_back(static_cast<int>(rules.size()));
+    }
+  }
+}
+
+}  // namespace ell

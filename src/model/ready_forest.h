@@ -1,0 +1,52 @@
+// A valid forest in the forms that predictions take. Those that are dear are made when first
+// needed.
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "model/explainer.h"
+#include "model/symbol_forest.h"
+
+namespace ell {
+
+class ReadyForest {
+ public:
+  explicit ReadyForest(Predictor predictor) : predictor_(std::move(predictor)) {
+    for (const TreeSpan& tree : predictor_.trees) steps_a_row_ += tree.depth;
+  }
+
+  const Predictor& predictor() const { return predictor_; }
+
+  void set_link(InverseLink link) { predictor_.link = link; }
+
+  // Of walking a row down every tree, at most.
+  Index steps_a_row() const { return steps_a_row_; }
+
+  // Null for a few rows, and until walking has cost as much as making the symbols would.
+  const SymbolForest* symbols_for(Index rows, CrownLimit limit) {
+    constexpr Index kLeastRows = 24;
+    constexpr Index kStepsANode = 16;
+    if (rows < kLeastRows) return nullptr;
+    walked_ += rows * (steps_a_row_ + predictor_.columns());
+    if (walked_ < kStepsANode * static_cast<Index>(predictor_.steps.size())) return nullptr;
+    walked_ = kStepsANode * static_cast<Index>(predictor_.steps.size());
+    if (!symbols_ || limit.splits != limit_.splits) symbols_.emplace(predictor_, limit_ = limit);
+    return &*symbols_;
+  }
+
+  const Explainer& explainer(Span<const double> cover) {
+    if (!explainer_) explainer_.emplace(predictor_, cover);
+    return *explainer_;
+  }
+
+ private:
+  Predictor predictor_;
+  Index steps_a_row_ = 0;
+  Index walked_ = 0;
+  CrownLimit limit_{};
+  std::optional<SymbolForest> symbols_;
+  std::optional<Explainer> explainer_;
+};
+
+}  // namespace ell

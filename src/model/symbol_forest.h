@@ -1,0 +1,88 @@
+// A forest that tests bytes in place of numbers, so that a vector takes many rows at once.
+//
+// A row's value of a feature becomes its rank among the thresholds that the forest has for it. A
+// tree's first splits, its crown, are all tested for every row, from the bottom up: that is quicker
+// than following each row's own path. Only rows that leave the crown above a leaf are walked.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "data/symbol_finder.h"
+#include "model/predictor.h"
+
+namespace ell {
+
+// One byte for each row. A feature with too many thresholds for that has several.
+struct SymbolColumn {
+  int feature;
+  std::optional<SymbolFinder> finder;  // none for a feature's levels
+
+  void find(const double* values, int count, std::uint8_t* symbols) const;
+};
+
+// Passes the symbols of a set of levels, or a run of symbols that may wrap past the last.
+struct SymbolTest {
+  int column;
+  int level_set;
+  std::int8_t shift;
+  std::int8_t bound;
+
+  bool passes(std::uint8_t symbol, const SymbolSet* sets) const {
+    if (level_set != kNoLevelSet) return sets[level_set].contains(symbol);
+    return static_cast<std::int8_t>(symbol + shift) > bound;
+  }
+};
+
+// A split in a program for a stack of places, one for each row. It takes the places that its
+// children have left there, and leaves its own.
+struct CrownStep {
+  enum class Children : std::uint8_t {
+    kTwoExits,
+    kOneExit,  // which is where rows go that fail
+    kNoExit,   // rows that pass take the top of the stack
+  };
+
+  SymbolTest test;
+  Children children;
+  std::uint8_t passed;  // the exits
+  std::uint8_t failed;
+};
+
+// A split below the crown. Rows that fail go to `left`, and the others to the place after it.
+struct LowerStep {
+  SymbolTest test;
+  int left;  // or kLeaf
+};
+
+// A tree's places are its crown's exits, and then the nodes below them.
+struct SymbolTree {
+  int first_step;
+  int steps;
+  int first_place;
+  bool is_all_crown;
+};
+
+// How large a crown repays testing all of it, in numeric splits.
+struct CrownLimit {
+  int splits;  // below 256
+  int a_level_split;
+};
+
+struct SymbolForest {
+  // The larger child goes first, so a crown needs no deeper stack than this.
+  static constexpr int kMostStacked = 8;
+
+  std::vector<SymbolColumn> columns;
+  std::vector<SymbolSet> level_sets;
+  std::vector<SymbolTree> trees;
+  std::vector<CrownStep> crown_steps;
+  // For each place:
+  std::vector<LowerStep> lower_steps;
+  std::vector<int> nodes;  // counted within the tree
+  std::vector<double> values;
+
+  SymbolForest(const Predictor& predictor, CrownLimit limit);
+};
+
+}  // namespace ell
