@@ -17,6 +17,10 @@ engine_free <- function(pointer) {
     invisible(.Call(`_ellboost_engine_free`, pointer))
 }
 
+engine_odd_columns <- function(columns) {
+    .Call(`_ellboost_engine_odd_columns`, columns)
+}
+
 engine_tally <- function(x, weights) {
     .Call(`_ellboost_engine_tally`, x, weights)
 }

@@ -88,23 +88,26 @@ arrange_features <- function(table, at, terms, computed, place) {
   vector[!is_plain] <- length(vectors) - length(computed) + seq_along(computed)
   features <- list(name = terms$labels, vector = vector, column = column)
 
+  odd <- engine_odd_columns(vectors)
+  types <- rep("number", length(vectors))
   # The names are a lazy argument, worked out only to report a fault.
-  types <- column_types(vectors, terms$labels[match(seq_along(vectors), vector)], place)
-  vectors[types == "datetime"] <- lapply(vectors[types == "datetime"], as.POSIXct)
-  features <- spread_matrices(features, vectors, except = if (is_shared) 1L)
+  types[odd] <- column_types(vectors[odd], terms$labels[match(odd, vector)], place)
+  for (j in odd[types[odd] == "datetime"]) vectors[[j]] <- as.POSIXct(vectors[[j]])
+  is_long <- replace(logical(length(vectors)), odd, vapply(vectors[odd], is_integer64, NA))
+  features <- spread_matrices(features, vectors, among = odd[odd > is_shared])
   c(features, list(
     rows = as.double(nrow(table)),
     vectors = c(vectors, if (has_entries) list(table@i, table@p)),
     sparse_index = if (has_entries) length(vectors) + c(rows = 1L, starts = 2L),
     type = types[features$vector],
     units = column_units(vectors, types)[features$vector],
-    is_integer64 = vapply(vectors, inherits, NA, "integer64")[features$vector]
+    is_integer64 = is_long[features$vector]
   ))
 }
 
 # A term whose value is a matrix gives a feature for each of its columns.
-spread_matrices <- function(features, vectors, except) {
-  wide <- setdiff(which(lengths(lapply(vectors, dim)) == 2L), except)
+spread_matrices <- function(features, vectors, among) {
+  wide <- among[lengths(lapply(vectors[among], dim)) == 2L]
   if (length(wide) == 0L) {
     return(features)
   }

@@ -77,8 +77,8 @@ missing values, they follow the heavier side of the split.
 \section{SHAP values}{
 
 These are exact Shapley values, on the scale of the link. Where a feature is left out, each split
-on it sends a row both ways, in proportion to the children's \code{cover} in \code{\link[=ell_trees]{ell_trees()}} (Lundberg
-and others, 2020, \url{doi:10.1038/s42256-019-0138-9}). The last column, \code{(baseline)}, is the link
+on it sends a row both ways, in proportion to the children's \code{cover} in \code{\link[=ell_trees]{ell_trees()}}, as in
+path-dependent TreeSHAP. The last column, \code{(baseline)}, is the link
 with every feature left out, and includes any offset, so each row sums to its link.
 
 An interaction is shared equally between \verb{[, i, j]} and \verb{[, j, i]}. The diagonal has what is left

@@ -48,6 +48,16 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// engine_odd_columns
+std::vector<int> engine_odd_columns(const Rcpp::List& columns);
+RcppExport SEXP _ellboost_engine_odd_columns(SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_odd_columns(columns));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_tally
 Rcpp::List engine_tally(SEXP x, SEXP weights);
 RcppExport SEXP _ellboost_engine_tally(SEXP xSEXP, SEXP weightsSEXP) {
@@ -607,6 +617,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_gpus", (DL_FUNC) &_ellboost_engine_gpus, 0},
     {"_ellboost_engine_is_live", (DL_FUNC) &_ellboost_engine_is_live, 1},
     {"_ellboost_engine_free", (DL_FUNC) &_ellboost_engine_free, 1},
+    {"_ellboost_engine_odd_columns", (DL_FUNC) &_ellboost_engine_odd_columns, 1},
     {"_ellboost_engine_tally", (DL_FUNC) &_ellboost_engine_tally, 2},
     {"_ellboost_engine_survey_integer64", (DL_FUNC) &_ellboost_engine_survey_integer64, 6},
     {"_ellboost_engine_unstretch", (DL_FUNC) &_ellboost_engine_unstretch, 2},

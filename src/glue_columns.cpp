@@ -147,6 +147,19 @@ Batch make_batch(const Rcpp::List& columns, SEXP weights, SEXP offset) {
 namespace glue = ell::glue;
 using ell::Index;
 
+// The positions of the columns that are anything but a vector of numbers without a class. A call of
+// R for each column would be most of the cost of predicting a row.
+// [[Rcpp::export(rng = false)]]
+std::vector<int> engine_odd_columns(const Rcpp::List& columns) {
+  std::vector<int> odd;
+  for (int j = 0; j < columns.size(); ++j) {
+    SEXP x = columns[j];
+    const bool is_number = TYPEOF(x) == REALSXP || TYPEOF(x) == INTSXP;
+    if (!is_number || Rf_isObject(x) || Rf_isArray(x)) odd.push_back(j + 1);
+  }
+  return odd;
+}
+
 // Counts the rows of each level of a factor, or of each distinct string.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List engine_tally(SEXP x, SEXP weights) {

@@ -7,7 +7,7 @@ namespace ell::cpu {
 namespace {
 
 inline constexpr int kVectorBytes = 8 * ELL_VECTOR_LANES;
-inline constexpr int kCrownVectors = 4;
+inline constexpr int kCrownVectors = 8;
 
 // A level is worth testing whole while that is quicker than one step of a walk. Without a shuffle,
 // a set of levels is looked up a row at a time.
@@ -57,7 +57,7 @@ ELL_SHARED void take_step(const CrownStep& step, Bytes* top, Bytes*& stack, Choo
   if (step.children == CrownStep::Children::kTwoExits) {
     const Bytes passed = repeated(step.passed);
     const Bytes failed = repeated(step.failed);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int i = 0; i < kCrownVectors; ++i) {
       stack[i] = top[i];
       top[i] = choose(i, passed, failed);
@@ -65,11 +65,11 @@ ELL_SHARED void take_step(const CrownStep& step, Bytes* top, Bytes*& stack, Choo
     stack += kCrownVectors;
   } else if (step.children == CrownStep::Children::kNoExit) {
     stack -= kCrownVectors;
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int i = 0; i < kCrownVectors; ++i) top[i] = choose(i, top[i], stack[i]);
   } else {
     const Bytes failed = repeated(step.failed);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int i = 0; i < kCrownVectors; ++i) top[i] = choose(i, top[i], failed);
   }
 }
@@ -83,10 +83,11 @@ inline void find_exits(Span<const CrownStep> steps, const SymbolSet* sets, const
     for (const CrownStep& step : steps) {
       const auto* x = reinterpret_cast<const Bytes*>(symbols + step.test.column * stride + first);
       if (step.test.level_set == kNoLevelSet) {
-        const auto shift = UnsignedBytes(repeated(step.test.shift));
-        const Bytes bound = repeated(step.test.bound);
+        // The run is moved to the least signed bytes, because AVX2 compares no others.
+        const auto shift = UnsignedBytes(repeated(128 - step.test.first));
+        const Bytes end = repeated(step.test.length - 128);
         take_step(step, top, stack, [&](int i, Bytes passed, Bytes failed) {
-          return Bytes(UnsignedBytes(x[i]) + shift) > bound ? passed : failed;
+          return Bytes(UnsignedBytes(x[i]) + shift) < end ? passed : failed;
         });
       } else {
         const SymbolSet& set = sets[step.test.level_set];
@@ -95,7 +96,7 @@ inline void find_exits(Span<const CrownStep> steps, const SymbolSet* sets, const
         });
       }
     }
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int i = 0; i < kCrownVectors; ++i) reinterpret_cast<Bytes*>(exits + first)[i] = top[i];
   }
 }

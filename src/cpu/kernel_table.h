@@ -12,14 +12,16 @@
 #include "cpu/shap_kernel.h"
 #include "cpu/sort_kernel.h"
 #include "cpu/sparse_kernel.h"
+#include "cpu/symbol_kernel.h"
 
 namespace ell::cpu {
 namespace {
 
 inline constexpr Kernels kKernelTable{
-    sort,      prune<SortedRuns>, prune<Entries>, gradients,  sample,      total,       transpose,
-    partition, add_dense,         add_sparse,     unpair,     restore,     add,         subtract,
-    scan,      scan_targets,      scan_monotone,  find_exits, kCrownLimit, explain_tree};
+    sort,       prune<SortedRuns>, prune<Entries>, gradients,    sample,        total,
+    transpose,  partition,         add_dense,      add_sparse,   unpair,        restore,
+    add,        subtract,          scan,           scan_targets, scan_monotone, find_symbols,
+    find_exits, kCrownLimit,       explain_tree};
 
 }  // namespace
 }  // namespace ell::cpu

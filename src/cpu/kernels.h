@@ -21,7 +21,7 @@
 namespace ell::cpu {
 
 constexpr int kMostTargets = 256;  // of vector leaves
-constexpr int kCrownRows = 256;    // that go through a tree's crown together
+constexpr int kCrownRows = 512;    // that go through a tree's crown together
 
 // Rows that are copied into the cache together, and then added to one band after another.
 struct RowRun {
@@ -147,6 +147,9 @@ struct Kernels {
   Choice (*scan_monotone)(const GradientSum* cells, const GradientSum* next, const Band& band,
                           int first_feature, const MonotoneRule& rule,
                           const std::int8_t* directions, GradientSum total);
+
+  void (*find_symbols)(const SymbolColumn& column, const double* values, int count,
+                       Symbol* symbols);
 
   // Where each of at most kCrownRows rows leaves a crown. It reads and writes as many as that.
   void (*find_exits)(Span<const CrownStep> steps, const SymbolSet* sets, const Symbol* symbols,

@@ -2,6 +2,7 @@
 // values if they are few. Either way a sink takes the leaves, tree by tree.
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "cpu/backend.h"
 #include "cpu/kernels.h"
@@ -87,26 +88,29 @@ class LeafNumbers {
   int* out_;
 };
 
-// Each pass takes the rows that are still above a leaf one step down, so no load waits for another.
-void walk_below_crown(const LowerStep* steps, const SymbolSet* sets, const Symbol* tile,
-                      Index stride, int rows, const std::uint8_t* exits, int* places) {
+// Each pass takes many rows one step down, so that no load waits for another. Those at a leaf are
+// dropped now and then.
+template <bool kHasSets>
+void walk_below_crown(const LowerStep* steps, int depth, const SymbolSet* sets, const Symbol* tile,
+                      Index stride, int rows, int* places) {
+  constexpr int kPasses = 4;
   std::array<int, kCrownRows> walking;
-  int count = 0;
-  for (int row = 0; row < rows; ++row) {
-    places[row] = exits[row];
-    walking[count] = row;
-    count += steps[exits[row]].left != kLeaf ? 1 : 0;
-  }
-  while (count > 0) {
-    int kept = 0;
-    for (const int row : Span<const int>(walking.data(), count)) {
+  std::iota(walking.begin(), walking.end(), 0);
+  for (int count = rows, pass = 1; pass <= depth && count > 0; ++pass) {
+    const Span<const int> active(walking.data(), count);
+    for (const int row : active) {
       const LowerStep& step = steps[places[row]];
-      const int next = step.left + step.test.passes(tile[step.test.column * stride + row], sets);
-      places[row] = next;
-      walking[kept] = row;
-      kept += steps[next].left != kLeaf ? 1 : 0;
+      const Symbol symbol = tile[step.test.column * stride + row];
+      const bool is_set = kHasSets && step.test.level_set != kNoLevelSet;
+      places[row] = step.left + (is_set ? sets[step.test.level_set].contains(symbol)
+                                        : step.test.is_in_run(symbol));
     }
-    count = kept;
+    if (pass % kPasses != 0 || pass + 1 >= depth) continue;
+    count = 0;
+    for (const int row : active) {
+      walking[count] = row;
+      count += steps[places[row]].left != places[row] ? 1 : 0;
+    }
   }
 }
 
@@ -119,12 +123,14 @@ void send_down(const SymbolForest& forest, int tree, int leaf_size, const Kernel
   alignas(64) std::array<std::uint8_t, kCrownRows> exits;
   kernels.find_exits({forest.crown_steps.data() + shape.first_step, shape.steps},
                      forest.level_sets.data(), tile, stride, rows, exits.data());
-  if (shape.is_all_crown) {
+  if (shape.lower_depth == 0) {
     return sink.take(Leaves<std::uint8_t>{tree, first, rows, exits.data(), values, nodes});
   }
   std::array<int, kCrownRows> places;
-  walk_below_crown(&forest.lower_steps[shape.first_place], forest.level_sets.data(), tile, stride,
-                   rows, exits.data(), places.data());
+  std::copy_n(exits.begin(), rows, places.begin());
+  const auto walk = forest.level_sets.empty() ? walk_below_crown<false> : walk_below_crown<true>;
+  walk(&forest.lower_steps[shape.first_place], shape.lower_depth, forest.level_sets.data(), tile,
+       stride, rows, places.data());
   sink.take(Leaves<int>{tree, first, rows, places.data(), values, nodes});
 }
 

@@ -8,25 +8,27 @@
 namespace ell::cpu {
 namespace {
 
-constexpr Index kBytesInCache = Index{1} << 19;
-constexpr int kLeastShift = 8;
+constexpr Index kBytesInCache = Index{1} << 20;
+constexpr int kLeastShift = 9;
 constexpr int kMostShift = 12;
 constexpr Index kMostStripRows = 16384;
 constexpr Index kLeastStripEntries = 32768;
-constexpr Index kStripEntriesAColumn = 16;
+constexpr Index kStripEntriesAColumn = 128;
 
 static_assert(kCrownRows == 1 << kLeastShift);
 
 struct Shape {
   const Batch& batch;
   const std::vector<SymbolColumn>& columns;
+  const Kernels& kernels;
   std::vector<Index> sparse;  // positions among the columns
   std::vector<Index> dense;
   Index entries = 0;
   int shift = kMostShift;  // a tile has 2^shift rows
 
-  Shape(const Batch& rows, const std::vector<SymbolColumn>& wanted, int threads)
-      : batch(rows), columns(wanted) {
+  Shape(const Batch& rows, const std::vector<SymbolColumn>& wanted, Context& context)
+      : batch(rows), columns(wanted), kernels(kernels_for(context.instructions())) {
+    const int threads = context.team().size();
     for (Index j = 0; j < width(); ++j) {
       (source(j).is_sparse() ? sparse : dense).push_back(j);
       entries += source(j).entry_count;
@@ -35,6 +37,10 @@ struct Shape {
            (width() << shift > kBytesInCache || 2 * threads * tile_rows() > batch.rows)) {
       --shift;
     }
+  }
+
+  void find(Index j, const double* values, int count, std::uint8_t* symbols) const {
+    kernels.find_symbols(columns[j], values, count, symbols);
   }
 
   const Column& source(Index j) const { return batch.features[columns[j].feature]; }
@@ -66,8 +72,8 @@ class Tiler {
       Cell* to = cells_.data() + bounds_[top >> shape.shift];
       const auto count = static_cast<int>(lesser(shape.tile_rows(), rows - top));
       for (const Index j : shape.dense) {
-        shape.columns[j].find(shape.source(j).read(first + top, count, values_.data()), count,
-                              &tile_[j * shape.stride()]);
+        shape.find(j, shape.source(j).read(first + top, count, values_.data()), count,
+                   &tile_[j * shape.stride()]);
       }
       for (Cell* cell = from; cell < to; ++cell) std::swap(tile_[cell->place], cell->symbol);
       visit(first + top, count, tile_.data(), shape.stride());
@@ -86,7 +92,7 @@ class Tiler {
     tile_.reserve(budget, Place::kHeap, shape.width() * shape.stride());
     for (Index j = 0; j < shape.width(); ++j) {
       std::uint8_t zero = 0;
-      shape.columns[j].find(values_.data(), 1, &zero);
+      shape.find(j, values_.data(), 1, &zero);
       std::fill_n(&tile_[j * shape.stride()], shape.stride(), zero);
     }
   }
@@ -107,7 +113,7 @@ class Tiler {
     for (size_t k = 0; k < found_.size(); ++k) {
       const SparseEntries entries = found_[k];
       const Index j = shape.sparse[k];
-      shape.columns[j].find(entries.values, static_cast<int>(entries.count), symbols_.data());
+      shape.find(j, entries.values, static_cast<int>(entries.count), symbols_.data());
       for (Index i = 0; i < entries.count; ++i) {
         const Index row = entries.rows[i] - first;
         cells_[bounds_[row >> shape.shift]++] = {
@@ -129,7 +135,7 @@ class Tiler {
 void visit_symbol_tiles(const Batch& batch, const std::vector<SymbolColumn>& columns,
                         Index steps_a_row, const TileVisitor& visit, Context& context) {
   Team& team = context.team();
-  const Shape shape(batch, columns, team.size());
+  const Shape shape(batch, columns, context);
   const Index strip = shape.strip_rows(team.size());
   const Index filling =
       4 * static_cast<Index>(shape.dense.size()) + 10 * shape.entries / batch.rows;

@@ -25,7 +25,7 @@ class ReadyForest {
 
   // Null for a few rows, and until walking has cost as much as making the symbols would.
   const SymbolForest* symbols_for(Index rows, CrownLimit limit) {
-    constexpr Index kLeastRows = 24;
+    constexpr Index kLeastRows = 40;
     constexpr Index kStepsANode = 16;
     if (rows < kLeastRows) return nullptr;
     walked_ += rows * (steps_a_row_ + predictor_.columns());

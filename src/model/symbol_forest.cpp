@@ -13,6 +13,18 @@ bool needs_no_cut(const Step& step) {
   return step.threshold == -kInfinity && step.missing_right == 0;
 }
 
+std::vector<double> search_tree(const std::vector<double>& cuts) {
+  if (cuts.size() > SymbolColumn::kMostInTree) return {};
+  size_t size = SymbolColumn::kLeastInTree + 1;
+  while (size <= cuts.size()) size *= 2;
+  std::vector<double> tree(size, kMissing);
+  for (size_t width = 1, gap = size; width < size; width *= 2, gap /= 2) {
+    for (size_t at = width, cut = gap / 2 - 1; cut < cuts.size(); cut += gap)
+      tree[at++] = cuts[cut];
+  }
+  return tree;
+}
+
 // The symbol columns of one feature.
 struct Ladder {
   std::vector<double> cuts;
@@ -42,15 +54,15 @@ class Builder {
     root_ = predictor_.trees[tree].root;
     const int size = predictor_.size_of(tree);
     const int splits = choose_crown(size, limit);
-    forest_.trees.push_back({static_cast<int>(forest_.crown_steps.size()), splits,
-                             static_cast<int>(forest_.nodes.size()), 2 * splits + 1 == size});
-    int places = 0;
-    for (int node = 0; node < size; ++node) {
+    SymbolTree& shape =
+        forest_.trees.emplace_back(SymbolTree{static_cast<int>(forest_.crown_steps.size()), splits,
+                                              static_cast<int>(forest_.nodes.size()), 0});
+    for (int node = 0, place = 0; node < size; ++node) {
       if (node <= 2 * splits && splits_from_[node] > 0) continue;
-      if (node <= 2 * splits) exit_of_[node] = static_cast<std::uint8_t>(places);
-      add_place(node, splits);
-      ++places;
+      if (node <= 2 * splits) exit_of_[node] = static_cast<std::uint8_t>(place);
+      add_place(node, place++, splits);
     }
+    shape.lower_depth = lower_depth(size, splits);
     if (splits > 0) add_crown_steps(0);
   }
 
@@ -63,11 +75,11 @@ class Builder {
     const auto count = static_cast<Index>(cuts.size());
     for (Index first = 0; first < greater<Index>(count, ladder.has_numbers); first += kMostCuts) {
       const Index end = lesser(first + kMostCuts, count);
-      forest_.columns.push_back(
-          {feature, SymbolFinder({cuts.begin() + first, cuts.begin() + end})});
+      const std::vector<double> part(cuts.begin() + first, cuts.begin() + end);
+      forest_.columns.push_back({feature, SymbolFinder(part), search_tree(part)});
     }
     ladder.level_column = static_cast<int>(forest_.columns.size());
-    if (ladder.has_levels) forest_.columns.push_back({feature, std::nullopt});
+    if (ladder.has_levels) forest_.columns.push_back({feature, std::nullopt, {}});
   }
 
   int left_of(int node) const { return predictor_.steps[root_ + node].left - root_; }
@@ -90,9 +102,20 @@ class Builder {
     return splits;
   }
 
-  void add_place(int node, int crown_splits) {
+  // The last node is the deepest below the crown, as it is below the root.
+  int lower_depth(int size, int crown_splits) const {
+    int depth = 0;
+    for (int node = size - 1, deepest = node; deepest > 2 * crown_splits; --node) {
+      if (left_of(node) == node || left_of(node) > deepest) continue;
+      deepest = node;
+      ++depth;
+    }
+    return depth;
+  }
+
+  void add_place(int node, int place, int crown_splits) {
     forest_.lower_steps.push_back(predictor_.is_leaf(root_ + node)
-                                      ? LowerStep{{}, kLeaf}
+                                      ? LowerStep{{0, kNoLevelSet, 0, 0}, place}
                                       : LowerStep{test(node, true), left_of(node) - crown_splits});
     forest_.nodes.push_back(node);
     const double* values = &predictor_.values[Index{root_ + node} * predictor_.leaf_size];
@@ -127,11 +150,9 @@ class Builder {
                                     [&](int i) { return ladder.cuts[i] < step.threshold; });
     const int first_right = needs_no_cut(step) ? 1 : cut % kMostCuts + 2;
     const int rights = kSymbols - first_right + step.missing_right;
-    const int end = passes_right ? first_right + rights : first_right;
-    const int length = passes_right ? rights : kSymbols - rights;
-    // The shift brings the run's last symbol to the greatest signed byte.
-    return {ladder.first_column + cut / kMostCuts, kNoLevelSet, static_cast<std::int8_t>(128 - end),
-            static_cast<std::int8_t>(127 - length)};
+    const int first = passes_right ? first_right : first_right + rights;
+    return {ladder.first_column + cut / kMostCuts, kNoLevelSet, static_cast<std::uint8_t>(first),
+            static_cast<std::uint8_t>(passes_right ? rights : kSymbols - rights)};
   }
 
   const Predictor& predictor_;
@@ -144,11 +165,6 @@ class Builder {
 };
 
 }  // namespace
-
-void SymbolColumn::find(const double* values, int count, std::uint8_t* symbols) const {
-  if (finder) return finder->find(values, count, symbols);
-  for (int i = 0; i < count; ++i) symbols[i] = static_cast<std::uint8_t>(level_symbol(values[i]));
-}
 
 SymbolForest::SymbolForest(const Predictor& predictor, CrownLimit limit) {
   Builder builder(predictor, *this);

@@ -15,22 +15,24 @@ namespace ell {
 
 // One byte for each row. A feature with too many thresholds for that has several.
 struct SymbolColumn {
+  static constexpr int kLeastInTree = 15;
+  static constexpr int kMostInTree = 63;
+
   int feature;
   std::optional<SymbolFinder> finder;  // none for a feature's levels
-
-  void find(const double* values, int count, std::uint8_t* symbols) const;
+  // Cuts that are few are also a complete search tree, breadth first from entry 1, padded with NaN.
+  std::vector<double> tree;
 };
 
 // Passes the symbols of a set of levels, or a run of symbols that may wrap past the last.
 struct SymbolTest {
   int column;
   int level_set;
-  std::int8_t shift;
-  std::int8_t bound;
+  std::uint8_t first;
+  std::uint8_t length;
 
-  bool passes(std::uint8_t symbol, const SymbolSet* sets) const {
-    if (level_set != kNoLevelSet) return sets[level_set].contains(symbol);
-    return static_cast<std::int8_t>(symbol + shift) > bound;
+  bool is_in_run(std::uint8_t symbol) const {
+    return static_cast<std::uint8_t>(symbol - first) < length;
   }
 };
 
@@ -49,10 +51,11 @@ struct CrownStep {
   std::uint8_t failed;
 };
 
-// A split below the crown. Rows that fail go to `left`, and the others to the place after it.
+// A split below the crown. Rows that fail go to `left`, and the others to the place after it. A
+// leaf is a step to itself that every row fails.
 struct LowerStep {
   SymbolTest test;
-  int left;  // or kLeaf
+  int left;
 };
 
 // A tree's places are its crown's exits, and then the nodes below them.
@@ -60,7 +63,7 @@ struct SymbolTree {
   int first_step;
   int steps;
   int first_place;
-  bool is_all_crown;
+  int lower_depth;  // the most steps from an exit to a leaf
 };
 
 // How large a crown repays testing all of it, in numeric splits.

@@ -14,8 +14,8 @@ expect_naive_walk <- function(fit, table, newdata = table) {
     expect_identical(unname(predict(fit, newdata, "leaf", threads = 2)), leaves)
     expect_identical(unname(predict(fit, newdata, "link", threads = 2)), link)
   })
-  expect_identical(unname(predict(fit, newdata[1:19, ], "leaf")), utils::head(leaves, 19))
-  expect_identical(unname(predict(fit, newdata[1:19, ], "link")), utils::head(link, 19))
+  expect_identical(unname(predict(fit, utils::head(newdata, 19), "leaf")), utils::head(leaves, 19))
+  expect_identical(unname(predict(fit, utils::head(newdata, 19), "link")), utils::head(link, 19))
 }
 
 test_that("trees of any shape send few rows and many where a naive walk does", {
@@ -28,13 +28,18 @@ test_that("trees of any shape send few rows and many where a naive walk does", {
   expect_naive_walk(random_model(table, c(5, 300), outputs = 3, vector_leaves = TRUE), table)
 })
 
-test_that("a feature may have more thresholds than a byte tells apart", {
+test_that("a feature may have few thresholds, or more than a byte tells apart", {
   withr::local_seed(2)
   table <- data.frame(x = c(NA, -Inf, Inf, seq(-3000, 3000) / 1000))
   table$y <- rev(table$x)
   fit <- random_model(table, c(255, 255, 1000), bushy = 1)
   expect_gt(length(unique(fit$forest$threshold[fit$forest$feature == 0L])), 2 * 254)
   expect_naive_walk(fit, table)
+  for (splits in c(15, 16, 31, 32, 63, 64)) {
+    fit <- random_model(table["x"], splits)
+    fit$forest$threshold[fit$forest$left >= 0L] <- sample(seq_len(splits)) / 50
+    expect_naive_walk(fit, table["x"])
+  }
 })
 
 test_that("a sparse matrix reaches the same leaves, in any number of tiles", {
