@@ -44,7 +44,7 @@ Column make_column(SEXP vector, Index first, Index rows, SEXP codes, SEXP keys) 
       break;
     case STRSXP:
       column.type = Column::Type::kLabel;
-      column.data = STRING_PTR_RO(vector) + first;
+      column.data = static_cast<const void*>(STRING_PTR_RO(vector) + first);
       column.label_codes = label_codes(keys, column.level_codes);
       break;
     default:
@@ -185,6 +185,7 @@ Rcpp::List engine_tally(SEXP x, SEXP weights) {
         tally(label, row);
       }
       labels = Rcpp::CharacterVector(found.size());
+      // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): each has its own place
       for (const auto& [string, label] : found) {
         SET_STRING_ELT(labels, static_cast<Index>(label), string);
       }

@@ -24,4 +24,12 @@ for (file in files) {
     found <- found + 1
   }
 }
+
+# R would silently keep the last of two definitions.
+defined <- unlist(lapply(files[startsWith(files, "R/")], function(file) {
+  assignments <- Filter(function(x) is.call(x) && identical(x[[1]], quote(`<-`)), parse(file))
+  vapply(assignments, function(x) deparse(x[[2]]), "")
+}))
+cat(sprintf("R/ defines `%s` twice\n", defined[duplicated(defined)]), sep = "")
+found <- found + sum(duplicated(defined))
 quit(status = as.integer(found > 0))

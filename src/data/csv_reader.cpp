@@ -237,7 +237,8 @@ void CsvReader::append_quoted() {
     const size_t size = std::strcspn(at_, kStops);
     text_.append(at_, size);
     check_length();
-    if ((at_ += size) == end_) continue;
+    at_ += size;
+    if (at_ == end_) continue;
     const char byte = *at_++;
     if (byte == '"') {
       if (!has_input() || *at_ != '"') break;

@@ -119,6 +119,7 @@ void DenseEncoder::encode(const Batch& batch, Index first, const PageView& page,
 }
 
 void encode_labels(const Batch& batch, Index first, const PageView& page) {
+  if (page.outcome == nullptr) return;
   for (Index k = 0; k < static_cast<Index>(batch.outcomes.size()); ++k) {
     batch.outcomes[k].copy(first, page.rows, page.outcome + k * page.outcome_stride);
   }

@@ -23,7 +23,7 @@ std::shared_ptr<void> allocate_pages(Index bytes) {
   const Index padded = bytes + kHugePage;
   void* start = mmap(nullptr, padded, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) fail_to_allocate(bytes);
-  const std::shared_ptr<void> mapping(start, [padded](void* pages) { munmap(pages, padded); });
+  std::shared_ptr<void> mapping(start, [padded](void* pages) { munmap(pages, padded); });
   size_t space = padded;
   void* aligned = std::align(kHugePage, bytes, start, space);
 #ifdef MADV_HUGEPAGE
