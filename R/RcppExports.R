@@ -93,6 +93,10 @@ engine_count_positive <- function(weights) {
     .Call(`_ellboost_engine_count_positive`, weights)
 }
 
+engine_first_unsound <- function(values, least) {
+    .Call(`_ellboost_engine_first_unsound`, values, least)
+}
+
 engine_first_rows <- function(data) {
     .Call(`_ellboost_engine_first_rows`, data)
 }
@@ -201,8 +205,8 @@ engine_trainer_margins <- function(pointer, set, link) {
     .Call(`_ellboost_engine_trainer_margins`, pointer, set, link)
 }
 
-engine_trainer_margins_after <- function(pointer, rounds) {
-    .Call(`_ellboost_engine_trainer_margins_after`, pointer, rounds)
+engine_trainer_baseline <- function(pointer, round) {
+    .Call(`_ellboost_engine_trainer_baseline`, pointer, round)
 }
 
 engine_trainer_result <- function(pointer) {

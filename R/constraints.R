@@ -45,7 +45,8 @@ match_features <- function(names, features, argument) {
 }
 
 constraints_for_engine <- function(settings, schema, family) {
-  directions <- directions_of_features(settings$monotone, schema)
+  monotone <- settings$monotone
+  directions <- if (is.null(monotone)) integer() else directions_of_features(monotone, schema)
   if (length(directions) > 0L) check_can_be_monotone(settings, family)
   list(
     directions = directions, sets = sets_of_features(settings$interactions, schema$name),

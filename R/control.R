@@ -95,5 +95,9 @@ ell_control <- function(level_smoothing = 10, level_penalty = 1, ..., sampling =
     checkpoint = if (!is.null(checkpoint)) check_path(checkpoint, "checkpoint"),
     checkpoint_every = if (!is.null(checkpoint)) check_count(checkpoint_every, "checkpoint_every")
   )
-  structure(control, class = "ell_control", given = names(match.call())[-1L])
+  class(control) <- "ell_control"
+  if (nargs() > 0L) attr(control, "given") <- names(match.call())[-1L]
+  control
 }
+
+control_names <- names(formals(ell_control))

@@ -79,7 +79,7 @@ labels_of <- function(binned, family, rows = NULL) {
   list(y = y, weights = weights, offset = columns[["offset"]] %||% 0)
 }
 
-as_outputs <- function(values) if (ncol(values) == 1L) values[, 1L] else values
+as_outputs <- function(values) if (ncol(values) == 1L) as.vector(values) else values
 
 written_derivatives <- function(family, labels) {
   function(margins) {
@@ -118,9 +118,8 @@ check_derivatives <- function(found, margins) {
           (is.matrix(values) && nrow(values) != nrow(margins))) {
       refuse("return a list whose `", part, "` has a number for each row and output.")
     }
-    is_sound <- is.finite(values) & (part == "gradient" | values >= 0)
-    if (!all(is_sound)) {
-      at <- which.min(is_sound)
+    at <- engine_first_unsound(values, least = if (part == "gradient") -Inf else 0)
+    if (at > 0) {
       row <- (at - 1L) %% nrow(margins) + 1L
       refuse("not give a `", part, "` of ", format(values[at]), ", as for row ", whole(row), ".")
     }

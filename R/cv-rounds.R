@@ -7,8 +7,8 @@
 # Gives `figures` as [metric, fold, round], `best_round`, `usage`, `too_light` and, if asked for,
 # the out-of-fold `predictions` at the best round.
 run_folds <- function(binned, family, settings, seed, run, fold, metrics, patience = NULL,
-                      after_round = NULL, predicts = FALSE) {
-  team <- new_fold_team(binned, family, settings, seed, run, fold, metrics)
+                      after_round = NULL, predicts = FALSE, fold_names = seq_len(max(fold))) {
+  team <- new_fold_team(binned, family, settings, seed, run, fold, metrics, fold_names)
   on.exit(team$close())
   early_stop <- if (!is.null(patience)) list(patience = patience, set = 1L)
   judge <- new_judge(early_stop, list(metrics = metrics), NULL, 0L)
@@ -28,7 +28,7 @@ run_folds <- function(binned, family, settings, seed, run, fold, metrics, patien
       if (is_over) break
     }
   }
-  figures <- array(unlist(stretches), c(length(metrics), max(fold), done))
+  figures <- array(unlist(stretches), c(length(metrics), length(fold_names), done))
   best <- if (settings$dropout > 0) done else best_mean_round(figures, metrics[[1L]])
   predictions <- if (predicts) team$predict(best)
   c(list(figures = figures, best_round = best, predictions = predictions), team$report())
@@ -50,15 +50,16 @@ best_mean_round <- function(figures, metric) {
 }
 
 # The folds together. The first fold's first stretch shows whether all can stay open at once.
-new_fold_team <- function(binned, family, settings, seed, run, fold, metrics) {
-  count <- max(fold)
+new_fold_team <- function(binned, family, settings, seed, run, fold, metrics, fold_names) {
+  count <- length(fold_names)
   progress <- new_progress("Cross-validating", as.double(settings$rounds) * count)
   grown <- double(count)
   members <- lapply(seq_len(count), function(k) {
     own <- list(report = if (!is.null(progress$report)) {
       function(done) progress$report(sum(grown <<- replace(grown, k, max(done, grown[k]))))
     })
-    new_fold(binned, family, settings, seed, metrics, function() fold == k, function(before) {
+    set <- function() list(rows = fold == k, where = paste0("In fold ", fold_names[k], ": "))
+    new_fold(binned, family, settings, seed, metrics, set, function(before) {
       reporting(run, own, before)
     })
   })
@@ -117,7 +118,7 @@ have_room <- function(count, usage, binned, run) {
 }
 
 # One fold, which opens its trainer when it needs one and keeps its trees when it closes.
-new_fold <- function(binned, family, settings, seed, metrics, held_out, run_after) {
+new_fold <- function(binned, family, settings, seed, metrics, own_set, run_after) {
   trainer <- trained <- predictions <- NULL
   done <- 0L
   is_too_light <- TRUE
@@ -125,8 +126,8 @@ new_fold <- function(binned, family, settings, seed, metrics, held_out, run_afte
   classes <- family_classes(family, binned)
 
   open <- function(start, before) {
-    rows <- held_out()
-    validation <- list(sets = list(list(rows = rows)), held_out = rows, metrics = metrics)
+    set <- own_set()
+    validation <- list(sets = list(set), held_out = set$rows, metrics = metrics)
     trainer <<- new_trainer(binned, family, settings, seed, run_after(before), validation, start)
   }
   result <- function() {

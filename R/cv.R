@@ -89,7 +89,7 @@ cross_validate <- function(binned, family, settings, hardware, watch) {
   }
   found <- run_folds(
     binned, family, settings, seed, run, fold, metrics, watch$early_stop$patience, after_round,
-    predicts = TRUE
+    predicts = TRUE, fold_names = names
   )
   if (found$too_light) warn_too_light(settings)
   rounds <- seq_len(dim(found$figures)[3L])

@@ -5,11 +5,10 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
                         subsample = 1, colsample = 1, valid = NULL, metric = NULL,
                         early_stop = NULL, max_bin = 256, device = "auto", threads = NULL,
                         storage = ell_storage(), control = ell_control()) {
-  refuse_arguments(
-    names(formals(ell_control)), ...names(), "Give it in `control = ell_control()`."
-  )
+  refuse_arguments(control_names, ...names(), "Give it in `control = ell_control()`.")
   check_no_dots(...length(), ...names())
   family <- check_family(family)
+  if (missing(control)) control <- usual_control
   open <- open_settings(check_made_by(control, "control", "ell_control"), c(
     rounds = is.null(rounds), learning_rate = is.null(learning_rate),
     max_depth = missing(max_depth), lambda = missing(lambda),
@@ -30,11 +29,12 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
     subsample = check_share(subsample, "subsample"),
     colsample = check_share(colsample, "colsample")
   )
-  settings <- fill_open(c(settings, settings_in(control)), usual_sampling, open)
+  settings <- c(settings, settings_in(control))
+  if (!is.null(open)) settings <- fill_open(settings, usual_sampling, open)
   check_growth(settings)
   check_sampling(settings)
   env <- if (inherits(x, "ell_input")) x$env else parent.frame()
-  watch <- check_watch(valid, metric, early_stop, control, settings, env)
+  watch <- check_watch(valid, metric, early_stop, control, settings, env, has_formula(x))
   hardware <- check_hardware(device, threads)
 
   if (inherits(x, "ell_data")) {

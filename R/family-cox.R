@@ -11,8 +11,8 @@
 #' other `rounds` is refused for that type. [update()] estimates it again from the data it is given.
 #'
 #' Unless `max_step` is set in [ell_control()], a leaf's step is capped at 2. Training sorts the
-#' rows by time, so it takes at most 2^31 - 1 of them, and about 90 bytes for each. The baseline is
-#' estimated in R's memory, outside the limits of [ell_storage()].
+#' rows by time, so it takes at most 2^31 - 1 of them, and about 90 bytes for each. Estimating the
+#' baseline takes up to 72 more for a moment, outside the limits of [ell_storage()].
 #' @seealso [ell_aft()] for other kinds of censoring, and [ell_metrics].
 #' @examplesIf requireNamespace("survival", quietly = TRUE)
 #' fit <- ellboost(
@@ -24,34 +24,11 @@
 NULL
 
 cox_family <- function() {
-  family <- new_family(
+  new_family(
     "cox", function(binned, refuse) require_survival(binned, refuse, right_only = TRUE),
     loss = "given", link = "log", engine = list(joint = list(kind = "cox", top = 0L)),
     metric = "neg_partial_loglik", max_step = 2, survival = cox_survival
   )
-  c(family, list(baseline = breslow_baseline))
-}
-
-# `link` is that of every training row after `round` rounds. The hazard is kept as its logarithm,
-# which no offset can take out of range.
-breslow_baseline <- function(binned, held_out, link, round) {
-  labels <- labels_of(binned, cox_family())
-  weights <- replace(labels$weights, held_out, 0)
-  rows <- order(labels$y[, 1L], decreasing = TRUE, method = "radix")
-  rows <- rows[weights[rows] > 0]
-  time <- labels$y[rows, 1L]
-  weights <- weights[rows] / max(weights)
-  link <- link[rows]
-  centre <- mean(link)
-  risk <- cumsum(weights * exp(pmin(pmax(link - centre, -250), 250)))
-
-  is_last <- c(time[-1L] != time[-length(time)], TRUE)
-  events <- rev(which(labels$y[rows, 2L] == 1))
-  at_risk <- risk[is_last][cumsum(is_last)[events] + !is_last[events]]
-  hazard <- cumsum(weights[events] / at_risk)
-  time <- time[events]
-  is_last <- c(time[-1L] != time[-length(time)], TRUE)
-  list(round = round, time = time[is_last], log_hazard = log(hazard[is_last]) - centre)
 }
 
 cox_survival <- function(link, times, model) {

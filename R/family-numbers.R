@@ -36,7 +36,7 @@ huber_family <- function(delta = NULL) {
   settle <- function(binned, run) list(delta = delta %||% usual_delta(binned, run))
   new_family(
     "huber", require_one_number,
-    parameters = list(delta = delta), engine = list(shape = delta), settle = settle
+    parameters = list(delta = delta), engine = list(shape = delta %||% 0), settle = settle
   )
 }
 

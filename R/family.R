@@ -42,12 +42,12 @@ new_family <- function(name, check, parameters = NULL, loss = name, link = "iden
   )
 }
 
-find_family <- function(name, parameters = NULL) {
-  table <- family_table()
-  if (!is_string(name) || !name %in% names(table)) {
-    abort_argument("family", paste("one of", toString(quoted(names(table)))), name)
+find_family <- function(name, parameters = list()) {
+  make <- if (is_string(name)) family_table()[[name]]
+  if (is.null(make)) {
+    abort_argument("family", paste("one of", toString(quoted(names(family_table())))), name)
   }
-  do.call(table[[name]], as.list(parameters))
+  if (length(parameters) == 0L) make() else do.call(make, as.list(parameters))
 }
 
 family_of <- function(model) find_family(model[["family"]], model[["family_parameters"]])
@@ -132,7 +132,8 @@ output_names <- function(model) family_of(model)$outputs(model$classes, model$ou
 # The fields of the engine's FamilyChoice.
 family_for_engine <- function(family) {
   usual <- list(given_outputs = 1L, shape = 0, levels = double(), distribution = "normal")
-  c(family[c("loss", "link")], utils::modifyList(usual, family$engine))
+  usual[names(family$engine)] <- family$engine
+  c(family[c("loss", "link")], usual)
 }
 
 format_family <- function(name, parameters) {

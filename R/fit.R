@@ -116,10 +116,12 @@ new_judge <- function(early_stop, validation, log, judged_after) {
 }
 
 asked_to_stop <- function(callbacks, round, settings, log, model) {
-  answers <- lapply(callbacks, function(callback) {
-    callback(list(round = round, rounds = settings$rounds, log = log, model = model))
-  })
-  any(vapply(answers, identical, NA, "stop"))
+  is_asked <- FALSE
+  for (callback in callbacks) {
+    answer <- callback(list(round = round, rounds = settings$rounds, log = log, model = model))
+    is_asked <- is_asked || identical(answer, "stop")
+  }
+  is_asked
 }
 
 warn_too_light <- function(settings) {

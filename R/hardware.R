@@ -20,11 +20,11 @@ check_device <- function(device) {
   if (identical(device, "auto")) {
     return(NA_integer_)
   }
-  if (!is_string(device) || !grepl("^(cpu|cuda|cuda:[0-9]{1,4})$", device)) {
-    abort_argument("device", "\"auto\", \"cpu\", \"cuda\" or a GPU such as \"cuda:1\"", device)
-  }
-  if (device == "cpu") {
+  if (is_string(device) && device == "cpu") {
     return(cpu_device)
+  }
+  if (!is_string(device) || (device != "cuda" && !grepl("^cuda:[0-9]{1,4}$", device))) {
+    abort_argument("device", "\"auto\", \"cpu\", \"cuda\" or a GPU such as \"cuda:1\"", device)
   }
   ordinal <- if (device == "cuda") 0L else as.integer(sub("cuda:", "", device, fixed = TRUE))
   require_gpu(ordinal, paste0("`device = ", quoted(device), "`"))

@@ -90,8 +90,8 @@ hook_names <- c("callbacks", "checkpoint", "checkpoint_every")
 
 settings_in <- function(control) unclass(control)[!names(control) %in% hook_names]
 
-check_watch <- function(valid, metric, early_stop, control, settings, env) {
-  valid <- check_valid(valid)
+check_watch <- function(valid, metric, early_stop, control, settings, env, has_formula) {
+  valid <- check_valid(valid, has_formula)
   folding <- attr(control, "folding") # from `ell_cv()`, whose folds stand for one set
   sets <- if (is.null(folding)) valid else list(folds = folding)
   if (length(sets) == 0L && !is.null(metric)) {
@@ -109,3 +109,6 @@ check_callbacks <- function(callbacks) {
   }
   callbacks
 }
+
+# Made and checked once, when the package is built.
+usual_control <- ell_control()

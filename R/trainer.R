@@ -17,7 +17,8 @@ new_trainer <- function(binned, family, settings, seed, run, validation = no_val
     held_out = validation$held_out,
     groups = binned[["group"]],
     watched = unname(lapply(validation$sets, function(set) {
-      list(data = set$binned$pointer, rows = set$rows, groups = (set$binned %||% binned)[["group"]])
+      groups <- (set$binned %||% binned)[["group"]]
+      list(data = set$binned$pointer, rows = set$rows, groups = groups, where = set$where)
     })),
     metrics = lapply(validation$metrics[!is_written], `[[`, "engine"),
     intercept = as.double(start$intercept %||% loss$intercept),
@@ -51,12 +52,7 @@ new_trainer <- function(binned, family, settings, seed, run, validation = no_val
     }
     figures
   }
-  baseline <- function(round) {
-    if (!is.null(family$baseline)) {
-      link <- engine_trainer_margins_after(pointer, round)
-      family$baseline(binned, validation$held_out, link, round)
-    }
-  }
+  baseline <- function(round) if (family$name == "cox") engine_trainer_baseline(pointer, round)
   list(
     grow = grow, margins = margins, baseline = baseline, close = function() engine_free(pointer),
     result = function() order_outputs(engine_trainer_result(pointer), codes)

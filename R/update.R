@@ -33,7 +33,9 @@ update.ellboost <- function(object, data, rounds, ..., learning_rate = NULL, val
   if (missing(rounds)) abort_input("`rounds` is needed: the number of rounds to add.")
   family <- family_to_resume(start, check_family(family))
   settings <- extend_settings(start$settings, rounds, learning_rate)
-  watch <- check_watch(valid, metric, early_stop, ell_control(), settings, parent.frame())
+  watch <- check_watch(
+    valid, metric, early_stop, ell_control(), settings, parent.frame(), has_formula(start)
+  )
   hardware <- check_hardware(device, threads)
 
   check_nothing_outside(data, start)

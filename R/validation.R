@@ -1,5 +1,6 @@
 # Validation, as the trainer takes it:
-#   sets      by name. Each has its own `binned` data, or the `rows` of the training data
+#   sets      by name. Each has its own `binned` data, or the `rows` of the training data, and the
+#             words that say `where` a fault lies
 #   held_out  NULL, or whether each training row is left out of training
 #   metrics   from `check_metrics()`
 #   close()   frees what was binned for it
@@ -9,14 +10,19 @@ no_validation <- function() {
 }
 
 # Gives a named list of what each set is to be made from.
-check_valid <- function(valid) {
+check_valid <- function(valid, has_formula) {
   if (is.null(valid)) {
     return(list())
   }
-  if (!is_bare_list(valid) || is_parts(valid)) valid <- list(valid = valid)
+  if (!is_bare_list(valid) || is_parts(valid, has_formula)) valid <- list(valid = valid)
   if (!has_own_names(valid)) abort_input("Several sets in `valid` need a different name each.")
   check_shares(Filter(function(set) is.atomic(set) && is.null(dim(set)), valid))
   valid
+}
+
+# Of the input to a fit, binned data or a model: whether a table alone can be a set.
+has_formula <- function(x) {
+  inherits(x, "ell_input") || (inherits(x, c("ell_data", "ellboost")) && !is.null(x$terms$response))
 }
 
 has_own_names <- function(x) {
@@ -35,7 +41,21 @@ check_shares <- function(shares) {
 
 is_bare_list <- function(x) is.list(x) && !is.object(x)
 
-is_parts <- function(x) all(c("x", "y") %in% names(x)) && !is_bare_list(x$x)
+# Whether a list is one set's `x` and `y`, and not two sets that have those names.
+is_parts <- function(parts, has_formula) {
+  x <- parts[["x"]]
+  y <- parts[["y"]]
+  is_only_a_set <- function(set) is_bare_list(set) || inherits(set, "ell_data") || is_source(set)
+  is_share <- is_number(x) && is.null(dim(x))
+  all(c("x", "y") %in% names(parts)) &&
+    !any(is_share, is_only_a_set(x), is_only_a_set(y), has_formula && is_another_table(y, x))
+}
+
+# Several outcomes can be a table too, and may even be among the columns of `x`.
+is_another_table <- function(y, x) {
+  is_shared <- colnames(x) %in% colnames(y)
+  any(is_shared) && (all(is_shared) || nrow(y) != nrow(x))
+}
 
 open_validation <- function(valid, metric, binned, family, seed, hardware, env) {
   validation <- no_validation()
@@ -55,12 +75,13 @@ open_validation <- function(valid, metric, binned, family, seed, hardware, env) 
   hardware$device <- cpu_device
   for (name in names(valid)) {
     set <- valid[[name]]
+    where <- paste0("In ", if (name != "valid") paste("the set", ticked(name), "of "), "`valid`: ")
     if (is_number(set)) {
       validation$held_out <- hold_out_rows(binned, family, set, seed)
-      validation$sets[[name]] <- list(rows = validation$held_out)
+      validation$sets[[name]] <- list(rows = validation$held_out, where = where)
       next
     }
-    validation$sets[[name]] <- list(binned = about_set(name, {
+    validation$sets[[name]] <- list(where = where, binned = about_set(where, {
       data <- bin_like(set, binned, storage, hardware, env)
       if (!inherits(set, "ell_data")) own <- c(own, list(data))
       check_outcome_for(family, data)
@@ -72,8 +93,7 @@ open_validation <- function(valid, metric, binned, family, seed, hardware, env) 
 }
 
 # Messages about rows and columns would otherwise be taken for the training data's.
-about_set <- function(name, code) {
-  where <- paste0("In ", if (name != "valid") paste("the set", ticked(name), "of "), "`valid`: ")
+about_set <- function(where, code) {
   withCallingHandlers(
     code,
     ellboost_error = function(e) {

@@ -16,8 +16,8 @@ so its curves are steps, and flat after the last event. The estimate is for \cod
 other \code{rounds} is refused for that type. \code{\link[=update]{update()}} estimates it again from the data it is given.
 
 Unless \code{max_step} is set in \code{\link[=ell_control]{ell_control()}}, a leaf's step is capped at 2. Training sorts the
-rows by time, so it takes at most 2^31 - 1 of them, and about 90 bytes for each. The baseline is
-estimated in R's memory, outside the limits of \code{\link[=ell_storage]{ell_storage()}}.
+rows by time, so it takes at most 2^31 - 1 of them, and about 90 bytes for each. Estimating the
+baseline takes up to 72 more for a moment, outside the limits of \code{\link[=ell_storage]{ell_storage()}}.
 }
 \examples{
 \dontshow{if (requireNamespace("survival", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

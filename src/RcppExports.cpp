@@ -273,6 +273,17 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_first_unsound
+double engine_first_unsound(const Rcpp::NumericVector& values, double least);
+RcppExport SEXP _ellboost_engine_first_unsound(SEXP valuesSEXP, SEXP leastSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< double >::type least(leastSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_first_unsound(values, least));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_first_rows
 Rcpp::NumericMatrix engine_first_rows(SEXP data);
 RcppExport SEXP _ellboost_engine_first_rows(SEXP dataSEXP) {
@@ -590,14 +601,14 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// engine_trainer_margins_after
-Rcpp::NumericVector engine_trainer_margins_after(SEXP pointer, int rounds);
-RcppExport SEXP _ellboost_engine_trainer_margins_after(SEXP pointerSEXP, SEXP roundsSEXP) {
+// engine_trainer_baseline
+Rcpp::List engine_trainer_baseline(SEXP pointer, int round);
+RcppExport SEXP _ellboost_engine_trainer_baseline(SEXP pointerSEXP, SEXP roundSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
-    Rcpp::traits::input_parameter< int >::type rounds(roundsSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_trainer_margins_after(pointer, rounds));
+    Rcpp::traits::input_parameter< int >::type round(roundSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_trainer_baseline(pointer, round));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -636,6 +647,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_data_digest", (DL_FUNC) &_ellboost_engine_data_digest, 2},
     {"_ellboost_engine_draws", (DL_FUNC) &_ellboost_engine_draws, 2},
     {"_ellboost_engine_count_positive", (DL_FUNC) &_ellboost_engine_count_positive, 1},
+    {"_ellboost_engine_first_unsound", (DL_FUNC) &_ellboost_engine_first_unsound, 2},
     {"_ellboost_engine_first_rows", (DL_FUNC) &_ellboost_engine_first_rows, 1},
     {"_ellboost_engine_outcome_spread", (DL_FUNC) &_ellboost_engine_outcome_spread, 2},
     {"_ellboost_engine_loss", (DL_FUNC) &_ellboost_engine_loss, 3},
@@ -663,7 +675,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_trainer_begin", (DL_FUNC) &_ellboost_engine_trainer_begin, 1},
     {"_ellboost_engine_trainer_end", (DL_FUNC) &_ellboost_engine_trainer_end, 5},
     {"_ellboost_engine_trainer_margins", (DL_FUNC) &_ellboost_engine_trainer_margins, 3},
-    {"_ellboost_engine_trainer_margins_after", (DL_FUNC) &_ellboost_engine_trainer_margins_after, 2},
+    {"_ellboost_engine_trainer_baseline", (DL_FUNC) &_ellboost_engine_trainer_baseline, 2},
     {"_ellboost_engine_trainer_result", (DL_FUNC) &_ellboost_engine_trainer_result, 1},
     {NULL, NULL, 0}
 };

@@ -106,3 +106,11 @@ double engine_count_positive(const Rcpp::NumericVector& weights) {
   return static_cast<double>(
       std::count_if(weights.begin(), weights.end(), [](double w) { return w > 0; }));
 }
+
+// The position, from 1, of the first value that is not finite or is below `least`; or 0.
+// [[Rcpp::export(rng = false)]]
+double engine_first_unsound(const Rcpp::NumericVector& values, double least) {
+  const double* found = std::find_if(values.begin(), values.end(),
+                                     [=](double x) { return !std::isfinite(x) || x < least; });
+  return found == values.end() ? 0 : static_cast<double>(found - values.begin() + 1);
+}

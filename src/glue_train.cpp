@@ -74,7 +74,8 @@ ell::TrainingPlan plan_from_r(const Rcpp::List& plan, const ell::BinnedData& dat
       handle.data.emplace_back(pointer);
     }
     const ell::BinnedData& rows = own != nullptr ? *own : data;
-    made.watched.push_back({own, by_row(set["rows"], rows), by_row(set["groups"], rows)});
+    made.watched.push_back(
+        {own, by_row(set["rows"], rows), by_row(set["groups"], rows), set["where"]});
   }
   for (const Rcpp::List metric : Rcpp::List(plan["metrics"])) {
     made.metrics.push_back(glue::metric_from_r(metric));
@@ -163,21 +164,19 @@ Rcpp::NumericMatrix engine_trainer_margins(SEXP pointer, int set, const std::str
     Rcpp::NumericMatrix margins = Rcpp::no_init(static_cast<int>(rows), trainer.outputs());
     trainer.read_margins(set - 1, margins.begin());
     const ell::InverseLink inverse = glue::link_from_r(link);
-    for (ell::Index row = 0; row < rows; ++row) {
+    for (ell::Index row = 0; inverse != ell::InverseLink::kIdentity && row < rows; ++row) {
       ell::to_response(inverse, margins.begin() + row, rows, trainer.outputs());
     }
     return margins;
   });
 }
 
-// Of the training rows, as [output][row].
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericVector engine_trainer_margins_after(SEXP pointer, int rounds) {
+Rcpp::List engine_trainer_baseline(SEXP pointer, int round) {
   return glue::guarded([&] {
-    ell::Trainer& trainer = *resume(pointer).trainer;
-    Rcpp::NumericVector margins = Rcpp::no_init(trainer.rows() * trainer.outputs());
-    trainer.read_margins_after(rounds, margins.begin());
-    return margins;
+    const ell::Baseline baseline = resume(pointer).trainer->baseline_after(round);
+    return Rcpp::List::create(Rcpp::Named("round") = round, Rcpp::Named("time") = baseline.time,
+                              Rcpp::Named("log_hazard") = baseline.log_hazard);
   });
 }
 

@@ -1,15 +1,30 @@
 # The cases of the speed benchmarks. Those of one `table` share its rows.
 
-# `outputs` counts classes or targets. `tiles` is explained in tables.R.
+usual_case <- list(
+  family = "binomial",
+  outputs = 1, # classes or targets
+  levels = "0.5", # of quantiles or expectiles, with spaces between
+  group_rows = 0, # so many consecutive rows are ranked together
+  leaves = Inf, subsample = 1, colsample = 1, colsample_node = 1, dropout = 0, learning_rate = 0.1,
+  decay = 1, # of the learning rate, each round
+  monotone = 0, # the link rises with so many of the first columns
+  set_size = 0, # so many consecutive columns may interact
+  max_step = 0, # or 0 for the engine's own
+  forest = FALSE, # one round, with a tree for each of the suite's rounds
+  metric = "none", # measured after each round, on the `valid` share of the rows or on the `folds`
+  valid = 0, folds = 0,
+  lacking = "none" # the peer that does not have this
+)
+
+# `tiles` is explained in tables.R.
 speed_case <- function(rows, columns, depth, kind = "uniform", ..., tiles = 1, topic = NULL) {
   size <- if (rows < 1e6) paste0(rows / 1e3, "k") else paste0(rows / 1e6, "M")
   table <- paste0(size, "x", columns, if (kind != "uniform") paste0("_", kind))
   case <- list(
     name = paste(c(table, topic), collapse = "_"), table = table, rows = rows, columns = columns,
-    kind = kind, tiles = tiles, family = "binomial", outputs = 1, depth = depth, leaves = Inf,
-    subsample = 1, colsample = 1
+    kind = kind, tiles = tiles, depth = depth
   )
-  setNames(list(modifyList(case, list(...))), case$name)
+  setNames(list(modifyList(c(case, usual_case), list(...))), case$name)
 }
 
 shape_cases <- function(rows, long_rows, tiles, sparse_rows) {
@@ -25,14 +40,36 @@ shape_cases <- function(rows, long_rows, tiles, sparse_rows) {
   )
 }
 
-# Those that both peers have. Each takes its default parameters.
 family_cases <- function(rows) {
-  outputs <- c(
-    poisson = 1, gamma = 1, tweedie = 1, huber = 1, absolute = 1, quantile = 1, multilabel = 4
+  case <- function(name, ...) speed_case(rows, 32, depth = 6, family = name, ..., topic = name)
+  c(
+    case("poisson"), case("gamma"), case("tweedie"), case("huber"), case("absolute"),
+    case("quantile"),
+    case("quantiles", outputs = 3, levels = "0.1 0.5 0.9"),
+    case("expectile", levels = "0.8", lacking = "lightgbm"),
+    case("multilabel", outputs = 4),
+    case("cox", lacking = "lightgbm"),
+    case("aft", lacking = "lightgbm"),
+    case("pairwise", group_rows = 100, lacking = "lightgbm"),
+    case("lambdamart", group_rows = 100),
+    case("written")
   )
-  do.call(c, lapply(names(outputs), function(name) {
-    speed_case(rows, 32, depth = 6, family = name, outputs = outputs[[name]], topic = name)
-  }))
+}
+
+control_cases <- function(rows) {
+  case <- function(name, ...) speed_case(rows, 32, depth = 6, ..., topic = name)
+  c(
+    case("plain"),
+    case("valid_auc", metric = "auc", valid = 0.25),
+    case("valid_loss", metric = "logloss", valid = 0.25),
+    case("monotone", monotone = 8),
+    case("interactions", set_size = 8),
+    case("max_step", max_step = 0.3),
+    case("dropout", dropout = 0.1),
+    case("forest", forest = TRUE, learning_rate = 1, subsample = 0.63, colsample_node = 0.5),
+    case("schedule", learning_rate = 0.2, decay = 0.9),
+    case("cv", metric = "logloss", folds = 5)
+  )
 }
 
 speed_cases <- list(
@@ -54,8 +91,10 @@ speed_cases <- list(
   ),
   "cpu-shapes" = shape_cases(2e5, long_rows = 5e5, tiles = 1, sparse_rows = 2e5),
   "gpu-shapes" = shape_cases(1e6, long_rows = 1e7, tiles = 10, sparse_rows = 1e6),
-  "cpu-families" = family_cases(1e6),
-  "gpu-families" = family_cases(4e6)
+  "cpu-families" = family_cases(3e5),
+  "gpu-families" = family_cases(4e6),
+  "cpu-controls" = control_cases(3e5),
+  "gpu-controls" = control_cases(4e6)
 )
 
 # An engine runs a case again until `repeat_seconds` have passed.
@@ -64,6 +103,8 @@ speed_runs <- list(
   gpu = list(rounds = 50, repeat_seconds = 1),
   "cpu-shapes" = list(rounds = 15, repeat_seconds = 3),
   "gpu-shapes" = list(rounds = 20, repeat_seconds = 0),
-  "cpu-families" = list(rounds = 15, repeat_seconds = 3),
-  "gpu-families" = list(rounds = 20, repeat_seconds = 0)
+  "cpu-families" = list(rounds = 20, repeat_seconds = 2),
+  "gpu-families" = list(rounds = 20, repeat_seconds = 0),
+  "cpu-controls" = list(rounds = 20, repeat_seconds = 2),
+  "gpu-controls" = list(rounds = 20, repeat_seconds = 0)
 )

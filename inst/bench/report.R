@@ -37,7 +37,8 @@ report_case <- function(case, figures, device) {
   rownames(table) <- paste(" ", figures$engine, figures$version)
   cat("\n", case$name, ", ", describe_fit(case), "\n", sep = "")
   print(noquote(table[, colSums(table != "") > 0, drop = FALSE]), right = TRUE)
-  if (any(ours) && case$outputs == 1 && case$kind != "sparse") {
+  is_plain <- case$family == "binomial" && case$metric == "none" && case$kind != "sparse"
+  if (any(ours) && is_plain) {
     cat(sprintf(
       "  2 bytes a cell and 48 a row come to %.1f MB; ellboost's peak differs by %+.1f MB\n",
       memory_limit(case) / 1e6, (peak[ours] - memory_limit(case)) / 1e6
@@ -45,18 +46,39 @@ report_case <- function(case, figures, device) {
   }
 }
 
-report_summary <- function(results) {
-  ours <- results[[1]]$engine == "ellboost"
-  if (all(ours) || !any(ours)) {
+# What a validation set adds to a plain round, beside its share of the training rows.
+report_validation <- function(cases, results) {
+  ours <- function(name) with(results[[name]], tree_ms[engine == "ellboost"])
+  plain <- grep("_plain$", names(cases), value = TRUE)
+  for (case in Filter(function(case) case$valid > 0 && length(plain) == 1, cases)) {
+    cat(sprintf(
+      "  %s on %.0f%% as many rows adds %.0f%% to a round\n",
+      case$metric, 100 * case$valid, 100 * (ours(case$name) / ours(plain) - 1)
+    ))
+  }
+}
+
+report_summary <- function(cases, results) {
+  results <- Filter(function(case) "ellboost" %in% case$engine && nrow(case) > 1, results)
+  if (length(results) == 0) {
     return(invisible())
+  }
+  best_peer_over_ours <- function(figure) {
+    vapply(results, function(case) {
+      ours <- case$engine == "ellboost"
+      min(case[!ours, figure]) / case[ours, figure]
+    }, 0)
   }
   cat(sprintf("\nAgainst the faster peer of each case, over %d case(s)\n", length(results)))
   labels <- c(tree_ms = "trees", bin_s = "binning")
   for (figure in names(labels)) {
-    ratios <- vapply(results, function(case) min(case[!ours, figure]) / case[ours, figure], 0)
+    ratios <- best_peer_over_ours(figure)
     cat(sprintf(
       "  %-8s geometric mean %.2fx, least %.2fx\n",
       labels[[figure]], exp(mean(log(ratios))), min(ratios)
     ))
   }
+  unequal <- names(which(abs(best_peer_over_ours("loss") - 1) > 0.01))
+  cat("  losses over 1% from the better peer's:", if (length(unequal)) unequal else "none", "\n")
+  report_validation(cases, results)
 }

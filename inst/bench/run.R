@@ -1,7 +1,8 @@
 # Runs a suite of benchmarks on the installed ellboost. README.md says what is measured and how.
 
 usage <- "Usage: Rscript run.R SUITE [PATTERN] [OPTIONS]
-  SUITE            cpu or gpu, alone or with -shapes, -families or -paging; accuracy; defaults; csv
+  SUITE            cpu or gpu, alone or with -shapes, -families, -controls or -paging;
+                   accuracy; defaults; csv
   PATTERN          only the cases whose names match this regular expression
   --engines=A,B    only these, of ellboost, xgboost and lightgbm
   --threads=N      for every engine (default: all usable cores)
@@ -18,7 +19,7 @@ suite <- words[1]
 pattern <- c(words[-1], "")[1]
 known_flags <- "^--((engines|cache)=.+|(threads|batches|rounds|shrink)=[1-9][0-9]*|host-binning)$"
 suites <- c(
-  outer(c("cpu", "gpu"), c("", "-shapes", "-families", "-paging"), paste0),
+  outer(c("cpu", "gpu"), c("", "-shapes", "-families", "-controls", "-paging"), paste0),
   "accuracy", "defaults", "csv"
 )
 if (!suite %in% suites || length(words) > 2 || !all(grepl(known_flags, flags))) {
@@ -47,7 +48,7 @@ threads <- as.integer(option("threads", cores))
 here <- dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)[1]))
 options(width = 160)
 
-kind <- if (grepl("^.pu(-shapes|-families)?$", suite)) "speed" else sub("^.pu-", "", suite)
+kind <- if (grepl("^.pu(-shapes|-families|-controls)?$", suite)) "speed" else sub("^.pu-", "", suite)
 
 if (kind == "accuracy") {
   source(file.path(here, "accuracy.R"))
@@ -103,6 +104,6 @@ if (kind == "speed") {
       report_case(case, results[[case$name]], settings$device)
     }
   }
-  report_summary(results)
+  report_summary(cases, results)
   if (anyNA(do.call(rbind, results)$tree_ms)) stop("An engine failed: see above.", call. = FALSE)
 }

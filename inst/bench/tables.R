@@ -35,10 +35,22 @@ mixtures <- function(u, outputs) do.call(cbind, interactions(u)) %*% cos(outer(1
 
 draw_amounts <- function(u, outputs) exp(mixtures(u, 1) / 2) * rgamma(nrow(u), 2, 2)
 
+# Times and statuses. About a third are censored.
+draw_lifetimes <- function(u, outputs) {
+  failure <- exp(mixtures(u, 1) / 2 + rnorm(nrow(u)))
+  end <- exp(0.65 + rnorm(nrow(u)))
+  cbind(pmin(failure, end), failure <= end)
+}
+
+draw_grades <- function(u, outputs) findInterval(mixtures(u, 1) + rnorm(nrow(u)), 0:3 * 0.75) + 0
+
 outcome_kinds <- list(
   poisson = function(u, outputs) as.double(rpois(nrow(u), draw_amounts(u))),
   tweedie = function(u, outputs) draw_amounts(u) * (runif(nrow(u)) < 0.5),
   gamma = draw_amounts, huber = draw_amounts, absolute = draw_amounts, quantile = draw_amounts,
+  quantiles = draw_amounts, expectile = draw_amounts, cox = draw_lifetimes, aft = draw_lifetimes,
+  pairwise = draw_grades, lambdamart = draw_grades,
+  written = function(u, outputs) draw_outcome(u),
   multilabel = function(u, outputs) (mixtures(u, outputs) > rlogis(nrow(u) * outputs)) + 0,
   binomial = function(u, outputs) draw_outcome(u),
   gaussian = function(u, outputs) mixtures(u, outputs) + rnorm(nrow(u) * outputs),
@@ -172,9 +184,20 @@ read_outcome <- function(job) {
   path <- outcome_path(job$path, job$family)
   y <- readBin(path, "double", file.size(path) / 8)
   switch(job$family,
+    cox = ,
+    aft = survival::Surv(head(y, job$rows), tail(y, job$rows)),
     multilabel = ,
     gaussian = matrix(y, job$rows),
     multinomial = factor(as.integer(y), seq_len(job$outputs) - 1L),
     y
   )
 }
+
+first_rows <- function(x, rows) {
+  rows <- seq_len(min(rows, NROW(x)))
+  if (is.null(dim(x))) x[rows] else x[rows, ]
+}
+
+groups_of <- function(job, rows) if (job$group_rows > 0) (seq_len(rows) - 1L) %/% job$group_rows
+
+levels_of <- function(job) scan(text = as.character(job$levels), quiet = TRUE)

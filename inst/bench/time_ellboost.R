@@ -8,20 +8,63 @@ sys.source(file.path(jobs[[1]]$scripts, "tables.R"), tables)
 # proc.time() counts whole milliseconds, which is too coarse for the small cases.
 now <- function() as.double(Sys.time())
 
+log_loss_derivatives <- function(y, link) {
+  chance <- 1 / (1 + exp(-link))
+  list(gradient = chance - y, hessian = chance * (1 - chance))
+}
+
+family_of <- function(job) {
+  switch(job$family,
+    quantiles = ellboost::ell_quantile(tables$levels_of(job)),
+    expectile = ellboost::ell_expectile(tables$levels_of(job)),
+    pairwise = ,
+    lambdamart = ellboost::ell_rank(job$family, top = 32),
+    written = ellboost::ell_loss(log_loss_derivatives, link = "logit"),
+    job$family
+  )
+}
+
+control_of <- function(job, features, rounds) {
+  ellboost::ell_control(
+    vector_leaves = job$family == "gaussian", colsample_node = job$colsample_node,
+    monotone = setNames(rep(1, job$monotone), head(features, job$monotone)),
+    interactions = if (job$set_size > 0) split(features, (seq_along(features) - 1) %/% job$set_size),
+    max_step = if (job$max_step > 0) job$max_step, dropout = job$dropout,
+    parallel_trees = if (job$forest) rounds else 1
+  )
+}
+
 # `data` holds the first arguments of ell_data().
 train <- function(job, data, rounds) {
   set.seed(1)
+  rows <- NROW(data[[1]])
+  data$group <- tables$groups_of(job, rows)
+  watched <- if (job$valid > 0) lapply(data, tables$first_rows, job$valid * rows)
+  folds <- if (job$folds > 0) rep_len(seq_len(job$folds), rows)
+  bin <- function(...) do.call(ellboost::ell_data, c(..., job[c("device", "threads")]))
+
   start <- now()
-  binned <- do.call(ellboost::ell_data, c(data, job[c("device", "threads")]))
-  on.exit(ellboost::ell_free(binned))
+  binned <- bin(data)
+  valid <- if (job$valid > 0) bin(watched, list(ref = binned))
+  on.exit(lapply(c(list(binned), if (job$valid > 0) list(valid)), ellboost::ell_free))
   middle <- now()
-  fit <- ellboost::ellboost(
-    binned,
-    family = job$family, rounds = rounds, learning_rate = 0.1, max_depth = job$depth,
-    max_leaves = job$leaves, subsample = job$subsample, colsample = job$colsample, lambda = 1,
-    min_child_weight = 1, device = job$device, threads = job$threads,
-    control = ellboost::ell_control(vector_leaves = job$family == "gaussian")
-  )
+
+  boosted <- if (job$forest) 1 else rounds
+  boost <- function(with, ...) {
+    with(
+      binned,
+      family = family_of(job), rounds = boosted,
+      learning_rate = job$learning_rate * job$decay^(seq_len(boosted) - 1), max_depth = job$depth,
+      max_leaves = job$leaves, subsample = job$subsample, colsample = job$colsample, lambda = 1,
+      min_child_weight = 1, metric = if (job$metric != "none") job$metric, device = job$device,
+      threads = job$threads, control = control_of(job, binned$schema$name, rounds), ...
+    )
+  }
+  fit <- if (job$folds > 0) {
+    boost(ellboost::ell_cv, folds = folds)
+  } else {
+    boost(ellboost::ellboost, valid = valid)
+  }
   list(fit = fit, bin_s = middle - start, fit_s = now() - middle)
 }
 
@@ -51,11 +94,6 @@ watch_device <- function(job) {
   }
 }
 
-first_rows <- function(x, rows) {
-  rows <- seq_len(min(rows, NROW(x)))
-  if (is.null(dim(x))) x[rows] else x[rows, ]
-}
-
 whole_table <- function(job, x, y) {
   if (job$tiles == 1) {
     return(list(x, y))
@@ -65,25 +103,11 @@ whole_table <- function(job, x, y) {
   list(tables$turning_source(as.list(x), outcomes, turns))
 }
 
-loss_of <- function(job, fit, x, y) {
-  margin <- predict(fit, x, type = "link", device = job$device, threads = job$threads)
-  switch(job$family,
-    multilabel = ,
-    binomial = -mean(plogis((2 * y - 1) * margin, log.p = TRUE)),
-    gaussian = sqrt(mean((margin - y)^2)),
-    multinomial = mean(log(rowSums(exp(margin))) - margin[cbind(seq_along(y), as.integer(y))]),
-    poisson = ,
-    gamma = ,
-    tweedie = mean(abs(exp(margin) - y)),
-    mean(abs(margin - y))
-  )
-}
-
 time_job <- function(job, x, few_rows) {
   on_gpu <- job$device == "cuda"
   y <- tables$read_outcome(job)
   data <- whole_table(job, x, y)
-  train(job, list(few_rows, first_rows(y, nrow(few_rows))), rounds = 2)
+  train(job, list(few_rows, tables$first_rows(y, nrow(few_rows))), rounds = 2)
 
   device_peak <- if (on_gpu) watch_device(job) else function() NA
   host_peak <- watch_host()
@@ -95,13 +119,18 @@ time_job <- function(job, x, few_rows) {
     runs <- c(runs, list(train(job, data, job$rounds)))
   }
 
+  fit <- runs[[1]]$fit
+  if (job$metric == "none") {
+    margins <- predict(fit, x, type = "link", device = job$device, threads = job$threads)
+    writeBin(as.vector(margins), paste(job$path, job$name, "margins", sep = "."))
+  }
   best <- function(step) min(vapply(runs, `[[`, 0, step))
   figures <- c(
     version = format(packageVersion("ellboost")),
     first_bin_s = runs[[1]]$bin_s,
     bin_s = best("bin_s"),
     tree_ms = 1e3 * best("fit_s") / job$rounds,
-    loss = loss_of(job, runs[[1]]$fit, x, first_rows(y, nrow(x))),
+    measured = if (job$metric != "none") mean(fit$log$value[fit$log$round == job$rounds]),
     peaks
   )
   cat(sprintf("%s %s: %s\n", job$name, names(figures), unlist(figures)), sep = "")
@@ -109,4 +138,4 @@ time_job <- function(job, x, few_rows) {
 }
 
 x <- tables$read_table(jobs[[1]])
-for (job in jobs) try(time_job(job, x, first_rows(x, 2000)))
+for (job in jobs) try(time_job(job, x, tables$first_rows(x, 2000)))

@@ -97,6 +97,7 @@ ELL_SHARED double mills_ratio(double z) {
       1.1832619145678018};
   const double t = (z - 4) / (z + 4);
   double sum = 0;
+  ELL_HOST_UNROLL(22)
   for (const double coefficient : kCoefficients) sum = sum * t + coefficient;
   return sum / (1 + z);
 }

@@ -4,10 +4,14 @@
 #include <cstdint>
 #include <cstring>
 
+#define ELL_PRAGMA(text) _Pragma(#text)
+
 #ifdef __CUDACC__
 #define ELL_SHARED __host__ __device__ __forceinline__
+#define ELL_HOST_UNROLL(times)
 #else
 #define ELL_SHARED inline __attribute__((always_inline))
+#define ELL_HOST_UNROLL(times) ELL_PRAGMA(GCC unroll times)
 #endif
 
 namespace ell {

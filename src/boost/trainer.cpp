@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "boost/backend.h"
+#include "cpu/runner.h"
 #include "data/held_out.h"
 #include "data/placement.h"
 #include "loss/intercept.h"
@@ -37,12 +38,13 @@ bool all_finite(const std::vector<double>& values, size_t first = 0) {
   fail(Fault::kInput, "Training diverged in round ", round + 1, ": lower `learning_rate`.");
 }
 
-// A walk reads pages from the host or from its own card, and from no other.
+// A walk reads pages from the host or from its own card, and from no other. Only the CPU's reads
+// them by column.
 std::vector<Page> pages_to_walk(const BinnedData& data, Context& context) {
   std::vector<Page> pages = data.pages;
   if (data.device == kNoDevice || data.device == context.device()) return pages;
   gpu::select(data.device);
-  for (Page& page : pages) page = on_host(page, context.budget(), {true, false, true});
+  for (Page& page : pages) page = on_host(page, context.budget(), {true, !context.on_gpu(), true});
   if (context.on_gpu()) gpu::select(context.device());
   return pages;
 }
@@ -119,8 +121,12 @@ void Trainer::watch(const WatchedRows& rows, const BinnedData& whole,
   Watched& watched = watched_.emplace_back();
   watched.scores = scorer_->make_scores({data, pages, rows.picked, rows.groups}, outputs());
   sum_again(*watched.scores, trees_from(0));
-  for (const MetricSettings& metric : metrics) {
-    watched.metrics.push_back(scorer_->make_metric(metric, loss_, watched.scores->labels()));
+  try {
+    for (const MetricSettings& metric : metrics) {
+      watched.metrics.push_back(scorer_->make_metric(metric, loss_, watched.scores->labels()));
+    }
+  } catch (const Error& error) {
+    fail(error.fault(), rows.where, error.what());
   }
 }
 
@@ -173,10 +179,12 @@ void Trainer::end_round(double learning_rate, const double* gradients, const dou
   const Array<Gradient> narrowed(budget, place_for_copy(count * 8, budget), count);
   const double per_g = power_of_two(-loss_.units().g);
   const double per_h = power_of_two(-loss_.units().h);
-  for (Index i = 0, row = 0; i < count; ++i, row = row + 1 < rows() ? row + 1 : 0) {
+  cpu::Runner(context_).each(rows(), Index{4} * outputs(), [&](Index row) {
     const double w = weights != nullptr ? weights[row] : 1;
-    narrowed[i] = narrow(w * per_g * gradients[i], w * per_h * hessians[i], w);
-  }
+    for (Index i = row; i < count; i += rows()) {
+      narrowed[i] = narrow(w * per_g * gradients[i], w * per_h * hessians[i], w);
+    }
+  });
   steer(learning_rate, narrowed.data());
 }
 
@@ -252,9 +260,9 @@ std::vector<double> Trainer::measure() {
   return figures;
 }
 
-void Trainer::read_margins_after(int rounds, double* margins) {
-  if (!job_->is_steered || rounds < 0 || rounds > round_) {
-    fail(Fault::kInternal, "There are no margins for round ", rounds, ".");
+Baseline Trainer::baseline_after(int rounds) {
+  if (settings_.joint.kind != JointKind::kCox || rounds < 0 || rounds > round_) {
+    fail(Fault::kInternal, "There is no baseline for round ", rounds, ".");
   }
   if (rounds < round_ || is_rewound_ || settings_.dropout > 0) {
     std::vector<int> trees = trees_from(0);
@@ -262,7 +270,9 @@ void Trainer::read_margins_after(int rounds, double* margins) {
     sum_again(*steering_, trees);
     is_rewound_ = rounds < round_;
   }
-  read_margins(kTrainingRows, margins);
+  const Array<double> margins(Budget(), Place::kHeap, rows());
+  read_margins(kTrainingRows, margins.data());
+  return breslow_baseline(data_, margins.data(), context_);
 }
 
 void Trainer::read_margins(int set, double* margins) {

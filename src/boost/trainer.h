@@ -7,6 +7,7 @@
 
 #include <optional>
 
+#include "boost/baseline.h"
 #include "score/scorer.h"
 #include "tree/grower.h"
 
@@ -30,6 +31,7 @@ struct WatchedRows {
   const BinnedData* data;  // null for the training data
   Span<const int> picked;
   Span<const int> groups;
+  std::string where;  // begins any complaint about them
 };
 
 struct TrainingPlan {
@@ -71,8 +73,8 @@ class Trainer {
   }
   void read_margins(int set, double* margins);
 
-  // The training rows' margins after the first so many rounds, if the trainer steers.
-  void read_margins_after(int rounds, double* margins);
+  // Of a Cox model, after its first so many rounds.
+  Baseline baseline_after(int rounds);
 
   Index rows() const { return data_.totals.rows; }
   int outputs() const { return loss_.outputs; }

@@ -18,10 +18,31 @@ namespace ell::cpu {
 namespace {
 
 inline constexpr Kernels kKernelTable{
-    sort,       prune<SortedRuns>, prune<Entries>, gradients,    sample,        total,
-    transpose,  partition,         add_dense,      add_sparse,   unpair,        restore,
-    add,        subtract,          scan,           scan_targets, scan_monotone, find_symbols,
-    find_exits, kCrownLimit,       explain_tree};
+    .sort = sort,
+    .prune_runs = prune<SortedRuns>,
+    .prune_entries = prune<Entries>,
+    .gradients = gradients,
+    .losses = losses,
+    .add_steadily = add_steadily,
+    .sample = sample,
+    .total = total,
+    .transpose = transpose,
+    .mark_rows = mark_rows,
+    .partition = partition,
+    .add_dense = add_dense,
+    .add_sparse = add_sparse,
+    .unpair = unpair,
+    .restore = restore,
+    .add = add,
+    .subtract = subtract,
+    .scan = scan,
+    .scan_targets = scan_targets,
+    .scan_monotone = scan_monotone,
+    .find_symbols = find_symbols,
+    .find_exits = find_exits,
+    .crown_limit = kCrownLimit,
+    .explain_tree = explain_tree,
+};
 
 }  // namespace
 }  // namespace ell::cpu

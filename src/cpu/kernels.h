@@ -15,6 +15,8 @@
 #include "memory/array.h"
 #include "memory/context.h"
 #include "model/symbol_forest.h"
+#include "score/label_columns.h"
+#include "score/steady_sum.h"
 #include "tree/monotone_rule.h"
 #include "tree/sampling.h"
 
@@ -98,6 +100,15 @@ struct BitMove {
   int to;
 };
 
+// A numeric split, put to some bits of a column of bytes.
+struct ColumnSplit {
+  Index column;
+  Symbol bits;
+  Symbol bin;         // within those bits
+  std::uint8_t mark;  // of the rows that reach it
+  bool missing_right;
+};
+
 struct Kernels {
   // Sorts values that are not NaN, and their weights if given. Both have room for kBlockRows, and
   // are overwritten past `count`. `scratch` has twice that, and is aligned to a cache line.
@@ -112,6 +123,10 @@ struct Kernels {
   // The outputs of margins and gradients lie `stride` apart.
   void (*gradients)(const Loss& loss, const double* margins, Index stride, const PageView& page,
                     Gradient* out);
+  // Of some rows, weighted.
+  void (*losses)(const Loss& loss, const LabelColumns& labels, const double* margins, Index first,
+                 int rows, double* out);
+  void (*add_steadily)(const double* values, int count, SteadySum& sum);
   void (*sample)(const RowSampler& sampler, Index first_row, int rows, Gradient* gradients,
                  Index stride, int outputs);
   GradientSum (*total)(const Gradient* gradients, int rows, Quantiser quantiser);
@@ -119,6 +134,10 @@ struct Kernels {
   // Makes each word of the page's rows from a list of moves, and writes the rows side by side.
   void (*transpose)(const PageView& page, const std::vector<std::vector<BitMove>>& words,
                     Symbol* rows);
+
+  // Marks each row with the number, from 1, of the last split that sends it right; or with 0.
+  void (*mark_rows)(const PageView& page, const std::vector<ColumnSplit>& splits,
+                    std::uint8_t* marks);
 
   // Copies the rows whose bit is set to `right`, and returns how many they are; the others go to
   // `left`, which may overlap `rows` from below. Each side has room for all, and keeps their order.
@@ -173,7 +192,6 @@ extern const Kernels kPortableKernels;
 
 // Functions defined between these two are compiled for the features named. What they inline is
 // too, while out-of-line copies of shared functions stay safe on any CPU.
-#define ELL_PRAGMA(text) _Pragma(#text)
 #ifdef __clang__
 #define ELL_BEGIN_TARGET(features) \
   ELL_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <vector>
 
+#include "cpu/kernels.h"
 #include "cpu/sorter.h"
 #include "data/binned_data.h"
 #include "score/runner.h"
@@ -15,6 +16,8 @@ class Runner {
  public:
   static constexpr int kLanes = 16;
   static constexpr bool kSharesCells = false;
+  static constexpr int kBlockLength = 256;
+  using Block = std::array<double, kBlockLength>;
 
   static void add(std::uint64_t* cell, std::uint64_t x) { *cell += x; }
   static void raise(std::uint64_t* cell, std::uint64_t x) { *cell = greater(*cell, x); }
@@ -45,6 +48,11 @@ class Runner {
     void sort(Index count, int /*bits*/ = 64) {
       const Pairs pairs{keys(), values()};
       sort_pairs(pairs, pairs + keys_.size() / 2, count, team_);
+    }
+
+    void sort_within(Span<const int> ends) {
+      const Pairs pairs{keys(), values()};
+      sort_runs(pairs, pairs + keys_.size() / 2, ends, team_);
     }
 
    private:
@@ -78,7 +86,11 @@ class Runner {
     Team& team_;
   };
 
-  explicit Runner(Context& context) : context_(context) {}
+  explicit Runner(Context& context)
+      : context_(context), kernels_(kernels_for(context.instructions())) {}
+
+  Team& team() const { return context_.team(); }
+  const Kernels& kernels() const { return kernels_; }
 
   template <class T>
   Array<T> array(Index size) const {
@@ -93,7 +105,7 @@ class Runner {
 
   template <class Visit>
   void each(Index count, Index steps, Visit visit) const {
-    in_runs(count, steps, [&](Index first, Index end, int) {
+    in_runs<true>(count, steps, [&](Index first, Index end, int) {
       const Visit mine = visit;
       for (Index i = first; i < end; ++i) mine(i);
     });
@@ -101,14 +113,27 @@ class Runner {
 
   template <int kCount, class Terms>
   std::array<double, kCount> sums(Index count, Terms terms) const {
+    return block_sums<kCount>(count, [terms](Index first, int length, Block* blocks) {
+      for (int i = 0; i < length; ++i) {
+        double values[kCount];
+        terms(first + i, values);
+        for (int k = 0; k < kCount; ++k) blocks[k][i] = values[k];
+      }
+    });
+  }
+
+  // The same, where fill(first, length, blocks) writes a block of each term.
+  template <int kCount, class Fill>
+  std::array<double, kCount> block_sums(Index count, Fill fill) const {
     using Sums = std::array<SteadySum, kCount>;
     std::vector<Sums> parts(context_.team().size());
-    in_runs(count, Index{30} * kCount, [&](Index first, Index end, int worker) {
+    in_runs<false>(count, Index{30} * kCount, [&](Index first, Index end, int worker) {
       Sums mine = parts[worker];
-      for (Index i = first; i < end; ++i) {
-        double values[kCount];
-        terms(i, values);
-        for (int k = 0; k < kCount; ++k) mine[k].add(values[k]);
+      for (; first < end; first += kBlockLength) {
+        const auto length = static_cast<int>(lesser<Index>(kBlockLength, end - first));
+        Block blocks[kCount];
+        fill(first, length, blocks);
+        for (int k = 0; k < kCount; ++k) kernels_.add_steadily(blocks[k].data(), length, mine[k]);
       }
       parts[worker] = mine;
     });
@@ -122,16 +147,33 @@ class Runner {
   }
 
  private:
+#ifdef __x86_64__
   template <class Run>
+  __attribute__((target("avx2,bmi2"), flatten)) static void with_avx2(const Run& run, Index first,
+                                                                      Index end, int worker) {
+    run(first, end, worker);
+  }
+#endif
+
+  template <bool kMayVectorise, class Run>
   void in_runs(Index count, Index steps, Run run) const {
     constexpr Index kStepsARun = Index{1} << 16;
     const Index length = divide_up(kStepsARun, steps);
     context_.team().run(divide_up(count, length), count * steps, [&](Index task, int worker) {
-      run(task * length, lesser((task + 1) * length, count), worker);
+      const Index first = task * length;
+      const Index end = lesser(first + length, count);
+#ifdef __x86_64__
+      if constexpr (kMayVectorise) {
+        if (context_.instructions() != InstructionSet::kPortable)
+          return with_avx2(run, first, end, worker);
+      }
+#endif
+      run(first, end, worker);
     });
   }
 
   Context& context_;
+  const Kernels& kernels_;
 };
 
 }  // namespace ell::cpu

@@ -137,33 +137,47 @@ std::vector<std::uint32_t> deal_together(Pairs pairs, Pairs spare, Index count, 
   return std::move(ends);
 }
 
+void sort_together(Pairs pairs, Pairs spare, Index count, bool moves, Team& team);
+
+// Sorts each of the consecutive runs that have these `ends`.
+template <class End>
+void sort_each(Pairs pairs, Pairs spare, Span<const End> ends, bool moves, Team& team) {
+  const Index runs = ends.size();
+  const auto start_of = [&](Index run) -> Index { return run > 0 ? ends[run - 1] : 0; };
+  const Index count = start_of(runs);
+  const Index too_many = greater(count / team.size() / 2, 8 * kPairsATask);
+  // A task takes the runs that end in its stretch.
+  team.run(divide_up(count, kPairsATask), 30 * count, [&](Index task, int) {
+    Index run = std::upper_bound(ends.begin(), ends.end(), task * kPairsATask) - ends.begin();
+    for (; run < runs && ends[run] <= (task + 1) * kPairsATask; ++run) {
+      const Index first = start_of(run);
+      const Index size = ends[run] - first;
+      if (size < too_many) sort_alone(pairs + first, spare + first, size, moves);
+    }
+  });
+  for (Index run = 0; run < runs; ++run) {
+    const Index first = start_of(run);
+    const Index size = ends[run] - first;
+    if (size >= too_many) sort_together(pairs + first, spare + first, size, moves, team);
+  }
+}
+
 void sort_together(Pairs pairs, Pairs spare, Index count, bool moves, Team& team) {
   if (count <= 2 * kPairsATask) return sort_alone(pairs, spare, count, moves);
   const std::vector<std::uint32_t> ends = deal_together(pairs, spare, count, team);
   if (ends.empty()) return copy_pairs(pairs, moves ? count : 0, spare);
-  const auto buckets = static_cast<Index>(ends.size());
-  const auto start_of = [&](Index bucket) -> Index { return bucket > 0 ? ends[bucket - 1] : 0; };
-  const Index too_many = greater(count / team.size() / 2, 8 * kPairsATask);
-  // A task takes the buckets that end in its stretch.
-  team.run(divide_up(count, kPairsATask), 30 * count, [&](Index task, int) {
-    Index bucket = std::upper_bound(ends.begin(), ends.end(), task * kPairsATask) - ends.begin();
-    for (; bucket < buckets && ends[bucket] <= (task + 1) * kPairsATask; ++bucket) {
-      const Index first = start_of(bucket);
-      const Index size = ends[bucket] - first;
-      if (size < too_many) sort_alone(spare + first, pairs + first, size, !moves);
-    }
-  });
-  for (Index bucket = 0; bucket < buckets; ++bucket) {
-    const Index first = start_of(bucket);
-    const Index size = ends[bucket] - first;
-    if (size >= too_many) sort_together(spare + first, pairs + first, size, !moves, team);
-  }
+  sort_each<std::uint32_t>(spare, pairs, {ends.data(), static_cast<Index>(ends.size())}, !moves,
+                           team);
 }
 
 }  // namespace
 
 void sort_pairs(Pairs pairs, Pairs spare, Index count, Team& team) {
   sort_together(pairs, spare, count, false, team);
+}
+
+void sort_runs(Pairs pairs, Pairs spare, Span<const int> ends, Team& team) {
+  sort_each(pairs, spare, ends, false, team);
 }
 
 }  // namespace ell::cpu

@@ -76,8 +76,14 @@ double binomial_beside_offset(const Loss& loss, int output, const Labels& labels
   });
 }
 
+// An outcome of all zeros counts half a row.
+double log_ratio(double seen, double fitted, const LabelTotals& totals) {
+  if (!std::isfinite(seen)) return seen;
+  return bounded_log_of((seen > 0 ? seen : half_a_row(totals)) / fitted);
+}
+
 // With the log link and a variance of mean^power, the best constant is a ratio of two sums. Each
-// is taken relative to its largest exponential. An outcome of all zeros counts half a row.
+// is taken relative to its largest exponential.
 double log_mean(double power, const Labels& labels, const LabelTotals& totals) {
   const auto seen_exponent = [&](const RowLabels& row) {
     return *row.outcome > 0 ? (1 - power) * row.offset : -kInfinity;
@@ -89,8 +95,8 @@ double log_mean(double power, const Labels& labels, const LabelTotals& totals) {
     return std::array{*row.outcome > 0 ? *row.outcome * exp_of(seen_exponent(row) - seen_top) : 0,
                       exp_of(fitted_exponent(row) - fitted_top)};
   });
-  if (seen == 0) return bounded_log_of(half_a_row(totals) / fitted) - fitted_top / (2 - power);
-  return std::isfinite(seen) ? bounded_log_of(seen / fitted) + (seen_top - fitted_top) : seen;
+  return log_ratio(seen, fitted, totals) +
+         (seen == 0 ? -fitted_top / (2 - power) : seen_top - fitted_top);
 }
 
 double aft_intercept(const Loss& loss, const Labels& labels) {
@@ -124,7 +130,12 @@ std::optional<double> intercept_from_totals(const Loss& loss, int output, const 
   if (loss.family == Family::kMultinomial) {
     return log_share(totals.class_weights[output].value(), totals);
   }
-  if (loss.family != Family::kBinomial || data.pages.front().shape.has_offset) return {};
+  if (data.pages.front().shape.has_offset) return {};
+  if (loss.family == Family::kPoisson || loss.family == Family::kGamma ||
+      loss.family == Family::kTweedie) {
+    return log_ratio(totals.residuals[0].weighted.value(), totals.weight.value(), totals);
+  }
+  if (loss.family != Family::kBinomial) return {};
   const ExactSum& events = totals.residuals[output].weighted;
   return log_share(events.value(), totals) - log_share((totals.weight - events).value(), totals);
 }

@@ -23,7 +23,8 @@ class Labels {
   Labels(const BinnedData& data, Context& context)
       : pages_(data.pages),
         team_(context.team()),
-        whole_(greater(exponent_of(data.totals.largest_weight), -1000), data.totals.rows) {
+        whole_(greater(exponent_of(data.totals.largest_weight), -1000), data.totals.rows),
+        bucket_bits_(data.totals.rows < 100000 ? 8 : 12) {
     for (Page& page : pages_) page = on_host(page, context.budget(), {false, false, true});
   }
 
@@ -79,50 +80,59 @@ class Labels {
   }
 
   // The weighted quantile of `value(row)`, where that is not missing; missing if it always is.
-  // The key is found a digit at a time, so no copy of the values is needed.
+  // Each pass narrows the range of its key, so no copy of the values is needed.
   template <class Value>
   double quantile(double level, Value value) const {
-    std::vector<Index> counts = count_digits(value, 0, 0);
-    Index total = 0;
-    for (const Index count : counts) total += count;
-    if (total == 0) return kMissing;
-    const QuantileRanks ranks = quantile_ranks(level, total);
-    std::uint64_t key = 0;
+    Bucket range{0, 0, kLastKey};
+    QuantileRanks ranks{};
     Index below = 0;
-    for (int known = kDigitBits;; known += kDigitBits) {
-      std::uint64_t digit = 0;
-      while (below + counts[digit] < ranks.low) below += counts[digit++];
-      key |= digit << greater(64 - known, 0);
-      if (known >= 64) {
-        below += counts[digit];
-        break;
+    std::uint64_t next_key = kLastKey;  // the least above the range
+    while (range.least < range.most) {
+      const std::vector<Bucket> buckets = divide(range, value);
+      if (ranks.low == 0) {
+        Index total = 0;
+        for (const Bucket& bucket : buckets) total += bucket.weight;
+        if (total == 0) return kMissing;
+        ranks = quantile_ranks(level, total);
       }
-      counts = count_digits(value, key, known);
+      auto bucket = buckets.begin();
+      while (below + bucket->weight < ranks.low) below += bucket++->weight;
+      range = *bucket;
+      while (++bucket != buckets.end()) next_key = lesser(next_key, bucket->least);
     }
-    const double low = number_of_key(key);
-    if (below >= ranks.high) return low;
-    return halfway(low, -largest([&](const RowLabels& row) {
-                     return value(row) > low ? -value(row) : -kInfinity;
-                   }));
+    const double low = number_of_key(range.least);
+    return below + range.weight >= ranks.high ? low : halfway(low, number_of_key(next_key));
   }
 
  private:
-  static constexpr int kDigitBits = 11;
+  static constexpr std::uint64_t kLastKey = ~std::uint64_t{0};
 
-  // The weight of each next digit, among the keys whose first `known` bits are those of `prefix`.
+  struct Bucket {
+    Index weight = 0;
+    std::uint64_t least = kLastKey;
+    std::uint64_t most = 0;
+
+    void add(const Bucket& other) {
+      *this = {weight + other.weight, lesser(least, other.least), greater(most, other.most)};
+    }
+  };
+
+  // Deals the keys that are in `range` into buckets of equal width.
   template <class Value>
-  std::vector<Index> count_digits(Value value, std::uint64_t prefix, int known) const {
-    const std::uint64_t unknown = ~std::uint64_t{0} >> known;
-    const int shift = greater(64 - known - kDigitBits, 0);
-    std::vector<Index> total(size_t{1} << kDigitBits);
-    const auto parts = gather(total, [&](std::vector<Index>& counts, const RowLabels& row) {
-      const double x = value(row);
-      const std::uint64_t key = key_of_number(x);
-      if ((key & ~unknown) != prefix || is_missing(x)) return;
-      counts[(key & unknown) >> shift] += whole_(row.weight);
-    });
+  std::vector<Bucket> divide(Bucket range, Value value) const {
+    const std::uint64_t least = range.least;
+    const std::uint64_t width = range.most - least;
+    const int shift = greater(64 - __builtin_clzll(width) - bucket_bits_, 0);
+    std::vector<Bucket> total((width >> shift) + 1);
+    const auto parts =
+        gather(total, [=, whole = whole_](std::vector<Bucket>& buckets, const RowLabels& row) {
+          const double x = value(row);
+          const std::uint64_t key = key_of_number(x);
+          if (key - least > width || is_missing(x)) return;
+          buckets[(key - least) >> shift].add({whole(row.weight), key, key});
+        });
     for (const auto& part : parts) {
-      for (size_t digit = 0; digit < total.size(); ++digit) total[digit] += part[digit];
+      for (size_t i = 0; i < total.size(); ++i) total[i].add(part[i]);
     }
     return total;
   }
@@ -130,6 +140,7 @@ class Labels {
   std::vector<Page> pages_;
   Team& team_;
   WholeWeights whole_;
+  int bucket_bits_;  // few rows would not repay many buckets
 };
 
 }  // namespace ell

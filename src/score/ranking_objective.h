@@ -36,6 +36,8 @@ ELL_SHARED Derivatives sum_pairs(Rivals rivals, int first, int rank, int count) 
   };
   int other = 0;
   for (; other <= count - kChains; other += kChains) {
+    // Or GCC vectorises the outer loop, and must then add the lanes one by one.
+    ELL_HOST_UNROLL(1)
     for (int chain = 0; chain < kChains; ++chain) add(other + chain, chain);
   }
   for (; other < count; ++other) add(other, 0);

@@ -19,12 +19,21 @@ class SteadySum {
       return;
     }
     raise(lesser((exponent_of(x) + kBias) / kBits, kHighestTop));
-    double rest = x * power_of_two(kBias - top_ * kBits);
-    for (std::int64_t& bin : bins_) {
-      const auto piece = static_cast<int>(rest);
-      bin += piece;
-      rest = (rest - piece) * (1 << kBits);
+    add_pieces(x);
+  }
+
+  // The same for each of some values, in loops that vectorise.
+  ELL_SHARED void add(const double* values, int count) {
+    int exponent = exponent_of(0);
+    for (int i = 0; i < count; ++i) exponent = greater(exponent, exponent_of(values[i]));
+    if (exponent == exponent_of(kInfinity)) {
+      for (int i = 0; i < count; ++i) add(values[i]);
+      return;
     }
+    raise(lesser((exponent + kBias) / kBits, kHighestTop));
+    SteadySum sum = *this;
+    for (int i = 0; i < count; ++i) sum.add_pieces(values[i]);
+    *this = sum;
   }
 
   ELL_SHARED SteadySum operator+(SteadySum other) const {
@@ -47,6 +56,15 @@ class SteadySum {
   static constexpr int kBins = 4;
   static constexpr int kBias = 36 * kBits;
   static constexpr int kHighestTop = 72;
+
+  ELL_SHARED void add_pieces(double x) {
+    double rest = x * power_of_two(kBias - top_ * kBits);
+    for (std::int64_t& bin : bins_) {
+      const auto piece = static_cast<int>(rest);
+      bin += piece;
+      rest = (rest - piece) * (1 << kBits);
+    }
+  }
 
   ELL_SHARED void raise(int top) {
     for (int steps = lesser(top - top_, kBins); steps > 0; --steps) {

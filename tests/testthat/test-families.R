@@ -121,6 +121,20 @@ test_that("Huber's and the expectiles' intercepts solve their equations", {
   expect_lt(max(predict(robust, table)), 15)
 })
 
+test_that("quantile intercepts are exact with ties, clusters and many rows", {
+  set.seed(1)
+  tau <- c(0.001, 0.25, 0.5, 0.9)
+  for (rows in c(1, 2, 40, 100004)) {
+    x <- data.frame(x = double(rows))
+    clustered <- 1 + sample(rows) * 2^-52
+    far_apart <- clustered * rep_len(c(-1e300, 1e-300), rows)
+    for (y in list(rnorm(rows), rpois(rows, 1), clustered, far_apart)) {
+      fit <- ellboost(x, y, family = ell_quantile(tau), rounds = 1, min_child_weight = 0)
+      expect_identical(fit$intercept, quantile(y + 0, tau, names = FALSE, type = 2))
+    }
+  }
+})
+
 test_that("expectiles are named and never cross, and the middle one is the mean", {
   table <- mixed_table()
   fit <- ellboost(y ~ ., table, family = ell_expectile(c(0.49, 0.5, 0.51)), rounds = 30)

@@ -47,6 +47,17 @@ test_that("threads and pages change neither the model nor the log", {
   )
 })
 
+test_that("the instruction set changes neither the model nor the log", {
+  fit <- function(set, problem) {
+    withr::local_options(ellboost.instruction_set = set)
+    set.seed(2)
+    do.call(ellboost, c(problem, rounds = 2, valid = 0.5))[c("forest", "log", "baseline")]
+  }
+  for (problem in judged_problems(3000)) {
+    expect_length(unique(lapply(engine_host()$instruction_sets, fit, problem)), 1L)
+  }
+})
+
 test_that("a GPU gives the CPU's model and log", {
   skip_without_gpu()
   on_card <- function(where) list(device = "cuda", storage = ell_storage(where, page_rows = 333))

@@ -82,6 +82,35 @@ test_that("a metric in R gets the classes, and their probabilities in the model'
   expect_close(seen[[2]], predict(fit, table))
 })
 
+test_that("an undefined metric names its set or fold", {
+  fit <- function(with, ...) with(I(mag > 4.5) ~ ., train, rounds = 1, metric = "auc", ...)
+  valid <- list(all = test, "low, [x]" = test[test$mag < 4.5, ])
+  expect_refusal(fit(ellboost, valid = valid), "In the set `low, [x]` of `valid`: The metric")
+  folds <- ifelse(train$mag < 4.2, "weak", c("even", "odd"))
+  expect_refusal(fit(ell_cv, folds = folds), "In fold weak: The metric")
+})
+
+test_that("two sets may be named x and y", {
+  values <- function(x, y, ...) {
+    named <- ellboost(..., rounds = 2, valid = list(x = x, y = y), early_stop = c(y = 5))$log
+    expect_identical(unique(named$set), c("x", "y"))
+    expect_identical(named$value, ellboost(..., rounds = 2, valid = list(a = x, b = y))$log$value)
+  }
+  binned <- ell_data(mag ~ ., train)
+  values(test, train, mag ~ ., train)
+  values(test[1:9, ], test[10:18, ], binned)
+  values(cbind(test, extra = 1), train, binned)
+  values(binned, binned, binned)
+  values(test, list(x = test, y = test$mag), binned)
+
+  # A table of outcomes is still a part of one set.
+  outcomes <- list(x = test, y = test[c("mag", "depth")])
+  fit <- function(valid) ellboost(cbind(mag, depth) ~ ., train, rounds = 2, valid = valid)$log
+  expect_identical(fit(outcomes), fit(test))
+  itself <- ellboost(train, train, rounds = 1, valid = list(x = test, y = test))
+  expect_identical(itself$log$set, "valid")
+})
+
 test_that("validation that cannot work is refused, and the message names the set", {
   fit <- function(...) ellboost(mag ~ ., train, rounds = 2, ...)
   mag <- test$mag
@@ -121,6 +150,30 @@ expect_margins_predicted <- function(device, ...) {
 test_that("validation margins are the predictions, bit for bit, from every format of page", {
   expect_margins_predicted("cpu")
   expect_margins_predicted("cpu", storage = ell_storage("mmap", page_rows = 333))
+})
+
+test_that("small trees that are walked by column give the predictions too", {
+  set.seed(1)
+  rows <- 4500
+  x <- cbind(matrix(runif(3 * rows), rows), matrix(sample(5, 9 * rows, TRUE), rows))
+  y <- cbind(sin(9 * x) %*% rnorm(12), rnorm(rows))
+  x[runif(length(x)) < 0.1] <- NA
+  binned <- ell_data(x, y, storage = ell_storage(page_rows = 3000))
+  look <- ell_metric("look", function(y, p, weights) length(seen[[length(seen) + 1]] <<- p))
+  for (instructions in engine_host()$instruction_sets) {
+    withr::local_options(ellboost.instruction_set = instructions)
+    for (depth in c(1, 4, 8, 9)) {
+      seen <- list()
+      fit <- ellboost(
+        binned,
+        rounds = 2, max_depth = depth, valid = list(a = binned, b = 0.3), metric = look,
+        control = ell_control(vector_leaves = depth == 4)
+      )
+      expected <- predict(fit, x)
+      expect_identical(seen[[3]], expected)
+      expect_identical(seen[[4]], expected[hold_out_rows(binned, family_of(fit), 0.3, fit$seed), ])
+    }
+  }
 })
 
 test_that("a GPU's validation margins are the predictions, and its log is the CPU's", {
