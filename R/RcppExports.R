@@ -65,6 +65,18 @@ engine_data_finish <- function(data, run) {
     .Call(`_ellboost_engine_data_finish`, data, run)
 }
 
+engine_model_save <- function(contents, path) {
+    invisible(.Call(`_ellboost_engine_model_save`, contents, path))
+}
+
+engine_validate_forest <- function(forest, features, outputs) {
+    invisible(.Call(`_ellboost_engine_validate_forest`, forest, features, outputs))
+}
+
+engine_model_load <- function(path) {
+    .Call(`_ellboost_engine_model_load`, path)
+}
+
 engine_data_save <- function(data, description, path, run) {
     invisible(.Call(`_ellboost_engine_data_save`, data, description, path, run))
 }
@@ -75,6 +87,22 @@ engine_replace_file <- function(path, bytes) {
 
 engine_data_load <- function(path, read_description, run) {
     .Call(`_ellboost_engine_data_load`, path, read_description, run)
+}
+
+engine_lift_json <- function(path) {
+    .Call(`_ellboost_engine_lift_json`, path)
+}
+
+engine_json_arrays <- function(values, sizes) {
+    .Call(`_ellboost_engine_json_arrays`, values, sizes)
+}
+
+engine_floats <- function(values, step = 0L) {
+    .Call(`_ellboost_engine_floats`, values, step)
+}
+
+engine_next_doubles <- function(values, step) {
+    .Call(`_ellboost_engine_next_doubles`, values, step)
 }
 
 engine_data_labels <- function(data) {

@@ -29,7 +29,7 @@ open_checkpoint <- function(watch, binned, family, settings) {
     every = watch$checkpoint_every,
     write = function(model) {
       model$checkpoint_of <- call
-      engine_replace_file(path, serialize(model, NULL, version = 3))
+      save_model(model, path)
     }
   )
 }
@@ -48,8 +48,9 @@ check_can_write <- function(path) {
 
 read_checkpoint <- function(path, call, settings) {
   refuse <- function(...) abort_resuming(path, ...)
-  model <- tryCatch(readRDS(path), error = function(e) refuse("it cannot be read"))
-  if (!inherits(model, "ellboost") || !is.list(model$checkpoint_of)) refuse("it is no checkpoint")
+  model <- tryCatch(load_model(path), ellboost_error = function(e) NULL)
+  if (is.null(model)) refuse("it cannot be read")
+  if (!is.list(model$checkpoint_of)) refuse("it is no checkpoint")
   model <- validate_model(model)
   for (part in names(call)) {
     if (!identical(model$checkpoint_of[[part]], call[[part]])) refuse("it has other ", part)

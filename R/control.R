@@ -44,7 +44,7 @@
 #'   `round`, the `rounds` asked for, that round's rows of the `log`, and `model()`, which gives the
 #'   model so far. If one returns `"stop"`, training ends there.
 #' @param checkpoint,checkpoint_every A file that is replaced by the model so far, in one step,
-#'   every so many rounds and at the end. [readRDS()] reads it. If it exists, the same call goes on
+#'   every so many rounds and at the end. [ell_load()] reads it. If it exists, the same call goes on
 #'   from it, with its seed, to the `identical()` trees; a call with other data or settings is an
 #'   error, but `rounds` may be raised.
 #' @return A list of class `ell_control`.

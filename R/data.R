@@ -3,6 +3,7 @@ bin_once <- function(x, y = NULL, ..., weights = NULL, offset = NULL, group = NU
   check_no_dots(...length(), ...names())
   if (!is.null(ref)) {
     ref <- check_model_or_binned(ref, "ref")
+    refuse_imported(ref, "be a `ref`")
     if (!missing(max_bin)) abort_input("Unused argument: `max_bin`. The bins are those of `ref`.")
   }
   input <- as_input(x, y, weights, offset, group)

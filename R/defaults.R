@@ -74,7 +74,7 @@ seed_for <- function(checkpoint) {
     return(seed)
   }
   check_can_write(checkpoint)
-  kept <- if (file.exists(checkpoint)) tryCatch(readRDS(checkpoint)$seed, error = function(e) NULL)
+  kept <- tryCatch(load_model(checkpoint)$seed, ellboost_error = function(e) NULL)
   if (is_number(kept)) kept else seed
 }
 

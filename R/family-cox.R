@@ -34,7 +34,10 @@ cox_family <- function() {
 cox_survival <- function(link, times, model) {
   baseline <- model[["baseline"]]
   if (is.null(baseline)) {
-    abort_input("`type` cannot be \"survival\" for a fold's model, which has no baseline hazard.")
+    abort_input(
+      "`type` cannot be \"survival\" for a fold's model, or one from XGBoost: they have no ",
+      "baseline hazard."
+    )
   }
   if (!is_sound_baseline(baseline)) {
     ell_abort("model", "The model is damaged: its `baseline` does not fit.")

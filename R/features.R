@@ -40,6 +40,7 @@ terms_for_all_columns <- function(table, place) {
 # their `rows` and the columns' `starts`.
 # Also gives the `offset` that the terms compute, and what is now known of their `inputs`.
 read_features <- function(table, terms, place, weights = NULL) {
+  if (!is.null(terms[["xgboost"]])) table <- as_xgboost_reads(table, terms, place)
   at <- locate_variables(table, terms, place)
   computed <- compute_terms(table, at, terms, place)
   features <- arrange_features(table, at, terms, computed$values, place)

@@ -51,12 +51,16 @@ trees_a_round <- function(model) {
   outputs * (model$settings[["parallel_trees"]] %||% 1L)
 }
 
-pick_trees <- function(forest, trees) {
-  sizes <- diff(forest$tree_start)[trees]
-  nodes <- sequence(sizes, from = forest$tree_start[trees] + 1L)
+pick_nodes <- function(forest, nodes) {
   forest[names(node_fields)] <- lapply(forest[names(node_fields)], function(values) {
     if (is.matrix(values)) values[, nodes, drop = FALSE] else values[nodes]
   })
+  forest
+}
+
+pick_trees <- function(forest, trees) {
+  sizes <- diff(forest$tree_start)[trees]
+  forest <- pick_nodes(forest, sequence(sizes, from = forest$tree_start[trees] + 1L))
   forest$tree_start <- c(0L, cumsum(sizes))
   forest
 }
@@ -80,77 +84,3 @@ first_rounds <- function(model, rounds) {
 }
 
 has_vector_leaves <- function(forest) is.matrix(forest$value)
-
-# Gives the model in the current format, and checks what R code relies on. The engine checks the
-# links between nodes as it predicts.
-validate_model <- function(model) {
-  version <- if (is.list(model)) model[["format_version"]]
-  if (identical(version, 1L)) {
-    model$schema <- upgrade_schema(model$schema)
-    model$format_version <- model_format
-  } else if (!identical(version, model_format)) {
-    ell_abort("model", paste0(
-      "The model's format version is ", described(version), ", but this ellboost reads versions ",
-      "1 to ", model_format, "."
-    ))
-  }
-  checks <- list(
-    family = has_sound_outputs, schema = has_sound_schema, terms = has_sound_terms,
-    forest = has_sound_forest
-  )
-  for (part in names(checks)) {
-    if (!checks[[part]](model)) {
-      ell_abort("model", paste0("The model is damaged: its ", ticked(part), " does not fit."))
-    }
-  }
-  model
-}
-
-has_fields <- function(x, types, size) {
-  is.list(x) && identical(vapply(x[names(types)], typeof, ""), types) &&
-    all(lengths(x[names(types)]) == size)
-}
-
-has_sound_outputs <- function(model) {
-  family <- tryCatch(family_of(model), error = function(e) NULL)
-  if (is.null(family) || !is_string(model$outcome_type)) {
-    return(FALSE)
-  }
-  outputs <- count_outputs(family, model$classes, model$outcomes)
-  classes <- if (is.null(family$classes)) 0L else max(outputs, 2L)
-  length(model$classes) == classes && length(model$intercept) == outputs &&
-    is.double(model$intercept) && !anyNA(model$intercept)
-}
-
-has_sound_schema <- function(model) {
-  schema <- model$schema
-  is.list(model$cuts) && has_fields(schema, schema_fields, length(model$cuts)) &&
-    all(schema$type %in% c(names(type_descriptions), "empty")) &&
-    identical(lengths(schema$levels), lengths(schema$codes)) &&
-    all(unlist(schema$codes[schema$type != "ordered"]) %in% (seq_len(most_codes) - 1L))
-}
-
-has_sound_terms <- function(model) {
-  terms <- model$terms
-  is.list(terms) && is.character(terms$variables) &&
-    has_fields(terms, c(labels = "character", calls = "list"), length(terms$labels)) &&
-    has_fields(terms, c(needs_offset = "logical", by_position = "logical"), 1L)
-}
-
-has_sound_rounds <- function(model) {
-  rounds <- if (is.list(model$settings)) model$settings$rounds
-  is_number(rounds) && is_count(model$best_round, 1L, rounds)
-}
-
-has_sound_forest <- function(model) {
-  forest <- model$forest
-  if (!is.list(forest) || !is.integer(forest$tree_start) || !has_sound_rounds(model)) {
-    return(FALSE)
-  }
-  trees <- count_trees(forest)
-  outputs <- length(model$intercept)
-  leaf_size <- if (has_vector_leaves(forest)) outputs else 1
-  sizes <- forest$tree_start[trees + 1L] * ifelse(names(node_fields) == "value", leaf_size, 1)
-  isTRUE(trees == model$settings$rounds * trees_a_round(model)) && is.raw(forest$level_sets) &&
-    isTRUE(has_fields(forest, node_fields, sizes))
-}

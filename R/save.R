@@ -1,38 +1,42 @@
-#' Keep binned data in a file
+#' Keep a model or binned data in a file
 #'
-#' `ell_save()` writes the result of [ell_data()] to one file, and `ell_load()` opens it again by
-#' mapping it: the data is not parsed, binned or held in memory again, and may be larger than
-#' memory. It trains on either device, whichever binned it. Use [saveRDS()] for a model.
+#' `ell_save()` writes a model, or the result of [ell_data()], to one file. `ell_load()` tells from
+#' the file which it holds.
+#'
+#' A model comes back `identical()`. Binned data is opened by mapping the file: it is not parsed,
+#' binned or held in memory again, and may be larger than memory. It trains on either device,
+#' whichever binned it. Do not change such a file while it is open; saving over it is safe.
 #'
 #' The file has a format version and checksums. `ell_load()` reads it through once to check them, so
-#' a cut or altered file is an error. Do not change a file while it is open; saving over it is safe.
-#' If saving fails or is interrupted, an earlier file at `path` stays as it was. Names and levels
-#' are kept as [serialize()] keeps them, so load only files that you would give to [readRDS()].
+#' a cut or altered file is an error. If saving fails or is interrupted, an earlier file at `path`
+#' stays as it was. Models, names and levels are kept as [serialize()] keeps them, so load only
+#' files that you would give to [readRDS()].
 #'
 #' @inheritParams ellboost
-#' @param x The result of [ell_data()].
+#' @param x A model, or the result of [ell_data()].
 #' @param path The name of the file.
-#' @param storage The limits on memory for training on the data: see [ell_storage()].
+#' @param storage For binned data, the limits on memory for training on it: see [ell_storage()].
 #' @param ... Must be empty.
-#' @return `ell_save()` returns `x` invisibly. `ell_load()` returns an object of class `ell_data`.
+#' @return `ell_save()` returns `x` invisibly. `ell_load()` returns an object of class `ellboost` or
+#'   `ell_data`.
+#' @seealso [ell_to_xgboost()] for a file that other programs read.
 #' @examples
-#' path <- tempfile(fileext = ".ell")
-#' ell_save(ell_data(mag ~ ., data = quakes, threads = 2), path, threads = 2)
-#' binned <- ell_load(path, threads = 2)
+#' paths <- tempfile(c("binned", "model"), fileext = ".ell")
+#' ell_save(ell_data(mag ~ ., data = quakes, threads = 2), paths[1], threads = 2)
+#' binned <- ell_load(paths[1], threads = 2)
 #' binned
-#' ellboost(binned, rounds = 10, threads = 2)
-#' unlink(path)
+#'
+#' fit <- ellboost(binned, rounds = 10, threads = 2)
+#' ell_save(fit, paths[2])
+#' identical(ell_load(paths[2]), fit)
+#' unlink(paths)
 #' @export
 ell_save <- function(x, path, ..., threads = NULL) {
   check_no_dots(...length(), ...names())
-  check_live(check_made_by(x, "x", "ell_data"))
+  check_model_or_binned(x, "x")
   path <- check_path(path)
-  described <- unclass(x)[described_fields]
-  described$group <- x[["group"]]
-  description <- serialize(described, NULL, version = 3)
-  progress <- new_progress("Saving", x$rows)
-  on.exit(progress$close())
-  engine_data_save(x$pointer, description, path, reporting(file_run(threads), progress))
+  run <- file_run(threads)
+  if (inherits(x, "ellboost")) save_model(x, path) else save_binned(check_live(x), path, run)
   invisible(x)
 }
 
@@ -41,6 +45,43 @@ ell_save <- function(x, path, ..., threads = NULL) {
 ell_load <- function(path, ..., storage = ell_storage(), threads = NULL) {
   check_no_dots(...length(), ...names())
   path <- check_path(path)
+  run <- file_run(threads)
+  model <- load_model(path)
+  if (is.null(model)) {
+    return(load_binned(path, storage, run))
+  }
+  if (!missing(storage)) abort_input("Unused argument: `storage`. The file holds a model.")
+  model
+}
+
+save_model <- function(model, path) {
+  engine_model_save(serialize(model, NULL, xdr = FALSE, version = 3), path)
+}
+
+# NULL if the file is not a model's. An older model stays as it was saved.
+load_model <- function(path) {
+  contents <- engine_model_load(path)
+  if (is.null(contents)) {
+    return(NULL)
+  }
+  model <- tryCatch(unserialize(contents), error = function(e) NULL)
+  if (!inherits(model, "ellboost")) {
+    ell_abort("storage", paste0("The file ", quoted(path), " is damaged."))
+  }
+  validate_model(model)
+  model
+}
+
+save_binned <- function(x, path, run) {
+  described <- unclass(x)[described_fields]
+  described$group <- x[["group"]]
+  description <- serialize(described, NULL, version = 3)
+  progress <- new_progress("Saving", x$rows)
+  on.exit(progress$close())
+  engine_data_save(x$pointer, description, path, reporting(run, progress))
+}
+
+load_binned <- function(path, storage, run) {
   check_limits_only(storage)
   saved <- NULL
   read_description <- function(bytes) {
@@ -53,7 +94,7 @@ ell_load <- function(path, ..., storage = ell_storage(), threads = NULL) {
   }
   progress <- new_progress("Checking", NA)
   on.exit(progress$close())
-  loaded <- engine_data_load(path, read_description, reporting(file_run(threads), progress))
+  loaded <- engine_data_load(path, read_description, reporting(run, progress))
   new_binned(loaded$pointer, loaded$pages, saved, saved$terms, saved$batches, cpu_device, storage)
 }
 

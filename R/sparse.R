@@ -42,9 +42,9 @@ entries_of <- function(columns, starts) {
   sequence(starts[columns + 1L] - starts[columns], from = starts[columns] + 1L)
 }
 
-expand_column <- function(table, column) {
+expand_column <- function(table, column, absent = double(nrow(table))) {
   at <- entries_of(column, table@p)
-  replace(double(nrow(table)), table@i[at] + 1L, table@x[at])
+  replace(absent, table@i[at] + 1L, table@x[at])
 }
 
 # The positions of the columns that are equal to `value`, which has an element for each row.

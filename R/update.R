@@ -28,6 +28,7 @@ update.ellboost <- function(object, data, rounds, ..., learning_rate = NULL, val
                             threads = NULL, storage = ell_storage()) {
   check_no_dots(...length(), ...names())
   start <- validate_model(object)
+  refuse_imported(start, "be trained further")
   start <- first_rounds(start, start$best_round)
   if (missing(data)) abort_input("`data` is needed: a model does not keep its training data.")
   if (missing(rounds)) abort_input("`rounds` is needed: the number of rounds to add.")

@@ -78,7 +78,7 @@ forest.}
 model so far. If one returns \code{"stop"}, training ends there.}
 
 \item{checkpoint, checkpoint_every}{A file that is replaced by the model so far, in one step,
-every so many rounds and at the end. \code{\link[=readRDS]{readRDS()}} reads it. If it exists, the same call goes on
+every so many rounds and at the end. \code{\link[=ell_load]{ell_load()}} reads it. If it exists, the same call goes on
 from it, with its seed, to the \code{identical()} trees; a call with other data or settings is an
 error, but \code{rounds} may be raised.}
 }

@@ -3,14 +3,14 @@
 \name{ell_save}
 \alias{ell_save}
 \alias{ell_load}
-\title{Keep binned data in a file}
+\title{Keep a model or binned data in a file}
 \usage{
 ell_save(x, path, ..., threads = NULL)
 
 ell_load(path, ..., storage = ell_storage(), threads = NULL)
 }
 \arguments{
-\item{x}{The result of \code{\link[=ell_data]{ell_data()}}.}
+\item{x}{A model, or the result of \code{\link[=ell_data]{ell_data()}}.}
 
 \item{path}{The name of the file.}
 
@@ -19,27 +19,37 @@ ell_load(path, ..., storage = ell_storage(), threads = NULL)
 \item{threads}{The number of CPU threads. The default is the environment variable
 \code{ELLBOOST_THREADS}, then the option \code{ellboost.threads}, then every usable core.}
 
-\item{storage}{The limits on memory for training on the data: see \code{\link[=ell_storage]{ell_storage()}}.}
+\item{storage}{For binned data, the limits on memory for training on it: see \code{\link[=ell_storage]{ell_storage()}}.}
 }
 \value{
-\code{ell_save()} returns \code{x} invisibly. \code{ell_load()} returns an object of class \code{ell_data}.
+\code{ell_save()} returns \code{x} invisibly. \code{ell_load()} returns an object of class \code{ellboost} or
+\code{ell_data}.
 }
 \description{
-\code{ell_save()} writes the result of \code{\link[=ell_data]{ell_data()}} to one file, and \code{ell_load()} opens it again by
-mapping it: the data is not parsed, binned or held in memory again, and may be larger than
-memory. It trains on either device, whichever binned it. Use \code{\link[=saveRDS]{saveRDS()}} for a model.
+\code{ell_save()} writes a model, or the result of \code{\link[=ell_data]{ell_data()}}, to one file. \code{ell_load()} tells from
+the file which it holds.
 }
 \details{
+A model comes back \code{identical()}. Binned data is opened by mapping the file: it is not parsed,
+binned or held in memory again, and may be larger than memory. It trains on either device,
+whichever binned it. Do not change such a file while it is open; saving over it is safe.
+
 The file has a format version and checksums. \code{ell_load()} reads it through once to check them, so
-a cut or altered file is an error. Do not change a file while it is open; saving over it is safe.
-If saving fails or is interrupted, an earlier file at \code{path} stays as it was. Names and levels
-are kept as \code{\link[=serialize]{serialize()}} keeps them, so load only files that you would give to \code{\link[=readRDS]{readRDS()}}.
+a cut or altered file is an error. If saving fails or is interrupted, an earlier file at \code{path}
+stays as it was. Models, names and levels are kept as \code{\link[=serialize]{serialize()}} keeps them, so load only
+files that you would give to \code{\link[=readRDS]{readRDS()}}.
 }
 \examples{
-path <- tempfile(fileext = ".ell")
-ell_save(ell_data(mag ~ ., data = quakes, threads = 2), path, threads = 2)
-binned <- ell_load(path, threads = 2)
+paths <- tempfile(c("binned", "model"), fileext = ".ell")
+ell_save(ell_data(mag ~ ., data = quakes, threads = 2), paths[1], threads = 2)
+binned <- ell_load(paths[1], threads = 2)
 binned
-ellboost(binned, rounds = 10, threads = 2)
-unlink(path)
+
+fit <- ellboost(binned, rounds = 10, threads = 2)
+ell_save(fit, paths[2])
+identical(ell_load(paths[2]), fit)
+unlink(paths)
+}
+\seealso{
+\code{\link[=ell_to_xgboost]{ell_to_xgboost()}} for a file that other programs read.
 }

@@ -197,6 +197,37 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_model_save
+void engine_model_save(const Rcpp::RawVector& contents, SEXP path);
+RcppExport SEXP _ellboost_engine_model_save(SEXP contentsSEXP, SEXP pathSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< const Rcpp::RawVector& >::type contents(contentsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type path(pathSEXP);
+    engine_model_save(contents, path);
+    return R_NilValue;
+END_RCPP
+}
+// engine_validate_forest
+void engine_validate_forest(const Rcpp::List& forest, int features, int outputs);
+RcppExport SEXP _ellboost_engine_validate_forest(SEXP forestSEXP, SEXP featuresSEXP, SEXP outputsSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type forest(forestSEXP);
+    Rcpp::traits::input_parameter< int >::type features(featuresSEXP);
+    Rcpp::traits::input_parameter< int >::type outputs(outputsSEXP);
+    engine_validate_forest(forest, features, outputs);
+    return R_NilValue;
+END_RCPP
+}
+// engine_model_load
+SEXP engine_model_load(SEXP path);
+RcppExport SEXP _ellboost_engine_model_load(SEXP pathSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type path(pathSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_model_load(path));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_data_save
 void engine_data_save(SEXP data, const Rcpp::RawVector& description, SEXP path, const Rcpp::List& run);
 RcppExport SEXP _ellboost_engine_data_save(SEXP dataSEXP, SEXP descriptionSEXP, SEXP pathSEXP, SEXP runSEXP) {
@@ -228,6 +259,49 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::Function& >::type read_description(read_descriptionSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
     rcpp_result_gen = Rcpp::wrap(engine_data_load(path, read_description, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_lift_json
+SEXP engine_lift_json(SEXP path);
+RcppExport SEXP _ellboost_engine_lift_json(SEXP pathSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type path(pathSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_lift_json(path));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_json_arrays
+Rcpp::CharacterVector engine_json_arrays(SEXP values, const std::vector<int>& sizes);
+RcppExport SEXP _ellboost_engine_json_arrays(SEXP valuesSEXP, SEXP sizesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type sizes(sizesSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_json_arrays(values, sizes));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_floats
+std::vector<double> engine_floats(std::vector<double> values, int step);
+RcppExport SEXP _ellboost_engine_floats(SEXP valuesSEXP, SEXP stepSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< std::vector<double> >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< int >::type step(stepSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_floats(values, step));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_next_doubles
+std::vector<double> engine_next_doubles(std::vector<double> values, int step);
+RcppExport SEXP _ellboost_engine_next_doubles(SEXP valuesSEXP, SEXP stepSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< std::vector<double> >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< int >::type step(stepSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_next_doubles(values, step));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -640,9 +714,16 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_data_new", (DL_FUNC) &_ellboost_engine_data_new, 11},
     {"_ellboost_engine_data_push", (DL_FUNC) &_ellboost_engine_data_push, 6},
     {"_ellboost_engine_data_finish", (DL_FUNC) &_ellboost_engine_data_finish, 2},
+    {"_ellboost_engine_model_save", (DL_FUNC) &_ellboost_engine_model_save, 2},
+    {"_ellboost_engine_validate_forest", (DL_FUNC) &_ellboost_engine_validate_forest, 3},
+    {"_ellboost_engine_model_load", (DL_FUNC) &_ellboost_engine_model_load, 1},
     {"_ellboost_engine_data_save", (DL_FUNC) &_ellboost_engine_data_save, 4},
     {"_ellboost_engine_replace_file", (DL_FUNC) &_ellboost_engine_replace_file, 2},
     {"_ellboost_engine_data_load", (DL_FUNC) &_ellboost_engine_data_load, 3},
+    {"_ellboost_engine_lift_json", (DL_FUNC) &_ellboost_engine_lift_json, 1},
+    {"_ellboost_engine_json_arrays", (DL_FUNC) &_ellboost_engine_json_arrays, 2},
+    {"_ellboost_engine_floats", (DL_FUNC) &_ellboost_engine_floats, 2},
+    {"_ellboost_engine_next_doubles", (DL_FUNC) &_ellboost_engine_next_doubles, 2},
     {"_ellboost_engine_data_labels", (DL_FUNC) &_ellboost_engine_data_labels, 1},
     {"_ellboost_engine_data_digest", (DL_FUNC) &_ellboost_engine_data_digest, 2},
     {"_ellboost_engine_draws", (DL_FUNC) &_ellboost_engine_draws, 2},

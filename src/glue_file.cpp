@@ -1,10 +1,44 @@
-// Binned data in a file.
+// Binned data and models in files.
+#include "data/model_file.h"
 #include "data/page_file.h"
 #include "glue_data.h"
+#include "glue_forest.h"
 #include "memory/file.h"
 #include "memory/gpu.h"
 
 namespace glue = ell::glue;
+
+namespace {
+
+ell::Span<const char> bytes_of(const Rcpp::RawVector& bytes) {
+  return {reinterpret_cast<const char*>(bytes.begin()), bytes.size()};
+}
+
+}  // namespace
+
+// [[Rcpp::export(rng = false)]]
+void engine_model_save(const Rcpp::RawVector& contents, SEXP path) {
+  glue::guarded(
+      [&] { ell::save_model(bytes_of(contents), glue::path_of(path), glue::check_interrupt); });
+}
+
+// Signals an error unless the trees of a model are safe to walk.
+// [[Rcpp::export(rng = false)]]
+void engine_validate_forest(const Rcpp::List& forest, int features, int outputs) {
+  glue::guarded([&] { glue::forest_from_r(forest).validate(features, outputs); });
+}
+
+// The checked contents, or NULL if the file is not a model's.
+// [[Rcpp::export(rng = false)]]
+SEXP engine_model_load(SEXP path) {
+  return glue::guarded([&]() -> SEXP {
+    const std::string name = glue::path_of(path);
+    const ell::MappedFile file = ell::map_for_reading(name);
+    if (!ell::is_model_file(file)) return R_NilValue;
+    const ell::Span<const char> contents = ell::model_contents(file, name);
+    return Rcpp::RawVector(contents.begin(), contents.end());
+  });
+}
 
 // [[Rcpp::export(rng = false)]]
 void engine_data_save(SEXP data, const Rcpp::RawVector& description, SEXP path,
@@ -13,8 +47,7 @@ void engine_data_save(SEXP data, const Rcpp::RawVector& description, SEXP path,
     const auto& handle = glue::handle_of<glue::DataHandle>(data);
     if (handle.data.device != ell::kNoDevice) ell::gpu::select(handle.data.device);
     ell::Context context = glue::make_context(run, handle.budget);
-    const ell::Span bytes(reinterpret_cast<const char*>(description.begin()), description.size());
-    ell::save_pages(handle.data, bytes, glue::path_of(path), context);
+    ell::save_pages(handle.data, bytes_of(description), glue::path_of(path), context);
   });
 }
 

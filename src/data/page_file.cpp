@@ -1,25 +1,23 @@
 #include "data/page_file.h"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <cstddef>
 
 #include "base/error.h"
 #include "data/format_choice.h"
 #include "data/page_check.h"
-#include "memory/file.h"
+#include "data/stored_file.h"
 
 namespace ell {
 namespace {
 
-constexpr char kMagic[16] = "ellboostbinned";
+constexpr FileMagic kMagic = "ellboostbinned";
 constexpr std::uint32_t kVersion = 2;
 constexpr Index kPageAlignment = 4096;
 constexpr Index kBytesATask = Index{4} << 20;
 
 struct FileHeader {
-  char magic[16];
+  FileMagic magic;
   std::uint32_t version;
   std::uint32_t checksum;
   std::uint32_t features;
@@ -40,10 +38,6 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(FileHeader) ==
 Index contents_end(const FileHeader& header) {
   return static_cast<Index>(sizeof header + header.pages * sizeof(PageEntry)) +
          header.description_bytes;
-}
-
-std::uint32_t checksum(const void* start, Index bytes) {
-  return crc32_z(0, static_cast<const Bytef*>(start), bytes);
 }
 
 std::uint32_t checksum_of_front(const char* file, Index end) {
@@ -164,15 +158,7 @@ PageFile::PageFile(const std::string& path) : path_(path) {
   const MappedFile file = map_for_reading(path);
   mapping_ = file.mapping;
   const char* start = static_cast<const char*>(mapping_.get());
-  if (file.bytes < static_cast<Index>(sizeof(FileHeader)) ||
-      std::memcmp(start, kMagic, sizeof kMagic) != 0) {
-    refuse("was not written by `ell_save()`");
-  }
-  const FileHeader& header = *reinterpret_cast<const FileHeader*>(start);
-  if (header.version < 1 || header.version > kVersion) {
-    refuse("has format version " + std::to_string(header.version) +
-           ", but this ellboost reads versions up to " + std::to_string(kVersion));
-  }
+  const auto& header = checked_header<FileHeader>(file, path, kMagic, kVersion);
   bytes_ = file.bytes;
   end_ = contents_end(header);
   features_ = header.features;
@@ -206,9 +192,7 @@ PageFile::PageFile(const std::string& path) : path_(path) {
   if (end_ != bytes_) refuse("has bytes after its end");
 }
 
-void PageFile::refuse(const std::string& reason) const {
-  fail(Fault::kStorage, "The file \"", path_, "\" ", reason, ".");
-}
+void PageFile::refuse(const std::string& reason) const { refuse_file(path_, reason); }
 
 std::vector<std::uint32_t> PageFile::read_words(Index count) {
   if (end_ + 4 * count > bytes_) refuse("is cut short or damaged");

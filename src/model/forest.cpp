@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "tree/settings.h"
 
 namespace ell {
 
@@ -83,16 +84,22 @@ void Forest::validate(Index features, int outputs) const {
     int next_child = 1;
     for (int node = start; node < end; ++node) {
       require(node - start < next_child, "children");
-      if (feature[node] == kLeaf) continue;
+      require(missing_left[node] == 0 || missing_left[node] == 1, "ways for missing values");
+      if (feature[node] == kLeaf) {
+        require(left[node] == kLeaf && level_set[node] == kNoLevelSet, "leaves");
+        continue;
+      }
       require(feature[node] >= 0 && feature[node] < features, "split features");
       require(left[node] == next_child, "children");
       require(level_set[node] == kNoLevelSet
                   ? !is_missing(threshold[node])
-                  : static_cast<size_t>(level_set[node]) < level_sets.size(),
+                  : static_cast<size_t>(level_set[node]) < level_sets.size() &&
+                        level_sets[level_set[node]].contains(0) == (missing_left[node] == 1),
               "splits");
       next_child += 2;
     }
     require(next_child == end - start, "children");
+    require(depth(tree) <= kMostDepth, "depths");
   }
 }
 

@@ -40,3 +40,12 @@ watch_source <- function(source) {
 skip_without_disk <- function() {
   testthat::skip_if(engine_disk_room(tempdir()) < 1e8, "the temporary folder has no disk room")
 }
+
+file_bytes <- function(path) readBin(path, "raw", file.size(path))
+
+run_script <- function(code, before = "") {
+  script <- withr::local_tempfile(lines = c("library(ellboost)", code))
+  withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = ":"), R_TESTS = "")
+  command <- paste(before, shQuote(file.path(R.home("bin"), "Rscript")), shQuote(script), "2>&1")
+  suppressWarnings(system(command, intern = TRUE))
+}

@@ -94,13 +94,13 @@ checkpointed <- function(path, ..., data = quakes, callbacks = NULL) {
 
 test_that("a killed fit resumes to the identical model, whatever the seed is then", {
   folder <- withr::local_tempdir()
-  path <- file.path(folder, "fit.rds")
+  path <- file.path(folder, "fit.ell")
   expected <- withr::with_seed(1, checkpointed(NULL))
   die <- function(state) if (state$round == 10) tools::pskill(Sys.getpid(), tools::SIGKILL)
   child <- parallel::mcparallel(withr::with_seed(1, checkpointed(path, callbacks = die)))
   suppressWarnings(parallel::mccollect(child))
-  expect_identical(list.files(folder, all.files = TRUE, no.. = TRUE), "fit.rds")
-  expect_identical(readRDS(path)$forest, first_rounds(expected, 8L)$forest)
+  expect_identical(list.files(folder, all.files = TRUE, no.. = TRUE), "fit.ell")
+  expect_identical(ell_load(path)$forest, first_rounds(expected, 8L)$forest)
 
   rounds <- integer()
   resumed <- checkpointed(path, callbacks = function(state) rounds <<- c(rounds, state$round))

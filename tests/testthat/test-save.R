@@ -14,8 +14,6 @@ save_to_file <- function(binned, env = parent.frame()) {
   path
 }
 
-file_bytes <- function(path) readBin(path, "raw", file.size(path))
-
 test_that("saved data reopens as a mapping, and gives the same model", {
   for (storage in list(ell_storage(), ell_storage("mmap", page_rows = 50))) {
     binned <- bin_saved_table(storage = storage)
@@ -89,13 +87,6 @@ test_that("saving over an open file is safe, and keeps its permissions", {
   expect_identical(format(file.mode(path)), "600")
   expect_identical(list.files(dirname(path), all.files = TRUE, no.. = TRUE), "data.ell")
 })
-
-run_script <- function(code, before = "") {
-  script <- withr::local_tempfile(lines = c("library(ellboost)", code))
-  withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = ":"), R_TESTS = "")
-  command <- paste(before, shQuote(file.path(R.home("bin"), "Rscript")), shQuote(script), "2>&1")
-  suppressWarnings(system(command, intern = TRUE))
-}
 
 test_that("a save that does not fit leaves the earlier file, and nothing else", {
   path <- save_to_file(bin_saved_table())

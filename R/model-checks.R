@@ -1,0 +1,125 @@
+# A model is plain data, so anything may have happened to it.
+
+# Gives the model in the current format, once all is sound that R code and the engine rely on.
+validate_model <- function(model) {
+  version <- if (is.list(model)) model[["format_version"]]
+  if (identical(version, 1L)) {
+    model$schema <- upgrade_schema(model$schema)
+    model$format_version <- model_format
+  } else if (!identical(version, model_format)) {
+    ell_abort("model", paste0(
+      "The model's format version is ", described(version), ", but this ellboost reads versions ",
+      "1 to ", model_format, "."
+    ))
+  }
+  checks <- list(
+    family = has_sound_outputs, schema = has_sound_schema, levels = has_sound_levels,
+    terms = has_sound_terms, settings = has_sound_settings, forest = has_sound_forest,
+    splits = has_sound_splits
+  )
+  for (part in names(checks)) {
+    if (!checks[[part]](model)) {
+      ell_abort("model", paste0("The model is damaged: its ", ticked(part), " does not fit."))
+    }
+  }
+  model
+}
+
+has_fields <- function(x, types, size) {
+  is.list(x) && identical(vapply(x[names(types)], typeof, ""), types) &&
+    all(lengths(x[names(types)]) == size)
+}
+
+is_list_of <- function(x, is_wanted) is.null(x) || is.list(x) && all(vapply(x, is_wanted, NA))
+
+is_names <- function(x) is.null(x) || is.character(x) && !anyNA(x) && anyDuplicated(x) == 0L
+
+has_sound_outputs <- function(model) {
+  # `do.call()` would run a parameter that is an expression.
+  is_plain <- is_list_of(model[["family_parameters"]], Negate(is.language))
+  family <- if (is_plain) tryCatch(family_of(model), error = function(e) NULL)
+  !is.null(family) && is_string(model$outcome_type) && is_names(model$classes) &&
+    is_names(model$outcomes) && has_outputs_of(family, model)
+}
+
+has_outputs_of <- function(family, model) {
+  outputs <- count_outputs(family, model$classes, model$outcomes)
+  classes <- if (is.null(family$classes)) 0L else max(outputs, 2L)
+  length(model$classes) == classes && length(model$intercept) == outputs &&
+    is.double(model$intercept) && all(is.finite(model$intercept))
+}
+
+has_sound_schema <- function(model) {
+  schema <- model$schema
+  is.list(model$cuts) && has_fields(schema, schema_fields, length(model$cuts)) && all(
+    is_list_of(model$cuts, is.double), is_names(schema$name),
+    schema$type %in% c(names(type_descriptions), "empty"),
+    schema$units[schema$type == "duration"] %in% names(seconds_in),
+    is.finite(schema$origin), abs(schema$origin) <= 2^63
+  )
+}
+
+has_sound_levels <- function(model) {
+  schema <- model$schema
+  is_label <- is_label_type(schema$type)
+  # Each code has a bin, and the bins of a factor must fit a set.
+  fits <- function(j) {
+    codes <- schema$codes[[j]]
+    bins <- length(model$cuts[[j]]) + 1L
+    is.character(schema$levels[[j]]) && is.integer(codes) &&
+      isTRUE(all(codes >= 0L & codes < bins)) && (schema$type[j] != "factor" || bins <= most_codes)
+  }
+  identical(lengths(schema$levels), lengths(schema$codes)) &&
+    all(lengths(schema$codes[!is_label]) == 0L) && all(vapply(which(is_label), fits, NA))
+}
+
+has_sound_terms <- function(model) {
+  terms <- model$terms
+  flags <- c(needs_offset = "logical", by_position = "logical")
+  inputs <- c(name = "character", type = "character", units = "character")
+  has_fields(terms, flags, 1L) && is.list(terms$inputs) && all(
+    !is.na(terms[names(flags)]), is.character(terms$variables), is.list(terms$offsets),
+    has_fields(terms, c(labels = "character", calls = "list"), length(terms$labels)),
+    has_fields(terms$inputs, inputs, length(terms$inputs$name))
+  ) && has_sound_variables(terms) && has_sound_reading(model)
+}
+
+has_sound_variables <- function(terms) {
+  plain <- terms$labels[lengths(terms$calls) == 0L]
+  identical(terms$variables, c(plain, setdiff(terms$inputs$name, plain)))
+}
+
+has_sound_settings <- function(model) {
+  settings <- model$settings
+  most <- .Machine$integer.max
+  is.list(settings) && is_count(settings$rounds, 1L, most) && all(
+    is_count(model$best_round, 1L, settings$rounds),
+    is_count(settings[["parallel_trees"]] %||% 1L, 1L, most),
+    is.double(settings$learning_rate), length(settings$learning_rate) %in% c(1L, settings$rounds)
+  )
+}
+
+has_sound_forest <- function(model) {
+  forest <- model$forest
+  if (!is.list(forest) || !is.integer(forest$tree_start) || !is.raw(forest$level_sets)) {
+    return(FALSE)
+  }
+  trees <- count_trees(forest)
+  outputs <- length(model$intercept)
+  leaf_size <- if (has_vector_leaves(forest)) outputs else 1
+  sizes <- forest$tree_start[trees + 1L] * ifelse(names(node_fields) == "value", leaf_size, 1)
+  trees == as.double(model$settings$rounds) * trees_a_round(model) &&
+    isTRUE(has_fields(forest, node_fields, sizes)) &&
+    (!has_vector_leaves(forest) || outputs > 1L && nrow(forest$value) == outputs)
+}
+
+# The engine checks the links, but does not know that only a factor is split by a set of levels.
+has_sound_splits <- function(model) {
+  forest <- model$forest
+  is_factor <- model$schema$type == "factor"
+  engine_validate_forest(forest, length(is_factor), length(model$intercept))
+  if (!any(is_factor)) {
+    return(max(forest$level_set) < 0L)
+  }
+  identical(c(FALSE, is_factor)[forest$feature + 2L], forest$level_set >= 0L)
+}
