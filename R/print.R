@@ -57,7 +57,7 @@ format_trees <- function(settings) {
     if (isTRUE(settings$vector_leaves)) "vector leaves",
     if (isTRUE(settings$parallel_trees > 1L)) paste(settings$parallel_trees, "parallel trees"),
     if (isTRUE(settings$dropout > 0)) paste("dropout", format(settings$dropout)),
-    paste("learning rate", paste(unique(signif(ends, 7L)), collapse = " to "))
+    if (!anyNA(ends)) paste("learning rate", paste(unique(signif(ends, 7L)), collapse = " to "))
   ))
 }
 

@@ -119,7 +119,7 @@ has_sound_reading <- function(model) {
     has_fields(x, c(feature = "integer", are_codes = "logical"), 1L) && are_features(x$feature) &&
       !is.na(x$are_codes) && is.double(x$numbers)
   }
-  is.null(reading) || is.list(reading) && is_string(reading$objective) &&
+  is.null(reading) || is.list(reading) &&
     are_features(reading$used) && is_list_of(reading$numbered, is_numbered)
 }
 

@@ -8,8 +8,9 @@
 #' Boosted trees are read with dropout, parallel trees, vector leaves and categorical splits. The
 #' file's `best_iteration` becomes `best_round`. Classes are named by XGBoost's numbers, from 0, and
 #' `"multi:softmax"` gives probabilities unless `type = "class"`. An objective that shares only its
-#' link with our families gives a `"custom"` one. Linear models, `"binary:hinge"` and several
-#' expectiles are refused.
+#' link with our families gives a `"custom"` one. Linear models, several expectiles and
+#' objectives with other links are refused. Several quantiles are sorted, as in recent versions of
+#' XGBoost; `type = "link"` gives them as they are.
 #'
 #' @section New data:
 #' Columns are matched by name if the file has names, and otherwise by position. A categorical
@@ -49,8 +50,9 @@ ell_from_xgboost <- function(path, ..., levels = NULL) {
   family <- family_of_objective(json_at(learner, "objective"), outputs)
   coded <- code_categories(nodes, terms$labels, learner, booster, levels)
   forest <- imported_forest(nodes, coded)
+  terms$outcome <- paste0("XGBoost's label (", json_at(learner, "objective", "name"), ")")
   terms$xgboost <- list(
-    objective = json_at(learner, "objective", "name"), numbered = coded$numbered,
+    numbered = coded$numbered,
     used = which(tabulate(forest$feature + 1L, length(terms$labels)) > 0L)
   )
 
@@ -106,14 +108,13 @@ find_booster <- function(learner, path) {
 
 imported_terms <- function(learner, features) {
   names <- json_strings(learner, "feature_names")
-  terms <- if (length(names) == 0L) {
+  if (length(names) == 0L) {
     new_terms(sprintf("V%d", seq_len(features)), by_position = TRUE)
   } else if (length(names) == features) {
     new_terms(names)
   } else {
     abort_json("`feature_names` does not have a name for each feature")
   }
-  c(terms, list(outcome = "label"))
 }
 
 # The `trees` and their `weights` in our order, in which the outputs take turns.

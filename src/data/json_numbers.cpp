@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "base/maths.h"
+
 namespace ell {
 namespace {
 

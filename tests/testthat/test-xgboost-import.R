@@ -118,7 +118,7 @@ test_that("a kept model predicts what XGBoost did, and is a model like any other
   expect_identical(predict(fit, transform(table, size = factor(size))), predict(fit, table))
   expect_warning(predict(fit, transform(table, size = 7)), "`size`", class = "ellboost_warning")
   expect_setequal(ell_trees(fit)$feature, c("x", "fruit", "size", NA))
-  expect_output(print(fit), "binomial model from XGBoost (binary:logistic)", fixed = TRUE)
+  expect_output(print(fit), "binomial model of XGBoost's label (binary:logistic)", fixed = TRUE)
   path <- local_json()
   ell_save(fit, path)
   expect_identical(ell_load(path), fit)
