@@ -20,7 +20,7 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
   settings <- list(
     rounds = rounds,
     learning_rate = check_rates(learning_rate %||% 0.1, rounds),
-    max_depth = check_count_or_inf(max_depth, "max_depth", 1L, 1024L),
+    max_depth = check_count_or_inf(max_depth, "max_depth", 1L, most_depth),
     max_leaves = check_count_or_inf(max_leaves, "max_leaves", 2L, .Machine$integer.max),
     lambda = check_not_negative(lambda, "lambda"),
     alpha = check_not_negative(alpha, "alpha"),

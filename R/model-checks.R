@@ -15,7 +15,7 @@ validate_model <- function(model) {
   checks <- list(
     family = has_sound_outputs, schema = has_sound_schema, levels = has_sound_levels,
     terms = has_sound_terms, settings = has_sound_settings, forest = has_sound_forest,
-    splits = has_sound_splits
+    splits = has_sound_splits, log = has_sound_log
   )
   for (part in names(checks)) {
     if (!checks[[part]](model)) {
@@ -33,6 +33,8 @@ has_fields <- function(x, types, size) {
 is_list_of <- function(x, is_wanted) is.null(x) || is.list(x) && all(vapply(x, is_wanted, NA))
 
 is_names <- function(x) is.null(x) || is.character(x) && !anyNA(x) && anyDuplicated(x) == 0L
+
+are_types <- function(x) all(x %in% c(names(type_descriptions), "empty"))
 
 has_sound_outputs <- function(model) {
   # `do.call()` would run a parameter that is an expression.
@@ -53,7 +55,7 @@ has_sound_schema <- function(model) {
   schema <- model$schema
   is.list(model$cuts) && has_fields(schema, schema_fields, length(model$cuts)) && all(
     is_list_of(model$cuts, is.double), is_names(schema$name),
-    schema$type %in% c(names(type_descriptions), "empty"),
+    are_types(schema$type),
     schema$units[schema$type == "duration"] %in% names(seconds_in),
     is.finite(schema$origin), abs(schema$origin) <= 2^63
   )
@@ -80,7 +82,7 @@ has_sound_terms <- function(model) {
   has_fields(terms, flags, 1L) && is.list(terms$inputs) && all(
     !is.na(terms[names(flags)]), is.character(terms$variables), is.list(terms$offsets),
     has_fields(terms, c(labels = "character", calls = "list"), length(terms$labels)),
-    has_fields(terms$inputs, inputs, length(terms$inputs$name))
+    has_fields(terms$inputs, inputs, length(terms$inputs$name)), are_types(terms$inputs$type)
   ) && has_sound_variables(terms) && has_sound_reading(model)
 }
 
@@ -91,12 +93,28 @@ has_sound_variables <- function(terms) {
 
 has_sound_settings <- function(model) {
   settings <- model$settings
-  most <- .Machine$integer.max
-  is.list(settings) && is_count(settings$rounds, 1L, most) && all(
+  is.list(settings) && is_count(settings$rounds, 1L, .Machine$integer.max) && all(
     is_count(model$best_round, 1L, settings$rounds),
-    is_count(settings[["parallel_trees"]] %||% 1L, 1L, most),
-    is.double(settings$learning_rate), length(settings$learning_rate) %in% c(1L, settings$rounds)
-  )
+    is.double(settings$learning_rate), length(settings$learning_rate) %in% c(1L, settings$rounds),
+    is_list_of(settings, Negate(is.language)), is_imported(model) || is_number(model$seed)
+  ) && tryCatch(is.list(check_stored_settings(model)), ellboost_error = function(e) FALSE)
+}
+
+# The engine trusts the settings that `update()` hands it, so they pass a call's checks again.
+# Models of format 1 lack some, and those from XGBoost nearly all.
+check_stored_settings <- function(model) {
+  settings <- model$settings
+  if (!is_imported(model)) {
+    check_rates(settings$learning_rate, settings$rounds)
+    check_count_or_inf(settings$max_depth, "max_depth", 1L, most_depth)
+    check_count_or_inf(settings$max_leaves %||% Inf, "max_leaves", 2L, .Machine$integer.max)
+    check_count(settings$max_bin, "max_bin")
+    for (name in c("lambda", "alpha", "min_gain", "min_child_weight")) {
+      check_not_negative(settings[[name]], name)
+    }
+    for (name in c("subsample", "colsample")) check_share(settings[[name]] %||% 1, name)
+  }
+  do.call(ell_control, settings[intersect(names(settings), names(formals(ell_control)))])
 }
 
 has_sound_forest <- function(model) {
@@ -109,8 +127,14 @@ has_sound_forest <- function(model) {
   leaf_size <- if (has_vector_leaves(forest)) outputs else 1
   sizes <- forest$tree_start[trees + 1L] * ifelse(names(node_fields) == "value", leaf_size, 1)
   trees == as.double(model$settings$rounds) * trees_a_round(model) &&
-    isTRUE(has_fields(forest, node_fields, sizes)) &&
-    (!has_vector_leaves(forest) || outputs > 1L && nrow(forest$value) == outputs)
+    isTRUE(has_fields(forest, node_fields, sizes)) && has_sound_leaves(model)
+}
+
+has_sound_leaves <- function(model) {
+  outputs <- length(model$intercept)
+  is_vector <- has_vector_leaves(model$forest)
+  is_vector == isTRUE(model$settings[["vector_leaves"]]) &&
+    (!is_vector || outputs > 1L && nrow(model$forest$value) == outputs)
 }
 
 # The engine checks the links, but does not know that only a factor is split by a set of levels.
@@ -122,4 +146,10 @@ has_sound_splits <- function(model) {
     return(max(forest$level_set) < 0L)
   }
   identical(c(FALSE, is_factor)[forest$feature + 2L], forest$level_set >= 0L)
+}
+
+has_sound_log <- function(model) {
+  log <- model[["log"]]
+  fields <- c(round = "integer", set = "character", metric = "character", value = "double")
+  is.null(log) || is.list(log) && has_fields(log, fields, length(log$round))
 }

@@ -9,6 +9,8 @@ node_fields <- c(
   level_set = "integer", value = "double", gain = "double", cover = "double"
 )
 
+most_depth <- 1024L
+
 set_bytes <- 32L # of each set of levels
 
 schema_fields <- c(

@@ -25,7 +25,8 @@ test_that("a model of any family comes back identical", {
 
 test_that("a model's file of format 1 opens, and predicts what it did", {
   fit <- ell_load(test_path("fixtures", "model-file-1.ell"))
-  expect_equal(predict(fit, warpbreaks[c(1, 10, 54), ]), STORED, tolerance = 1e-14)
+  stored <- c(29.4263749689518, 25.3974184999413, 24.2095243193881)
+  expect_equal(predict(fit, warpbreaks[c(1, 10, 54), ]), stored, tolerance = 1e-14)
 })
 
 test_that("a model's file that is cut or altered anywhere is an error", {
@@ -89,5 +90,9 @@ test_that("a model whose parts disagree is refused before anything reads it", {
   damaged(fit$schema$codes[[5]][1] <- -1L)
   damaged(fit$schema$type[1] <- "duration")
   damaged(fit$settings$parallel_trees <- "1")
+  damaged(fit$settings$max_leaves <- NA)
+  damaged(fit$settings$vector_leaves <- TRUE)
+  damaged(fit$seed <- NULL)
+  damaged(fit$log <- "a")
   damaged(fit$terms$variables <- rev(fit$terms$variables))
 })
