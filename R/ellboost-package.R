@@ -3,7 +3,9 @@
 #' Train with [ellboost()], then use [predict()][predict.ellboost]. [ell_batches()] streams data
 #' that is larger than memory, as do [ell_csv()], [ell_arrow()] and [ell_dbi()], and [ell_data()]
 #' bins a table once for many fits.
-#' `vignette("ellboost")` works through an analysis.
+#' [ell_importance()] and [plot()][plot.ellboost] show what a model has learnt. It can also be used
+#' from [tidymodels][ell_parsnip] and [mlr3][ell_mlr3].
+#' `vignette("ellboost")` works through an analysis, and `vignette("explaining")` looks into a model.
 #'
 #' @section Options:
 #' * `ellboost.threads`: the number of threads when neither the `threads` argument nor the

@@ -24,10 +24,13 @@
 #' @export
 ell_trees <- function(model) {
   model <- validate_model(check_made_by(model, "model", "ellboost"))
-  forest <- model$forest
+  node_table(model, seq_len(count_trees(model$forest)))
+}
+
+node_table <- function(model, trees) {
+  forest <- pick_trees(model$forest, trees)
   is_vector <- has_vector_leaves(forest)
-  sizes <- diff(forest$tree_start)
-  tree <- rep(seq_along(sizes), sizes)
+  tree <- trees[tree_of_nodes(forest)]
   in_splits <- function(x) replace(x, forest$feature < 0L, NA)
   feature <- in_splits(forest$feature + 1L)
   left <- in_splits(forest$left + 1L)
@@ -35,9 +38,9 @@ ell_trees <- function(model) {
   data.table::data.table(
     tree = tree,
     round = (tree - 1L) %/% trees_a_round(model) + 1L,
-    output = if (is_vector) NA_integer_ else (tree - 1L) %% length(model$intercept) + 1L,
-    node = sequence(sizes),
-    depth = node_depths(forest$tree_start, left + forest$tree_start[tree]),
+    output = if (is_vector) NA_integer_ else output_of_tree(tree, model),
+    node = sequence(diff(forest$tree_start)),
+    depth = node_depths(forest),
     feature = model$schema$name[feature],
     threshold = replace(as_column_values(forest$threshold, model$schema, feature), is_label, NA),
     levels = left_levels(forest, model$schema, which(is_label)),
@@ -50,13 +53,19 @@ ell_trees <- function(model) {
   )
 }
 
+tree_of_nodes <- function(forest) rep(seq_len(count_trees(forest)), diff(forest$tree_start))
+
+output_of_tree <- function(tree, model) (tree - 1L) %% length(model$intercept) + 1L
+
 leaf_vectors <- function(values, names) {
   rownames(values) <- names
   lapply(seq_len(ncol(values)), function(node) values[, node])
 }
 
-# `left` holds the row of each node's left child. All the trees are walked together.
-node_depths <- function(tree_start, left) {
+# All the trees are walked together.
+node_depths <- function(forest) {
+  tree_start <- forest$tree_start
+  left <- replace(forest$left + 1L, forest$feature < 0L, NA) + tree_start[tree_of_nodes(forest)]
   depths <- rep(NA_integer_, length(left))
   nodes <- tree_start[-length(tree_start)] + 1L
   depth <- 0L

@@ -85,25 +85,33 @@ format_sampling <- function(settings) {
   if (length(parts) > 0L) toString(parts)
 }
 
+model_title <- function(model) {
+  paste0(
+    "<ellboost> ", format_family(model$family, model$family_parameters), " model of ",
+    model$terms$outcome,
+    if (is_number(model[["rows"]])) paste(", trained on", counted(model$rows, "row"))
+  )
+}
+
+model_fields <- function(model) {
+  c(
+    features = format_features(model$schema),
+    classes = format_classes(model$classes),
+    outcomes = format_classes(model$outcomes),
+    offset = format_offset(model$terms),
+    trees = format_trees(model$settings),
+    sampling = format_sampling(model$settings),
+    constraints = format_constraints(model$settings),
+    format_chosen(model),
+    validation = format_validation(model),
+    pages = format_usage(model$usage)
+  )
+}
+
 #' @export
 print.ellboost <- function(x, ...) {
-  settings <- validate_model(x)$settings
-  title <- paste0(
-    "<ellboost> ", format_family(x$family, x$family_parameters), " model of ", x$terms$outcome,
-    ", trained on ", counted(x$rows, "row")
-  )
-  print_fields(x, title, c(
-    features = format_features(x$schema),
-    classes = format_classes(x$classes),
-    outcomes = format_classes(x$outcomes),
-    offset = format_offset(x$terms),
-    trees = format_trees(settings),
-    sampling = format_sampling(settings),
-    constraints = format_constraints(settings),
-    format_chosen(x),
-    validation = format_validation(x),
-    pages = format_usage(x$usage)
-  ))
+  model <- validate_model(x)
+  print_fields(x, model_title(model), model_fields(model))
 }
 
 #' @export

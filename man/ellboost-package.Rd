@@ -8,7 +8,9 @@
 Train with \code{\link[=ellboost]{ellboost()}}, then use \link[=predict.ellboost]{predict()}. \code{\link[=ell_batches]{ell_batches()}} streams data
 that is larger than memory, as do \code{\link[=ell_csv]{ell_csv()}}, \code{\link[=ell_arrow]{ell_arrow()}} and \code{\link[=ell_dbi]{ell_dbi()}}, and \code{\link[=ell_data]{ell_data()}}
 bins a table once for many fits.
-\code{vignette("ellboost")} works through an analysis.
+\code{\link[=ell_importance]{ell_importance()}} and \link[=plot.ellboost]{plot()} show what a model has learnt. It can also be used
+from \link[=ell_parsnip]{tidymodels} and \link[=ell_mlr3]{mlr3}.
+\code{vignette("ellboost")} works through an analysis, and \code{vignette("explaining")} looks into a model.
 }
 \section{Options}{
 

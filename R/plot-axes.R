@@ -1,0 +1,108 @@
+# An axis has a `title`, `limits`, ticks `at` with their `labels`, and `place(values)`, which gives
+# the positions of values on it. The ticks that are `apart` stand for values off the scale.
+
+# For numbers, dates, times and durations. Missing and infinite values get places of their own.
+number_axis <- function(values, title, also = NULL) {
+  numbers <- as.double(values)
+  ends <- range(if (any(is.finite(numbers))) numbers[is.finite(numbers)] else 0, also)
+  ticks <- axis_ticks(ends, values)
+  step <- if (ends[1L] < ends[2L]) diff(ends) / 7 else max(abs(ends[1L]) / 7, 1)
+  has <- c("-Inf" = -Inf %in% numbers, "Inf" = Inf %in% numbers, missing = anyNA(numbers))
+  apart <- c(ends[1L] - step, ends[2L] + step, ends[2L] + step * (1 + has[["Inf"]]))
+  limits <- range(ends, apart[has])
+  if (inherits(values, "difftime")) title <- paste0(title, " (", units(values), ")")
+  list(
+    title = title, limits = limits + c(-1, 1) * step * c(0.25, 0.45)[1L + c(has[1L], any(has[-1L]))],
+    at = c(ticks$at, apart[has]), labels = c(ticks$labels, names(which(has))),
+    apart = rep(c(FALSE, TRUE), c(length(ticks$at), sum(has))),
+    place = function(values) {
+      at <- as.double(values)
+      at[at == -Inf] <- apart[1L]
+      at[at == Inf] <- apart[2L]
+      replace(at, is.na(at), apart[3L])
+    }
+  )
+}
+
+axis_ticks <- function(ends, values) {
+  is_time <- inherits(values, c("Date", "POSIXct"))
+  if (is_time) ends <- structure(ends, class = class(values), tzone = attr(values, "tzone"))
+  at <- if (ends[1L] < ends[2L]) pretty(ends) else ends[1L]
+  is_whole <- all(as.double(values) %% 1 == 0, na.rm = TRUE)
+  # R labels months and hours without their year.
+  has_years <- is_time && all(grepl("^[0-9]{4}$", attr(at, "labels") %||% ""))
+  margin <- diff(as.double(ends)) / 30
+  is_shown <- at >= ends[1L] - margin & at <= ends[2L] + margin & (!is_whole | as.double(at) %% 1 == 0)
+  labels <- if (has_years) attr(at, "labels")[is_shown] else format_values(at[is_shown], 12L)
+  list(at = as.double(at[is_shown]), labels = labels)
+}
+
+format_values <- function(x, digits) {
+  if (is.object(x)) {
+    return(format(x, digits = if (inherits(x, "difftime")) digits))
+  }
+  format(x, digits = digits, trim = TRUE, big.mark = if (any(abs(x) >= 1e4)) "," else "", scientific = 4L)
+}
+
+# Runs down the side of a panel, where long labels have room. A label can be missing.
+label_axis <- function(labels, title = NULL) {
+  at <- rev(seq_along(labels))
+  list(
+    title = title, limits = c(0.4, length(labels) + 0.6), at = at,
+    labels = replace(labels, is.na(labels), "missing"), apart = is.na(labels), has_labels = TRUE,
+    place = function(values) at[match(as.character(values), labels)]
+  )
+}
+
+has_levels <- function(values) is.factor(values) || is.logical(values)
+
+# The `most` commonest levels that occur, in their own order, and then NA if it occurs.
+common_levels <- function(values, most) {
+  values <- factor(values)
+  kept <- utils::head(order(-tabulate(values, nlevels(values))), min(most, nlevels(values)))
+  c(levels(values)[sort(kept)], if (anyNA(values)) NA_character_)
+}
+
+# A panel of the `effect` of a feature, which is an axis, against its `values`. `draw(at, xy)` gets
+# the feature's `place()`, and a function that turns a feature's and an effect's positions into x and
+# y. `levels` are those to show, if the feature has any.
+effect_panel <- function(name, values, levels, effect, draw, title = NULL) {
+  if (!has_levels(values)) {
+    axis <- number_axis(values, name)
+    xy <- function(feature, effect) list(x = feature, y = effect)
+    return(new_panel(axis, effect, function() draw(axis$place, xy), title))
+  }
+  shown <- sum(!is.na(levels))
+  count <- nlevels(factor(values))
+  if (shown < count) name <- paste0(name, " (", shown, " commonest of ", count, ")")
+  axis <- label_axis(levels, name)
+  xy <- function(feature, effect) list(x = effect, y = feature)
+  new_panel(effect, axis, function() draw(axis$place, xy), title)
+}
+
+# Unordered levels read best in the order of their effects.
+sort_levels <- function(levels, effects, values) {
+  if (is.factor(values) && !is.ordered(values)) levels[order(is.na(levels), -effects)] else levels
+}
+
+draw_axes <- function(x, y) {
+  grid <- function(axis) axis$at[isTRUE(axis$has_labels) | !axis$apart]
+  graphics::abline(v = grid(x), h = grid(y), col = inks[["grid"]])
+  write <- function(side, axis, shown, ...) {
+    graphics::mtext(
+      axis$labels[shown], side, line = 0.3, at = axis$at[shown], font = 1L + 2L * axis$apart[shown],
+      col = inks[["label"]], las = 1L, ...
+    )
+  }
+  write(1L, x, uncrowded(x), cex = graphics::par("cex") * label_size)
+  write(2L, y, TRUE, cex = graphics::par("cex") * y$size, adj = 1)
+}
+
+# Which labels along the bottom to write: every so many, clear of those that stand apart.
+uncrowded <- function(axis) {
+  room <- graphics::strwidth(paste0(axis$labels, "m"), cex = label_size) / 2
+  clash <- abs(outer(axis$at, axis$at, `-`)) < outer(room, room, `+`)
+  stride <- max(abs(row(clash) - col(clash))[clash & outer(!axis$apart, !axis$apart)], 0L) + 1L
+  is_clear <- rowSums(clash[, axis$apart, drop = FALSE]) == 0
+  axis$apart | is_clear & (cumsum(!axis$apart) - 1L) %% stride == 0L
+}

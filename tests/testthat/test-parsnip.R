@@ -1,0 +1,97 @@
+skip_if_not_installed("parsnip")
+
+engine <- function(mode, ..., with = list()) {
+  do.call(parsnip::set_engine, c(list(parsnip::boost_tree(mode, ...), "ellboost"), with))
+}
+
+test_that("boost_tree's arguments give the model that ellboost's own do", {
+  spec <- engine(
+    "regression",
+    trees = 8, learn_rate = 0.2, tree_depth = 3, loss_reduction = 50, sample_size = 0.8, mtry = 2,
+    with = list(lambda = 3, monotone = c(Wind = -1))
+  )
+  data <- transform(airquality, Month = month.abb[Month])
+  fit <- withr::with_seed(1, parsnip::fit(spec, Temp ~ ., data))
+  direct <- withr::with_seed(1, ellboost(
+    Temp ~ ., data,
+    rounds = 8, learning_rate = 0.2, max_depth = 3, min_gain = 50, subsample = 0.8, lambda = 3,
+    control = ell_control(colsample_node = 2 / 5, monotone = c(Wind = -1))
+  ))
+  expect_identical(ell_trees(fit$fit), ell_trees(direct))
+  expect_identical(predict(fit, data), tibble::tibble(.pred = predict(direct, data)))
+})
+
+test_that("min_n counts rows, whatever the family and the scale of the weights", {
+  x <- data.frame(x = 1:100)
+  cut_for <- function(y, ...) {
+    fit <- ell_boost_tree(x, y, ..., trees = 1, tree_depth = 1, min_n = 20)
+    ell_trees(fit)$threshold[1L]
+  }
+  y <- as.double(x$x <= 5)
+  expect_identical(cut_for(y), 20.5)
+  expect_identical(cut_for(y, weights = rep(0.001, 100), lambda = 0), 20.5)
+  expect_identical(cut_for(factor(y)), 20.5)
+  expect_identical(cut_for(100 * y, family = "poisson"), 20.5)
+})
+
+test_that("classes and probabilities keep the outcome's levels, even unused ones", {
+  for (data in list(iris, iris[51:150, ], transform(iris, Species = ordered(Species == "setosa")))) {
+    fit <- parsnip::fit(engine("classification", trees = 10), Species ~ ., data)
+    chances <- predict(fit, data, type = "prob")
+    expect_named(chances, paste0(".pred_", levels(data$Species)))
+    expect_identical(max.col(chances), as.integer(data$Species))
+    expect_identical(predict(fit, data)$.pred_class, data$Species)
+    expect_equal(rowSums(predict(fit, data[1, ], type = "prob")), 1, ignore_attr = TRUE)
+  }
+})
+
+test_that("case weights, sparse matrices and several outcomes reach the engine", {
+  spec <- engine("regression", trees = 5)
+  x <- as.matrix(mtcars[-1])
+  weights <- parsnip::importance_weights(mtcars$hp / 100)
+  fit <- parsnip::fit(spec, mpg ~ ., mtcars, case_weights = weights)
+  direct <- ellboost(x, mtcars$mpg, weights = mtcars$hp / 100, rounds = 5)
+  expect_identical(predict(fit, mtcars)$.pred, predict(direct, x))
+
+  sparse <- Matrix::Matrix(x, sparse = TRUE)
+  fit <- parsnip::fit_xy(spec, sparse, mtcars$mpg, case_weights = weights)
+  expect_identical(predict(fit, sparse)$.pred, predict(direct, x))
+
+  fit <- parsnip::fit(spec, cbind(mpg, qsec) ~ ., mtcars)
+  expect_named(predict(fit, mtcars), c(".pred_mpg", ".pred_qsec"))
+})
+
+test_that("multi_predict gives what fits of fewer trees do, with early stopping too", {
+  compare <- function(mode, formula, data, type, ...) {
+    fit <- function(trees) {
+      withr::with_seed(2, parsnip::fit(engine(mode, trees = !!trees, ...), formula, data))
+    }
+    most <- fit(60)
+    trees <- unique(c(2, min(most$fit$best_round + 1, 59), 60))
+    several <- parsnip::multi_predict(most, data[1:3, ], type = type, trees = rev(trees))
+    apart <- lapply(trees, function(count) predict(fit(count), data[2, ], type = type))
+    expect_identical(nrow(several), 3L)
+    expect_equal(several$.pred[[2]], tibble::tibble(trees = trees, do.call(rbind, apart)))
+    most
+  }
+  fit <- compare("classification", Species ~ ., iris, "prob")
+  expect_true(parsnip::has_multi_predict(fit))
+  expect_identical(parsnip::multi_predict_args(fit), "trees")
+  expect_error(parsnip::multi_predict(fit, iris, trees = 61), "`trees`", class = "ellboost_error")
+  fit <- compare("regression", mag ~ ., quakes, NULL, stop_iter = 5, learn_rate = 0.5)
+  expect_lt(fit$fit$settings$rounds, 60)
+  compare(
+    "classification", big ~ . - mag, transform(quakes, big = factor(mag > 4.6)), "prob",
+    stop_iter = 5, with = list(metric = "auc", valid = 0.3)
+  )
+})
+
+test_that("arguments that conflict or are unknown are refused", {
+  fit <- function(...) ell_boost_tree(mtcars[-1], mtcars$mpg, trees = 1, ...)
+  expect_error(fit(rounds = 2), "`rounds`.*`trees`", class = "ellboost_error")
+  expect_error(fit(mtry = 2, colsample = 0.5), "`colsample`.*`mtry`", class = "ellboost_error")
+  expect_error(fit(mtry = 0.5), "`mtry`", class = "ellboost_error")
+  expect_error(fit(nthread = 2), "`nthread`", class = "ellboost_error")
+  expect_error(fit(control = ell_control()), "`control`", class = "ellboost_error")
+  expect_warning(fit(mtry = 11), "10 predictors", class = "ellboost_warning")
+})
