@@ -5,7 +5,7 @@
 #' bins a table once for many fits.
 #' [ell_importance()] and [plot()][plot.ellboost] show what a model has learnt. It can also be used
 #' from [tidymodels][ell_parsnip] and [mlr3][ell_mlr3].
-#' `vignette("ellboost")` works through an analysis, and `vignette("explaining")` looks into a model.
+#' `vignette("ellboost")` works through an analysis, and `vignette("explaining")` explains a model.
 #'
 #' @section Options:
 #' * `ellboost.threads`: the number of threads when neither the `threads` argument nor the

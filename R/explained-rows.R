@@ -132,7 +132,7 @@ check_outputs <- function(output, model, name = "output") {
     return(seq_along(model$intercept))
   }
   names <- output_names(model)
-  if (length(names) < 2L) abort_input("Unused argument: ", ticked(name), ". The model has only one.")
+  if (length(names) < 2L) refuse_arguments(name, name, "The model has only one output.")
   at <- match(output, if (is.numeric(output)) seq_along(names) else names)
   if (length(at) == 0L || anyNA(at) || anyDuplicated(at) > 0L) {
     abort_argument(name, paste("among", listed(quoted(names)), "or their positions"), output)

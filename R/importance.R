@@ -36,8 +36,11 @@ ell_importance <- function(model, data = NULL, ..., output = NULL, offset = NULL
     table$shap <- mean_absolute_shap(model, data, outputs, offset, device, threads)
   }
   ranking <- order(-(table$shap %||% table$gain), -table$count)
-  data.table::as.data.table(lapply(table, `[`, ranking))
+  pick_table_rows(table, ranking)
 }
+
+# A data.table of its own, so that `:=` on it cannot change a model.
+pick_table_rows <- function(table, at = TRUE) data.table::as.data.table(lapply(table, `[`, at))
 
 # In the order of the features.
 split_totals <- function(model, outputs = seq_along(model$intercept)) {
@@ -58,10 +61,14 @@ mean_absolute_shap <- function(model, data, outputs, offset, device, threads) {
   features <- seq_along(model$schema$name)
   total <- 0
   add <- function(shap) {
-    total <<- total + rowMeans(colSums(abs(by_output(shap, model)))[features, outputs, drop = FALSE])
+    sums <- colSums(abs(by_output(shap, model)))
+    total <<- total + rowMeans(sums[features, outputs, drop = FALSE])
   }
   if (!is_source(data)) data <- in_slices(check_table(data, "data"), rows_to_explain_at_once(model))
-  rows <- predict(model, data, "shap", offset = offset, each = add, device = device, threads = threads)
+  rows <- predict(
+    model, data, "shap",
+    offset = offset, each = add, device = device, threads = threads
+  )
   check_has_rows(rows, "data")
   total / rows
 }

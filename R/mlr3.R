@@ -122,6 +122,6 @@ mlr3_parameters <- function() {
     max_step = size, monotone = any, interactions = any, dropout = share,
     parallel_trees = count(1L), callbacks = any
   )
-  set <- do.call(paradox::ps, Map(function(make, name) make(eval(defaults[[name]])), domains, names(domains)))
-  set$set_values(threads = 1L)
+  domains <- Map(function(make, default) make(eval(default)), domains, defaults[names(domains)])
+  do.call(paradox::ps, domains)$set_values(threads = 1L)
 }

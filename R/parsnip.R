@@ -23,6 +23,9 @@
 #' `parsnip::set_engine()` takes the other arguments of [ellboost()], and those of [ell_control()],
 #' by their own names.
 #'
+#' Given a formula, parsnip's `fit()` drops incomplete rows before any engine sees them. To keep
+#' them, use a workflow or `fit_xy()`, or set `options(na.action = "na.pass")`.
+#'
 #' @param x,y,weights The predictors, the outcome and any case weights.
 #' @param trees,learn_rate,tree_depth,loss_reduction,sample_size,mtry,min_n,stop_iter See the table.
 #' @param ... The engine's arguments.
@@ -132,7 +135,8 @@ multi_predict._ellboost <- function(object, new_data, type = NULL, # nolint: obj
     predict(object, new_data, type = type)
   })
   rows <- seq_len(nrow(tables[[1L]]))
-  table <- tibble::tibble(trees = rep(trees, each = length(rows)), do.call(vctrs::vec_rbind, tables))
+  stacked <- do.call(vctrs::vec_rbind, tables)
+  table <- tibble::tibble(trees = rep(trees, each = length(rows)), stacked)
   tibble::tibble(.pred = vctrs::vec_split(table, rep(rows, length(trees)))$val)
 }
 

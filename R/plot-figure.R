@@ -34,7 +34,8 @@ draw_figure <- function(panels, main, key = NULL) {
     graphics::par(mar = double(4L))
     graphics::plot.new()
   }
-  header <- lay_out_header(main, key, graphics::par(if (has_page) "din" else "fin")[1L])
+  width <- graphics::par(if (has_page) "din" else "fin")[1L]
+  header <- lay_out_header(main, key, width, if (has_page) 1.1 / graphics::par("cex") else 1.1)
   if (has_page) graphics::par(omi = c(0, 0, header$height, 0))
   for (panel in panels) {
     if (has_page) {
@@ -67,7 +68,8 @@ fit_text <- function(text, width, ...) {
     }
     size <- nchar(whole)
     kept <- seq_len(min(size, 200L))
-    cut <- paste0(substring(whole, 1L, kept - kept %/% 3L), "...", substring(whole, size - kept %/% 3L + 1L))
+    end <- kept %/% 3L
+    cut <- paste0(substring(whole, 1L, kept - end), "...", substring(whole, size - end + 1L))
     cut[max(which(text_width(cut, ...) <= width), 1L)]
   })
 }
@@ -86,10 +88,13 @@ draw_panel <- function(panel, above) {
   y$labels <- fit_text(y$labels, 0.36 * size[1L], cex = y$size)
   labels <- max(text_width(y$labels, cex = y$size), 0) / line
   left <- line * (labels + if (is.null(y$title)) 0.9 else 2.2)
-  open_window(c(bottom, left, top, line), panel$x$limits, y$limits)
-  draw_axes(panel$x, y)
+  x <- panel$x
+  room <- (x$limits[2L] - x$at) / diff(x$limits) * 0.8 * (size[1L] - left)
+  overhang <- max(text_width(x$labels, cex = label_size) / 2 - room, 0.6 * line)
+  open_window(c(bottom, left, top, overhang + 0.3 * line), x$limits, y$limits)
+  draw_axes(x, y)
   panel$draw()
-  write_title(panel$x$title, 1L, 1.6)
+  write_title(x$title, 1L, 1.6)
   write_title(y$title, 2L, labels + 0.8)
   write_title(panel$title, 3L, 0.3, font = 2L)
 }
@@ -115,9 +120,8 @@ write_title <- function(title, side, line, font = 1L) {
 }
 
 # The key's title and entries flow in rows under the title. `x` and `y` are from the top left.
-lay_out_header <- function(main, key, width) {
+lay_out_header <- function(main, key, width, title_size) {
   line <- line_height()
-  title_size <- 1.1 * max(1, 0.95 / graphics::par("cex") * (width == graphics::par("din")[1L]))
   header <- list(
     main = fit_text(main, width - line, cex = title_size, font = 2L), title_size = title_size,
     height = if (nzchar(main)) 1.7 * line * title_size else 0
@@ -134,8 +138,9 @@ lay_out_header <- function(main, key, width) {
     if (x[i] + widths[i] > width - line) x[i] <- 0
     row[i] <- row[i - 1L] + (x[i] == 0)
   }
-  header$key <- list(labels = labels, colours = colours, x = x, y = header$height + (row + 0.5) * line)
-  header$height <- max(header$key$y) + 0.5 * line
+  y <- header$height + (row + 0.5) * line
+  header$key <- list(labels = labels, colours = colours, x = x, y = y)
+  header$height <- max(y) + 0.6 * line
   header
 }
 
@@ -153,7 +158,8 @@ draw_header <- function(header, region) {
   )
   key <- header$key
   if (!is.null(key)) {
-    graphics::points(at(key$x + 0.25 * line, key$y), pch = 16L, col = key$colours, cex = 1.2, xpd = NA)
+    dots <- at(key$x + 0.25 * line, key$y)
+    graphics::points(dots, pch = 16L, col = key$colours, cex = 1.2, xpd = NA)
     write(
       at(key$x + ifelse(is.na(key$colours), 0, 0.7 * line), key$y), key$labels,
       cex = label_size, col = inks[["label"]]

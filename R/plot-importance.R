@@ -9,14 +9,17 @@ plot_importance <- function(model, data, features, output, measure, most, offset
   measure <- check_choice(measure %||% usual, "measure", names(importance_titles))
   if (measure == "shap") {
     check_has_data(data)
-    table <- ell_importance(model, data, output = output, offset = offset, device = device, threads = threads)
+    table <- ell_importance(
+      model, data,
+      output = output, offset = offset, device = device, threads = threads
+    )
   } else {
     given <- names(Filter(Negate(is.null), list(data = data, offset = offset)))
     refuse_arguments(given, given, "Only `measure = \"shap\"` needs rows.")
     table <- ell_importance(model, output = output)
   }
   shown <- choose_features(features, table$feature, table[[measure]], most)
-  table <- data.table::as.data.table(lapply(table, `[`, shown))
+  table <- pick_table_rows(table, shown)
   values <- table[[measure]]
   x <- number_axis(values, importance_titles[[measure]], also = c(0, if (all(values == 0)) 1))
   x$limits[1L] <- 0

@@ -16,7 +16,7 @@ plot_learning <- function(model, main) {
     })
   })
   draw_figure(panels, main %||% "Learning curve", new_key(sets, colours))
-  data.table::as.data.table(as.list(log))
+  pick_table_rows(log)
 }
 
 #' @rdname plot.ellboost
@@ -30,7 +30,7 @@ plot.ell_cv <- function(x, ..., main = NULL) {
       for (at in split(which(log$metric == metric), log$fold[log$metric == metric], drop = TRUE)) {
         draw_curve(log$round[at], place(log$value[at]), colours[2L], width = 1)
       }
-      own <- lapply(x$summary, `[`, x$summary$metric == metric)
+      own <- pick_table_rows(x$summary, x$summary$metric == metric)
       graphics::polygon(
         c(own$round, rev(own$round)), c(own$mean - own$sd, rev(own$mean + own$sd)),
         col = grDevices::adjustcolor(colours[1L], 0.15), border = NA
@@ -40,7 +40,7 @@ plot.ell_cv <- function(x, ..., main = NULL) {
   })
   key <- new_key(c("mean, with one standard deviation", "folds"), colours)
   draw_figure(panels, check_main(main) %||% "Cross-validated learning curve", key)
-  invisible(data.table::as.data.table(as.list(x$summary)))
+  invisible(pick_table_rows(x$summary))
 }
 
 curve_panel <- function(log, metric, best, draw) {
@@ -58,5 +58,6 @@ curve_panel <- function(log, metric, best, draw) {
 }
 
 draw_curve <- function(x, y, colour, width = 2) {
-  graphics::lines(x, y, type = if (length(x) > 1L) "l" else "p", col = colour, lwd = width, pch = 16L)
+  type <- if (length(x) > 1L) "l" else "p"
+  graphics::lines(x, y, type = type, col = colour, lwd = width, pch = 16L)
 }

@@ -55,7 +55,9 @@ partial_curve <- function(model, pieces, column, most, scale, outputs, hardware)
     locate_variables(x, model$terms, new_place())[match(column, model$terms$variables)]
   }
   j <- match(column, model$schema$name)
-  values <- if (!is.na(j)) feature_values(pieces, model, j) else {
+  values <- if (!is.na(j)) {
+    feature_values(pieces, model, j)
+  } else {
     join_columns(lapply(pieces, function(piece) {
       x <- pick_columns(piece$x, column, piece$place, position(piece$x))[[1L]]
       if (NCOL(x) > 1L) {
@@ -67,7 +69,8 @@ partial_curve <- function(model, pieces, column, most, scale, outputs, hardware)
   grid <- grid_of(values, most)
   means <- vapply(seq_along(grid), FUN.VALUE = double(length(outputs)), function(i) {
     set_column <- function(x) {
-      if (is.data.frame(x)) x[[position(x)]] <- rep(grid[i], nrow(x)) else x[, position(x)] <- grid[i]
+      at <- position(x)
+      if (is.data.frame(x)) x[[at]] <- rep(grid[i], nrow(x)) else x[, at] <- grid[i]
       x
     }
     colMeans(as.matrix(predict_pieces(model, pieces, scale, hardware, set_column)))[outputs]

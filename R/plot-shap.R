@@ -118,8 +118,6 @@ draw_cloud <- function(xy, colours, size) {
 
 level_colour <- "#2A9D8F"
 
-is_unordered <- function(values) is.factor(values) && !is.ordered(values)
-
 ramp_colours <- function(shares) {
   ramp <- grDevices::colorRampPalette(c("#1F5FBF", "#B04A9B", "#F5A11E"), space = "Lab")(101L)
   replace(ramp[1 + round(100 * shares)], is.na(shares), inks[["missing"]])

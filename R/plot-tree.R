@@ -8,144 +8,143 @@ plot_tree <- function(model, tree, depth, output, main) {
   if (!is_vector && !is.null(output)) {
     abort_input("Unused argument: `output`. Without vector leaves, `tree` settles it.")
   }
-  outputs <- if (is_vector) outputs_to_draw(output, model)
   nodes <- node_table(model, tree)
-  leaves <- sum_upwards(nodes, as.double(is.na(nodes$left)))
+  values <- if (is_vector) {
+    do.call(rbind, nodes$value)[, outputs_to_draw(output, model), drop = FALSE]
+  } else {
+    cbind(value = nodes$value)
+  }
   # Nodes are breadth first, so those that are shown keep their numbers.
-  nodes <- data.table::as.data.table(lapply(nodes, `[`, nodes$depth <= depth))
-  values <- if (is_vector) do.call(rbind, nodes$value)[, outputs, drop = FALSE] else cbind(value = nodes$value)
+  shown <- pick_table_rows(nodes, nodes$depth <= depth)
+  ends <- setdiff(shown$node, splits_of(shown))
+  table <- leaf_table(nodes, values, ends)
+  panel <- new_panel(NULL, NULL, function() draw_tree(shown, ends, table, model$schema))
   title <- titled(paste("Tree", tree), model, if (!is_vector) nodes$output[1L])
-  panel <- new_panel(NULL, NULL, function() draw_tree(nodes, values, leaves, model$schema))
   draw_figure(list(panel), main %||% title)
-  nodes
+  shown
 }
 
+splits_of <- function(nodes) which(nodes$left <= nrow(nodes))
+
 sum_upwards <- function(nodes, x) {
-  for (i in rev(which(nodes$left <= nrow(nodes)))) x[i] <- x[nodes$left[i]] + x[nodes$right[i]]
+  for (i in rev(splits_of(nodes))) x[i] <- x[nodes$left[i]] + x[nodes$right[i]]
   x
 }
 
-# Each node's place from the top, in rows of the table. The nodes that end a branch take one each.
-node_rows <- function(nodes, splits) {
+# The `values`, their `cells` of text and a note for each of the `ends`. A branch that is cut short
+# gets the mean of its leaves, weighted by cover.
+leaf_table <- function(nodes, values, ends) {
+  leaves <- sum_upwards(nodes, rep(1, nrow(nodes)))
+  for (k in seq_len(ncol(values))) {
+    means <- sum_upwards(nodes, values[, k] * nodes$cover) / sum_upwards(nodes, nodes$cover)
+    values[leaves > 1, k] <- means[leaves > 1]
+  }
+  values <- values[ends, , drop = FALSE]
+  notes <- ifelse(leaves[ends] > 1, paste("mean of", leaves[ends]), "")
+  cells <- vapply(signif(values, 3L), format_values, "", 3L)
+  list(values = values, cells = cells, notes = if (nrow(nodes) == 1L) "no splits" else notes)
+}
+
+# Each node's place from the top, in rows of the table.
+node_rows <- function(nodes) {
   ends <- sum_upwards(nodes, rep(1, nrow(nodes)))
+  splits <- splits_of(nodes)
   row <- rep(1, nrow(nodes))
   for (i in splits) row[c(nodes$left[i], nodes$right[i])] <- row[i] + c(0, ends[nodes$left[i]])
   for (i in rev(splits)) row[i] <- (row[nodes$left[i]] + row[nodes$right[i]]) / 2
   row
 }
 
-draw_tree <- function(nodes, values, leaves, schema) {
+# The size of the text, and in inches its `line`, the `step` between rows, the `pitch` between
+# levels and the width of a `cell`. Text shrinks to fit, but only so far before names are cut.
+lay_out_tree <- function(size, nodes, table, schema) {
+  line <- line_height()
+  splits <- splits_of(nodes)
+  is_short <- function(text) text_width(text) <= 8 * line
+  conditions <- unlist(lapply(splits, function(i) {
+    split_labels(lapply(nodes, `[[`, i), schema, is_short)
+  }))
+  widest <- function(text, ...) max(text_width(text, ...), 0)
+  box <- min(max(widest(nodes$feature[splits], font = 2L), widest(conditions)), 11 * line)
+  heading <- min(widest(colnames(table$values), font = 2L), 5 * line)
+  cell <- max(widest(table$cells), heading) + 0.7 * line
+  beside <- cell * ncol(table$values) + widest(table$notes, font = 3L) + 1.5 * line
+  depth <- max(nodes$depth)
+  rows <- nrow(table$values)
+  cex <- min(
+    label_size, size[2L] / (2.1 * rows + 1.2) / line, size[1L] / (depth * 5 * line + beside),
+    max(size[1L] / (depth * (1.05 * box + 1.6 * line) + beside), 0.6)
+  )
+  list(
+    cex = cex, line = cex * line, step = min((size[2L] - 1.2 * cex * line) / rows, 4 * cex * line),
+    pitch = min((size[1L] - cex * beside) / max(depth, 1L), cex * (box + 6 * line)),
+    cell = cex * cell
+  )
+}
+
+draw_tree <- function(nodes, ends, table, schema) {
   size <- graphics::par("pin")
   graphics::plot.window(c(0, size[1L]), c(size[2L], 0), xaxs = "i", yaxs = "i")
-  splits <- which(nodes$left <= nrow(nodes))
-  ends <- setdiff(seq_len(nrow(nodes)), splits)
-  depth <- max(nodes$depth)
-  cex <- min(label_size, size[2L] / (1.9 * length(ends) + 1.2) / line_height())
-  cex <- min(cex, size[1L] / (6 * depth + 3.2 * ncol(values) + 1) / line_height())
-  line <- cex * line_height()
-  step <- min((size[2L] - 1.2 * line) / length(ends), 4 * line)
-  y <- 1.2 * line + step * (node_rows(nodes, splits) - 0.5)
+  sizes <- lay_out_tree(size, nodes, table, schema)
+  line <- sizes$line
+  y <- 1.2 * line + sizes$step * (node_rows(nodes) - 0.5)
+  right <- 0.3 * line + nodes$depth * sizes$pitch
+  left <- right - sizes$pitch + 1.1 * line
+  edge <- max(right) + 0.7 * line
 
-  cells <- formatC(values, digits = 3L, format = "g", width = 1L)
-  cell <- max(text_width(c(cells, "888 leaves"[ncol(values) == 1L]), cex = cex)) + 0.8 * line
-  cell <- max(cell, min(max(text_width(colnames(values), cex = cex, font = 2L)) + 0.4 * line, 4 * line))
-  pitch <- min((size[1L] - cell * ncol(values) - line) / max(depth, 1L), 14 * line)
-  gap <- min(1.4 * line, 0.25 * pitch)
-  right <- 0.3 * line + nodes$depth * pitch
-  table <- max(right) + 0.7 * line
-
-  graphics::segments(right[ends], y[ends], table, y[ends], col = inks[["guide"]], lty = 3L)
+  graphics::segments(right[ends], y[ends], edge, y[ends], col = inks[["guide"]], lty = 3L)
   graphics::points(right[1L], y[1L], pch = 16L, col = inks[["guide"]], xpd = NA)
-  for (i in splits) {
+  room <- sizes$pitch - 1.5 * line
+  fits <- function(text) text_width(text, cex = sizes$cex) <= room
+  for (i in splits_of(nodes)) {
     children <- c(nodes$left[i], nodes$right[i])
-    for (child in children) {
+    feature <- fit_text(nodes$feature[i], room, cex = sizes$cex, font = 2L)
+    conditions <- split_labels(lapply(nodes, `[[`, i), schema, fits)
+    for (side in 1:2) {
+      child <- children[side]
       graphics::lines(
-        right[i] + c(0, 0.5, 0.5, 1) * gap, y[c(i, i, child, child)],
+        right[i] + c(0, 0.55, 0.55, 1.1) * line, y[c(i, i, child, child)],
         lwd = 0.75 + 4 * nodes$cover[child] / nodes$cover[1L], col = inks[["guide"]]
       )
+      draw_box(left[child], right[child], y[child], feature, conditions[side], room, sizes)
     }
-    room <- pitch - gap - 0.4 * line
-    labels <- split_labels(lapply(nodes, `[[`, i), schema, function(x) text_width(x, cex = cex) <= room)
-    draw_boxes(right[i] + gap, right[i] + pitch, y[children], nodes$feature[i], labels, room, cex)
   }
-  draw_leaves(values[ends, , drop = FALSE], cells[ends, , drop = FALSE], leaves[ends], table, cell, y[ends], cex)
+  draw_leaves(table, edge, y[ends], sizes)
 }
 
-draw_boxes <- function(left, right, y, feature, labels, room, cex) {
-  line <- cex * line_height()
-  graphics::rect(left, y - 0.85 * line, right, y + 0.85 * line, col = "grey96", border = "grey75", xpd = NA)
-  write <- function(y, text, font) {
-    text <- fit_text(text, room, cex = cex, font = font)
-    graphics::text((left + right) / 2, y, text, cex = cex, font = font, col = inks[["text"]])
-  }
-  write(y[1L] - 0.38 * line, feature, 2L)
-  write(y[2L] - 0.38 * line, feature, 2L)
-  write(y[1L] + 0.4 * line, labels[1L], 1L)
-  write(y[2L] + 0.4 * line, labels[2L], 1L)
-}
-
-# A branch that is cut short shows how many `leaves` it has, in place of values.
-draw_leaves <- function(values, cells, leaves, left, width, y, cex) {
-  line <- cex * line_height()
-  middles <- left + width * (seq_len(ncol(values)) - 0.5)
-  is_leaf <- leaves == 1
-  if (!all(is_leaf)) {
-    graphics::text(
-      mean(middles), y[!is_leaf], paste(leaves[!is_leaf], "leaves"),
-      cex = cex, font = 3L, col = inks[["label"]]
-    )
-  }
-  if (!any(is_leaf)) {
-    return()
-  }
-  headings <- fit_text(colnames(values), width - 0.2 * line, cex = cex, font = 2L)
-  graphics::text(middles, min(y) - 1.3 * line, headings, cex = cex, font = 2L, col = inks[["text"]], xpd = NA)
-  values <- values[is_leaf, , drop = FALSE]
-  x <- middles[col(values)]
-  y <- y[is_leaf][row(values)]
-  shades <- grDevices::colorRampPalette(c("#7FB2E0", "grey96", "#F5B562"))(101L)
-  shade <- 51 + round(50 * values / max(abs(values), .Machine$double.xmin))
+draw_box <- function(left, right, y, feature, condition, room, sizes) {
+  line <- sizes$line
   graphics::rect(
-    x - width / 2, y - 0.65 * line, x + width / 2, y + 0.65 * line,
+    left, y - 0.95 * line, right, y + 0.95 * line,
+    col = "grey96", border = "grey75", xpd = NA
+  )
+  # A number with its middle cut out would mislead, so a condition shrinks first.
+  cex <- sizes$cex * min(max(0.95 * room / text_width(condition, cex = sizes$cex), 0.6), 1)
+  write <- function(y, ...) write_on_baseline((left + right) / 2, y, ...)
+  write(y - 0.17 * line, feature, cex = sizes$cex, font = 2L)
+  write(y + 0.67 * line, fit_text(condition, room + 0.3 * line, cex = cex), cex = cex)
+}
+
+draw_leaves <- function(table, left, rows, sizes) {
+  values <- table$values
+  line <- sizes$line
+  middles <- left + sizes$cell * (seq_len(ncol(values)) - 0.5)
+  x <- middles[col(values)]
+  y <- rows[row(values)]
+  shades <- grDevices::colorRampPalette(c("#7FB2E0", "grey96", "#F5B562"))(101L)
+  shade <- 51 + round(50 * values / max(abs(values), .Machine$double.xmin, na.rm = TRUE))
+  graphics::rect(
+    x - sizes$cell / 2, y - 0.7 * line, x + sizes$cell / 2, y + 0.7 * line,
     col = shades[shade], border = "white", xpd = NA
   )
-  graphics::text(x, y, cells[is_leaf, ], cex = cex, col = inks[["text"]])
+  write <- function(x, y, ...) write_on_baseline(x, y + 0.28 * line, ..., cex = sizes$cex)
+  write(x, y, table$cells)
+  headings <- fit_text(colnames(values), sizes$cell - 0.2 * line, cex = sizes$cex, font = 2L)
+  write(middles, min(rows) - 1.3 * line, headings, font = 2L)
+  beyond <- left + sizes$cell * ncol(values) + 0.4 * line
+  write(beyond, rows, table$notes, adj = 0, font = 3L, ink = "label")
 }
 
-# The conditions for the left and the right child. `fits(text)` tells whether there is room.
-split_labels <- function(node, schema, fits) {
-  j <- match(node$feature, schema$name)
-  missing <- ifelse(c("left", "right") == node$missing, " or NA", "")
-  sides <- list(node$levels, setdiff(schema$levels[[j]], node$levels))
-  is_label <- is_label_type(schema$type[j])
-  if (if (is_label) any(lengths(sides) == 0L) else node$threshold == -Inf) {
-    ifelse(nzchar(missing), "NA", "not NA")
-  } else if (schema$type[j] == "ordered") {
-    paste0(c("< ", ">= "), sides[[2L]][1L], missing)
-  } else if (is_label) {
-    mapply(list_levels, sides, missing, MoreArgs = list(fits = fits))
-  } else {
-    paste0(c("< ", ">= "), format_threshold(node$threshold, schema$type[j], schema$units[j]), missing)
-  }
-}
-
-list_levels <- function(levels, missing, fits) {
-  shown <- seq_len(min(length(levels), 30L))
-  rest <- ifelse(shown < length(levels), paste0(" +", length(levels) - shown), "")
-  lists <- paste0(vapply(shown, function(n) toString(levels[seq_len(n)]), ""), rest, missing)
-  if (!any(fits(lists)) && length(levels) > 1L) {
-    return(paste0(counted(length(levels), "level"), missing))
-  }
-  lists[max(which(fits(lists)), 1L)]
-}
-
-format_threshold <- function(threshold, type, units) {
-  # A cut between two whole numbers must not be rounded to one of them.
-  digits <- min(max(ceiling(log10(abs(threshold))) + 1, 5), 17)
-  switch(type,
-    date = format(.Date(ceiling(threshold))),
-    datetime = format(.POSIXct(ceiling(threshold), "UTC"), usetz = TRUE),
-    duration = paste(format_values(threshold, digits), units),
-    format_values(threshold, digits)
-  )
+write_on_baseline <- function(x, y, text, ..., adj = 0.5, ink = "text") {
+  graphics::text(x, y, text, ..., adj = c(adj, 0), col = inks[[ink]], xpd = NA)
 }

@@ -36,7 +36,8 @@
 #' @param colour_by The name of a feature by which to colour the points, to bring out an
 #'   interaction.
 #' @param tree The number of the tree, as in [ell_trees()].
-#' @param depth How many levels of splits to draw, or `Inf`.
+#' @param depth How many levels of splits to draw, or `Inf`. A branch that goes deeper shows the
+#'   mean of its leaves, weighted by cover.
 #' @param most The most features, or levels of one feature, along an axis. Of the levels, the
 #'   commonest are shown.
 #' @param rows The most rows of `data` to use, evenly spread over it. The default is 500 for partial
@@ -66,7 +67,7 @@
 #' @export
 plot.ellboost <- function(x, type = NULL, data = NULL, ..., features = NULL, output = NULL,
                           measure = NULL, scale = "response", colour_by = NULL, tree = 1,
-                          depth = 4, most = 20, rows = NULL, main = NULL, offset = NULL,
+                          depth = 3, most = 20, rows = NULL, main = NULL, offset = NULL,
                           device = "auto", threads = NULL) {
   check_no_dots(...length(), ...names())
   model <- validate_model(x)

@@ -5,8 +5,8 @@
 #'
 #' @param object A model from [ellboost()].
 #' @param ... Arguments of [ell_importance()], such as `data` for SHAP values.
-#' @return A list of class `summary.ellboost`, which prints. Beside the `title` and the `fields` that
-#'   describe the model, it has three data.tables:
+#' @return A list of class `summary.ellboost`, which prints. Beside the `title` and the `fields`
+#'   that describe the model, it has three data.tables:
 #'   * `trees`: each `tree`'s number of `leaves` and its `depth`.
 #'   * `validation`: the rows of the model's `log` for `best_round`, or `NULL`.
 #'   * `importance`: the result of [ell_importance()].
@@ -24,7 +24,7 @@ summary.ellboost <- function(object, ...) {
     title = model_title(model),
     fields = fields[!names(fields) %in% c("validation", "pages")],
     trees = tree_sizes(first_rounds(model, model$best_round)$forest),
-    validation = if (any(is_best)) data.table::as.data.table(lapply(log, `[`, is_best)),
+    validation = if (any(is_best)) pick_table_rows(log, is_best),
     importance = ell_importance(model, ...)
   )
   structure(summary, class = "summary.ellboost")
@@ -69,12 +69,13 @@ print_importance <- function(importance, used, most = 10L) {
     cover = share(importance$cover), count = importance$count[shown]
   )
   if (!is.null(importance[["shap"]])) columns$shap <- format(importance$shap[shown], digits = 3L)
-  print_columns(paste0("Importance", if (used > most) paste(", first", most, "of", used)), 1L, columns)
+  title <- paste0("Importance", if (used > most) paste(", first", most, "of", used))
+  print_columns(title, 1L, columns)
 }
 
 # The first `labels` columns are set flush left, and the rest flush right.
 print_columns <- function(title, labels, columns) {
   sides <- ifelse(seq_along(columns) <= labels, "left", "right")
-  cells <- Map(function(name, x, side) format(c(name, x), justify = side), names(columns), columns, sides)
+  cells <- Map(format, Map(c, names(columns), columns), justify = sides)
   cat("\n", title, "\n", paste0("  ", do.call(paste, c(unname(cells), sep = "  ")), "\n"), sep = "")
 }

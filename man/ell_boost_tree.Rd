@@ -57,6 +57,9 @@ where it is sure of them.
 
 \code{parsnip::set_engine()} takes the other arguments of \code{\link[=ellboost]{ellboost()}}, and those of \code{\link[=ell_control]{ell_control()}},
 by their own names.
+
+Given a formula, parsnip's \code{fit()} drops incomplete rows before any engine sees them. To keep
+them, use a workflow or \code{fit_xy()}, or set \code{options(na.action = "na.pass")}.
 }
 \examples{
 \dontshow{if (requireNamespace("parsnip", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

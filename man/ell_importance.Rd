@@ -29,7 +29,7 @@ default is all. A tree with vector leaves counts for every output.}
 for all. The batches of a source can bring their own instead.}
 
 \item{device}{As for \code{\link[=ellboost]{ellboost()}}, but \code{"auto"} takes a GPU only when rows times trees reach a
-billion, and never for a sparse matrix.}
+billion, and never for a sparse matrix. Leaves and SHAP values are found on the CPU only.}
 
 \item{threads}{The number of CPU threads. The default is the environment variable
 \code{ELLBOOST_THREADS}, then the option \code{ellboost.threads}, then every usable core.}

@@ -10,7 +10,7 @@ that is larger than memory, as do \code{\link[=ell_csv]{ell_csv()}}, \code{\link
 bins a table once for many fits.
 \code{\link[=ell_importance]{ell_importance()}} and \link[=plot.ellboost]{plot()} show what a model has learnt. It can also be used
 from \link[=ell_parsnip]{tidymodels} and \link[=ell_mlr3]{mlr3}.
-\code{vignette("ellboost")} works through an analysis, and \code{vignette("explaining")} looks into a model.
+\code{vignette("ellboost")} works through an analysis, and \code{vignette("explaining")} explains a model.
 }
 \section{Options}{
 

@@ -18,7 +18,7 @@
   scale = "response",
   colour_by = NULL,
   tree = 1,
-  depth = 4,
+  depth = 3,
   most = 20,
   rows = NULL,
   main = NULL,
@@ -56,7 +56,8 @@ interaction.}
 
 \item{tree}{The number of the tree, as in \code{\link[=ell_trees]{ell_trees()}}.}
 
-\item{depth}{How many levels of splits to draw, or \code{Inf}.}
+\item{depth}{How many levels of splits to draw, or \code{Inf}. A branch that goes deeper shows the
+mean of its leaves, weighted by cover.}
 
 \item{most}{The most features, or levels of one feature, along an axis. Of the levels, the
 commonest are shown.}
@@ -68,7 +69,7 @@ dependence, and 2,000 for SHAP values (fewer with thousands of features). Import
 for all. The batches of a source can bring their own instead.}
 
 \item{device}{As for \code{\link[=ellboost]{ellboost()}}, but \code{"auto"} takes a GPU only when rows times trees reach a
-billion, and never for a sparse matrix.}
+billion, and never for a sparse matrix. Leaves and SHAP values are found on the CPU only.}
 
 \item{threads}{The number of CPU threads. The default is the environment variable
 \code{ELLBOOST_THREADS}, then the option \code{ellboost.threads}, then every usable core.}

@@ -37,7 +37,7 @@ features of the same names. It must have a column for each name in \code{collaps
 for all. The batches of a source can bring their own instead.}
 
 \item{device}{As for \code{\link[=ellboost]{ellboost()}}, but \code{"auto"} takes a GPU only when rows times trees reach a
-billion, and never for a sparse matrix.}
+billion, and never for a sparse matrix. Leaves and SHAP values are found on the CPU only.}
 
 \item{threads}{The number of CPU threads. The default is the environment variable
 \code{ELLBOOST_THREADS}, then the option \code{ellboost.threads}, then every usable core.}

@@ -12,8 +12,8 @@
 \item{...}{Arguments of \code{\link[=ell_importance]{ell_importance()}}, such as \code{data} for SHAP values.}
 }
 \value{
-A list of class \code{summary.ellboost}, which prints. Beside the \code{title} and the \code{fields} that
-describe the model, it has three data.tables:
+A list of class \code{summary.ellboost}, which prints. Beside the \code{title} and the \code{fields}
+that describe the model, it has three data.tables:
 \itemize{
 \item \code{trees}: each \code{tree}'s number of \code{leaves} and its \code{depth}.
 \item \code{validation}: the rows of the model's \code{log} for \code{best_round}, or \code{NULL}.

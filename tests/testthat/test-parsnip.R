@@ -11,13 +11,15 @@ test_that("boost_tree's arguments give the model that ellboost's own do", {
     with = list(lambda = 3, monotone = c(Wind = -1))
   )
   data <- transform(airquality, Month = month.abb[Month])
-  fit <- withr::with_seed(1, parsnip::fit(spec, Temp ~ ., data))
+  fit <- withr::with_seed(1, parsnip::fit_xy(spec, data[-4], data$Temp))
   direct <- withr::with_seed(1, ellboost(
     Temp ~ ., data,
     rounds = 8, learning_rate = 0.2, max_depth = 3, min_gain = 50, subsample = 0.8, lambda = 3,
     control = ell_control(colsample_node = 2 / 5, monotone = c(Wind = -1))
   ))
   expect_identical(ell_trees(fit$fit), ell_trees(direct))
+  withr::local_options(na.action = "na.pass")
+  fit <- withr::with_seed(1, parsnip::fit(spec, Temp ~ ., data))
   expect_identical(predict(fit, data), tibble::tibble(.pred = predict(direct, data)))
 })
 
@@ -35,7 +37,8 @@ test_that("min_n counts rows, whatever the family and the scale of the weights",
 })
 
 test_that("classes and probabilities keep the outcome's levels, even unused ones", {
-  for (data in list(iris, iris[51:150, ], transform(iris, Species = ordered(Species == "setosa")))) {
+  three <- data.frame(x = rep(1:3, 20), Species = factor(c("z", "a b", "m"), c("z", "m", "a b")))
+  for (data in list(three, three[three$x != 3, ], transform(three, Species = ordered(x == 1)))) {
     fit <- parsnip::fit(engine("classification", trees = 10), Species ~ ., data)
     chances <- predict(fit, data, type = "prob")
     expect_named(chances, paste0(".pred_", levels(data$Species)))

@@ -49,7 +49,7 @@ test_that("partial dependence is the mean prediction with a column set to each v
   }
   expect_identical(range(plot$value$day$value), range(shop$day))
   expect_marks(plot, "x", plot$value$town$prediction)
-  expect_writes(plot, c("price", "Ayr", "Bath", "Cork", "missing", "TRUE", "2024-01-01"))
+  expect_writes(plot, c("price", "Ayr", "Bath", "Cork", "missing", "TRUE", "2024-01"))
 })
 
 test_that("SHAP plots have a point for each row, at its value", {
@@ -97,7 +97,11 @@ test_that("a tree's conditions are in the terms of the data", {
 
   plot <- drawn(plot(fit, "tree", tree = 2, depth = 2))
   expect_equal(plot$value, subset(ell_trees(fit), tree == 2 & depth <= 2), ignore_attr = TRUE)
-  expect_writes(plot, c("Tree 2", "2 leaves"))
+  # A tree of squared error gives each row one unit of cover.
+  added <- predict(fit, shop, rounds = 2) - predict(fit, shop, rounds = 1)
+  branch <- subset(plot$value, depth == 2 & !is.na(left))[1L, ]
+  is_within <- predict(fit, shop, "leaf")[, 2L] %in% c(branch$left, branch$right)
+  expect_writes(plot, c("Tree 2", "mean of 2", as.character(signif(mean(added[is_within]), 3))))
 })
 
 test_that("every plot suits every shape of model, and leaves no trace", {
@@ -105,6 +109,10 @@ test_that("every plot suits every shape of model, and leaves no trace", {
   awkward <- data.frame(factor(1:300 %% 100), c(-Inf, Inf, NA, 1:297), NA)
   names(awkward) <- c(strrep("long name ", 30), "\u4ef7\u683c", "blank")
   shared <- ell_control(vector_leaves = TRUE)
+  state <- function() {
+    all <- graphics::par(no.readonly = TRUE)
+    list(all[!names(all) %in% c("usr", "xaxp", "yaxp", "mfg", "fig")], globalenv()$.Random.seed)
+  }
   cases <- list(
     list(ellboost(Species ~ ., iris, rounds = 2), iris),
     list(ellboost(cbind(mpg, qsec) ~ poly(wt, 2), mtcars, rounds = 2, control = shared), mtcars),
@@ -117,11 +125,7 @@ test_that("every plot suits every shape of model, and leaves no trace", {
     for (type in c("importance", "partial", "shap", "dependence", "tree")) {
       data <- if (type != "tree") list(case[[2L]])
       expect_silent(drawn({
-        graphics::par(mfrow = c(1, 2), mar = 1:4, cex = 0.7)
-        state <- function() {
-          kept <- setdiff(names(graphics::par(no.readonly = TRUE)), c("usr", "xaxp", "yaxp", "mfg", "fig"))
-          list(graphics::par(kept), globalenv()$.Random.seed)
-        }
+        graphics::par(mfrow = c(1, 2), cex = 0.7, mar = 1:4)
         before <- state()
         do.call(plot, c(list(case[[1L]], type), data))
         expect_equal(state(), before)
