@@ -48,6 +48,7 @@ ell_boost_tree <- function(x, y, weights = NULL, ..., trees = NULL, learn_rate =
     rivals <- c(parsnip_arguments[[name]], if (name == "mtry") c("colsample", "colsample_level"))
     refuse_arguments(rivals, names(settings), paste(ticked(name), "is given, and settles it."))
   }
+  if (has_sparse_vectors(x) && is_all_numeric(x)) x <- sparsevctrs::coerce_to_sparse_matrix(x)
   if (!is.null(mtry)) main$mtry <- share_of_features(mtry, x)
   if (!is.null(min_n)) main$min_n <- check_count(min_n, "min_n") * row_hessian(y, weights, settings)
   if (!is.null(stop_iter)) settings$valid <- settings[["valid"]] %||% 0.2
@@ -62,6 +63,15 @@ parsnip_arguments <- c(
   loss_reduction = "min_gain", sample_size = "subsample", mtry = "colsample_node",
   min_n = "min_child_weight", stop_iter = "early_stop"
 )
+
+# parsnip hands over a sparse matrix as a data frame of these, which reading would make dense.
+has_sparse_vectors <- function(x) {
+  is.data.frame(x) && isNamespaceLoaded("sparsevctrs") && sparsevctrs::has_sparse_elements(x)
+}
+
+is_all_numeric <- function(columns) {
+  all(vapply(columns, function(x) is.numeric(x) && is.vector(x), NA))
+}
 
 share_of_features <- function(mtry, x) {
   features <- if (is.data.frame(x)) sum(vapply(x, NCOL, 0L)) else ncol(check_table(x, "x"))
@@ -120,6 +130,18 @@ parsnip_prediction <- function(type) {
     }
   )
   list(pre = NULL, post = post, func = c(fun = "predict"), args = arguments)
+}
+
+# parsnip would turn a table with any sparse vector into a matrix, and fail at a factor beside it.
+#' @rawNamespace S3method(predict, "_ellboost")
+predict._ellboost <- function(object, new_data, ...) { # nolint: object_name_linter.
+  if (!missing(new_data) && has_sparse_vectors(new_data)) {
+    used <- names(new_data) %in% object$fit$terms$variables
+    if (!is_all_numeric(.subset(new_data, used))) {
+      new_data[] <- lapply(new_data, function(x) if (is.vector(x)) c(x) else x)
+    }
+  }
+  parsnip::predict.model_fit(object, new_data, ...)
 }
 
 #' @rawNamespace S3method(parsnip::multi_predict, "_ellboost")

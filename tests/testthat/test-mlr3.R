@@ -37,9 +37,9 @@ test_that("a model of two classes is of the positive one", {
   }
 })
 
-test_that("a class that training lacks gets no probability", {
+test_that("a class that a binomial model lacks gets no probability", {
   task <- mlr3::tsk("iris")
-  learner <- mlr3::lrn("classif.ellboost", rounds = 10, predict_type = "prob")
+  learner <- mlr3::lrn("classif.ellboost", rounds = 10, family = "binomial", predict_type = "prob")
   prediction <- learner$train(task, 51:150)$predict(task, c(51, 101))
   expect_identical(prediction$prob[, "setosa"], c(0, 0))
   expect_identical(prediction$response, prediction$truth)

@@ -1,4 +1,4 @@
-skip_if_not_installed("parsnip")
+skip_if_not_installed("parsnip", "1.3.0")
 
 engine <- function(mode, ..., with = list()) {
   do.call(parsnip::set_engine, c(list(parsnip::boost_tree(mode, ...), "ellboost"), with))
@@ -62,6 +62,21 @@ test_that("case weights, sparse matrices and several outcomes reach the engine",
 
   fit <- parsnip::fit(spec, cbind(mpg, qsec) ~ ., mtcars)
   expect_named(predict(fit, mtcars), c(".pred_mpg", ".pred_qsec"))
+})
+
+test_that("a sparse matrix is still sparse when it is trained on", {
+  x <- Matrix::sparseMatrix(1:4, c(1, 2, 1, 2), x = c(NA, 2:4), dimnames = list(NULL, c("a", "b")))
+  local_mocked_bindings(fit_with_settings = function(x, ...) list(x = x), .package = "ellboost")
+  expect_equal(parsnip::fit_xy(engine("regression"), x, c(1, 2, 3, 4))$fit$x, x)
+})
+
+test_that("a factor can stand beside sparse columns", {
+  x <- data.frame(kind = factor(rep(c("a", "b"), 10)), dense = replace(double(20), 1:5, 2))
+  y <- x$dense + (x$kind == "a")
+  expected <- predict(ellboost(x, y, rounds = 3), x)
+  x$dense <- sparsevctrs::as_sparse_double(x$dense)
+  fit <- parsnip::fit_xy(engine("regression", trees = 3), x, y)
+  expect_identical(predict(fit, x)$.pred, expected)
 })
 
 test_that("multi_predict gives what fits of fewer trees do, with early stopping too", {
