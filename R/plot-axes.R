@@ -59,9 +59,13 @@ label_axis <- function(labels, title = NULL) {
   at <- rev(seq_along(labels))
   list(
     title = title, limits = c(0.4, length(labels) + 0.6), at = at,
-    labels = replace(labels, is.na(labels), "missing"), apart = is.na(labels), has_labels = TRUE,
+    labels = visible(labels), apart = is.na(labels), has_labels = TRUE,
     place = function(values) at[match(as.character(values), labels)]
   )
+}
+
+visible <- function(labels) {
+  ifelse(is.na(labels), "missing", ifelse(nzchar(trimws(labels)), labels, quoted(labels)))
 }
 
 is_unordered <- function(values) is.factor(values) && !is.ordered(values)

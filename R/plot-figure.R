@@ -14,7 +14,7 @@ series_colours <- function(count) {
 new_panel <- function(x, y, draw, title = NULL) list(x = x, y = y, draw = draw, title = title)
 
 new_key <- function(labels, colours, title = NULL) {
-  list(labels = labels, colours = colours, title = title)
+  list(labels = visible(labels), colours = colours, title = title)
 }
 
 # A single panel takes the next place in the caller's own layout. Several take the page.

@@ -14,7 +14,10 @@ plot_importance <- function(model, data, features, output, measure, most, offset
       output = output, offset = offset, device = device, threads = threads
     )
   } else {
-    given <- names(Filter(Negate(is.null), list(data = data, offset = offset)))
+    given <- c(
+      names(Filter(Negate(is.null), list(data = data, offset = offset, threads = threads))),
+      if (!identical(device, "auto")) "device"
+    )
     refuse_arguments(given, given, "Only `measure = \"shap\"` needs rows.")
     table <- ell_importance(model, output = output)
   }
@@ -27,7 +30,7 @@ plot_importance <- function(model, data, features, output, measure, most, offset
   bars <- function() {
     graphics::rect(0, y$at - 0.35, values, y$at + 0.35, col = series_colours(1L), border = NA)
   }
-  title <- titled("Importance", model, if (!is.null(output)) check_outputs(output, model))
+  title <- naming_outputs("Importance", model, if (!is.null(output)) check_outputs(output, model))
   draw_figure(list(new_panel(x, y, bars)), main %||% title)
   table
 }

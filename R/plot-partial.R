@@ -18,7 +18,8 @@ plot_partial <- function(model, data, features, output, scale, most, rows, offse
   names <- output_names(model)[outputs]
   draw_figure(
     Map(partial_panel, columns, curves, list(effect), list(colours)),
-    main %||% "Partial dependence", if (!is.null(names)) new_key(names, colours)
+    main %||% noting_outputs("Partial dependence", model, outputs),
+    if (!is.null(names)) new_key(names, colours)
   )
   tables <- lapply(curves, function(curve) {
     data.table::data.table(
@@ -54,44 +55,43 @@ partial_curve <- function(model, pieces, column, most, scale, outputs, hardware)
   position <- function(x) {
     locate_variables(x, model$terms, new_place())[match(column, model$terms$variables)]
   }
+  given <- join_columns(lapply(pieces, function(piece) {
+    x <- pick_columns(piece$x, column, piece$place, position(piece$x))[[1L]]
+    if (NCOL(x) > 1L) {
+      abort_input("Partial dependence cannot vary the matrix ", ticked(column), ". Name others.")
+    }
+    x
+  }))
   j <- match(column, model$schema$name)
-  values <- if (!is.na(j)) {
-    feature_values(pieces, model, j)
-  } else {
-    join_columns(lapply(pieces, function(piece) {
-      x <- pick_columns(piece$x, column, piece$place, position(piece$x))[[1L]]
-      if (NCOL(x) > 1L) {
-        abort_input("Partial dependence cannot vary ", ticked(column), ", which is a matrix.")
-      }
-      x
-    }))
-  }
-  grid <- grid_of(values, most)
-  means <- vapply(seq_along(grid), FUN.VALUE = double(length(outputs)), function(i) {
+  values <- if (is.na(j)) given else feature_values(pieces, model, j)
+  is.na(given) <- is.na(values)
+  grid <- grid_rows(values, most)
+  means <- vapply(grid, FUN.VALUE = double(length(outputs)), function(row) {
     set_column <- function(x) {
       at <- position(x)
-      if (is.data.frame(x)) x[[at]] <- rep(grid[i], nrow(x)) else x[, at] <- grid[i]
+      if (is.data.frame(x)) x[[at]] <- rep(given[row], nrow(x)) else x[, at] <- given[row]
       x
     }
     colMeans(as.matrix(predict_pieces(model, pieces, scale, hardware, set_column)))[outputs]
   })
-  list(values = values, grid = grid, means = matrix(means, length(grid), byrow = TRUE))
+  list(values = values, grid = values[grid], means = matrix(means, length(grid), byrow = TRUE))
 }
 
 # Only values that occur, since a term such as `factor(x)` knows no others. Half of them are spread
 # by rank and half over the range, so that neither a crowd nor a tail is passed over.
-grid_of <- function(values, most) {
+grid_rows <- function(values, most) {
   if (has_levels(values)) {
-    return(values[match(common_levels(values, most), as.character(values))])
+    return(match(common_levels(values, most), as.character(values)))
   }
+  values <- as.double(values)
   sorted <- sort(values)
   if (length(unique(sorted)) > most_grid_values) {
-    finite <- range(as.double(sorted), finite = TRUE)
+    finite <- range(sorted, finite = TRUE)
     shares <- seq(0, 1, length.out = most_grid_values / 2)
-    by_range <- findInterval(finite[1L] + shares * diff(finite), as.double(sorted))
+    by_range <- findInterval(finite[1L] + shares * diff(finite), sorted)
     sorted <- sorted[sort(c(round(1 + shares * (length(sorted) - 1)), by_range))]
   }
-  sorted[c(which(!duplicated(sorted)), if (anyNA(values)) NA_integer_)]
+  c(match(unique(sorted), values), utils::head(which(is.na(values)), 1L))
 }
 
 partial_panel <- function(column, curve, effect, colours) {

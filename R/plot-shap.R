@@ -24,7 +24,8 @@ plot_shap <- function(model, data, features, output, most, rows, offset, device,
     "unordered level" = level_colour, missing = inks[["missing"]]
   )
   key <- key[c(rep(!all(vapply(values, is_unordered, NA)), 3L), key[4:5] %in% unlist(colours))]
-  draw_figure(panels, main %||% "SHAP values", new_key(names(key), key, "Feature's value:"))
+  title <- main %||% noting_outputs("SHAP values", model, outputs)
+  draw_figure(panels, title, new_key(names(key), key, "Feature's value:"))
   shap_tables(explained, model, shown, values, outputs)
 }
 
@@ -51,7 +52,7 @@ plot_dependence <- function(model, data, features, output, colour_by, most, rows
     },
     rep(seq_along(shown), each = length(outputs)), seq_along(outputs)
   )
-  draw_figure(panels, main %||% "SHAP dependence", colouring$key)
+  draw_figure(panels, main %||% noting_outputs("SHAP dependence", model, outputs), colouring$key)
   shap_tables(explained, model, shown, values, outputs)
 }
 

@@ -21,8 +21,9 @@ split_labels <- function(node, schema, fits) {
 
 list_levels <- function(levels, missing, fits) {
   shown <- seq_len(min(length(levels), 30L))
+  labels <- visible(levels[shown])
   rest <- ifelse(shown < length(levels), paste0(", +", length(levels) - shown), "")
-  lists <- paste0(vapply(shown, function(n) toString(levels[seq_len(n)]), ""), rest, missing)
+  lists <- paste0(vapply(shown, function(n) toString(labels[seq_len(n)]), ""), rest, missing)
   if (!any(fits(lists)) && length(levels) > 1L) {
     return(paste0(counted(length(levels), "level"), missing))
   }

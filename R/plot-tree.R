@@ -9,17 +9,19 @@ plot_tree <- function(model, tree, depth, output, main) {
     abort_input("Unused argument: `output`. Without vector leaves, `tree` settles it.")
   }
   nodes <- node_table(model, tree)
-  values <- if (is_vector) {
-    do.call(rbind, nodes$value)[, outputs_to_draw(output, model), drop = FALSE]
+  if (is_vector) {
+    outputs <- outputs_to_draw(output, model)
+    values <- do.call(rbind, nodes$value)[, outputs, drop = FALSE]
+    title <- noting_outputs(paste("Tree", tree), model, outputs)
   } else {
-    cbind(value = nodes$value)
+    values <- cbind(value = nodes$value)
+    title <- naming_outputs(paste("Tree", tree), model, nodes$output[1L])
   }
   # Nodes are breadth first, so those that are shown keep their numbers.
   shown <- pick_table_rows(nodes, nodes$depth <= depth)
   ends <- setdiff(shown$node, splits_of(shown))
   table <- leaf_table(nodes, values, ends)
   panel <- new_panel(NULL, NULL, function() draw_tree(shown, ends, table, model$schema))
-  title <- titled(paste("Tree", tree), model, if (!is_vector) nodes$output[1L])
   draw_figure(list(panel), main %||% title)
   shown
 }

@@ -97,7 +97,12 @@ outputs_to_draw <- function(output, model) {
   if (is.null(output)) seq_len(min(length(model$intercept), 6L)) else check_outputs(output, model)
 }
 
-titled <- function(title, model, outputs) {
+noting_outputs <- function(title, model, outputs) {
+  count <- length(model$intercept)
+  paste0(title, if (length(outputs) < count) sprintf(" (%d of %d outputs)", length(outputs), count))
+}
+
+naming_outputs <- function(title, model, outputs) {
   names <- output_names(model)[outputs]
   if (length(names) == 0L) title else paste0(title, ": ", listed(names, 4L))
 }

@@ -47,7 +47,7 @@ format_layout <- function(binned) {
 
 format_classes <- function(classes) if (length(classes) > 0L) listed(classes)
 
-# Models of format 1 lack the settings for leaves and for sampling.
+# Models of format 1 lack the settings for leaves and for sampling, and imported ones the rate.
 format_trees <- function(settings) {
   ends <- settings$learning_rate[c(1L, length(settings$learning_rate))]
   toString(c(

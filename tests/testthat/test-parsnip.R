@@ -65,6 +65,7 @@ test_that("case weights, sparse matrices and several outcomes reach the engine",
 })
 
 test_that("a sparse matrix is still sparse when it is trained on", {
+  skip_if_not_installed("testthat", "3.2.0")
   x <- Matrix::sparseMatrix(1:4, c(1, 2, 1, 2), x = c(NA, 2:4), dimnames = list(NULL, c("a", "b")))
   local_mocked_bindings(fit_with_settings = function(x, ...) list(x = x), .package = "ellboost")
   expect_equal(parsnip::fit_xy(engine("regression"), x, c(1, 2, 3, 4))$fit$x, x)
