@@ -16,7 +16,7 @@
 #' with every feature left out, and includes any offset, so each row sums to its link.
 #'
 #' An interaction is shared equally between `[, i, j]` and `[, j, i]`. The diagonal has what is left
-#' of each feature's value, so that `[, i, ]` sums to it. Trees may have a depth of up to 1,000.
+#' of each feature's value, so that `[, i, ]` sums to it.
 #'
 #' @param object A model from [ellboost()].
 #' @param newdata A data frame, a dense or sparse matrix, or a source such as [ell_csv()] or

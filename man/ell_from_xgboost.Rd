@@ -27,8 +27,9 @@ as a \code{ref}.
 Boosted trees are read with dropout, parallel trees, vector leaves and categorical splits. The
 file's \code{best_iteration} becomes \code{best_round}. Classes are named by XGBoost's numbers, from 0, and
 \code{"multi:softmax"} gives probabilities unless \code{type = "class"}. An objective that shares only its
-link with our families gives a \code{"custom"} one. Linear models, \code{"binary:hinge"} and several
-expectiles are refused.
+link with our families gives a \code{"custom"} one. Linear models, several expectiles and
+objectives with other links are refused. Several quantiles are sorted, as in recent versions of
+XGBoost; \code{type = "link"} gives them as they are.
 }
 \section{New data}{
 

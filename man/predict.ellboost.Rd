@@ -82,7 +82,7 @@ path-dependent TreeSHAP. The last column, \code{(baseline)}, is the link
 with every feature left out, and includes any offset, so each row sums to its link.
 
 An interaction is shared equally between \verb{[, i, j]} and \verb{[, j, i]}. The diagonal has what is left
-of each feature's value, so that \verb{[, i, ]} sums to it. Trees may have a depth of up to 1,000.
+of each feature's value, so that \verb{[, i, ]} sums to it.
 }
 
 \examples{

@@ -23,7 +23,7 @@ install_ellboost() {
   local build
   build=$(build_folder)
   mkdir -p "$build"/{ellboost,library}
-  rsync --recursive --checksum --executability --delete --exclude={'*.o','*.d',Makevars} \
+  rsync --recursive --checksum --executability --delete --exclude={'*.o','*.d','*.gch',Makevars} \
     DESCRIPTION NAMESPACE LICENSE configure cleanup R inst man src "$build/ellboost" || return
 
   echo "Installing ellboost into ${build#"$PWD"/}/library (the first build takes a few minutes)"

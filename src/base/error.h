@@ -1,9 +1,10 @@
 // The one exception that the engine throws on purpose.
 #pragma once
 
-#include <sstream>
+#include <concepts>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace ell {
 
@@ -18,11 +19,16 @@ class Error : public std::runtime_error {
   Fault fault_;
 };
 
+std::string text_of(double x);
+inline std::string text_of(std::string_view text) { return std::string(text); }
+std::string text_of(std::integral auto count) { return std::to_string(count); }
+std::string text_of(char) = delete;
+
 template <class... Parts>
 [[noreturn]] void fail(Fault fault, const Parts&... parts) {
-  std::ostringstream message;
-  (message << ... << parts);
-  throw Error(fault, message.str());
+  std::string message;
+  ((message += text_of(parts)), ...);
+  throw Error(fault, message);
 }
 
 }  // namespace ell

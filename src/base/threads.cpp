@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <fstream>
+#include <thread>
 #include <utility>
 
 namespace ell {
@@ -54,6 +55,10 @@ int usable_cores() {
   return static_cast<int>(greater<Index>(quota > 0 ? lesser(cores, quota) : cores, 1));
 }
 
+struct Team::Worker {
+  std::jthread thread;
+};
+
 Team::Team(int size, std::function<void()> poll) : size_(size), poll_(std::move(poll)) {}
 
 Team::~Team() {
@@ -62,13 +67,13 @@ Team::~Team() {
     closing_ = true;
   }
   wake_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
+  workers_.clear();
 }
 
 void Team::run(Index tasks, Index steps, const Task& task) {
   const Index useful = lesser(lesser<Index>(size_, tasks), 1 + steps / kStepsWorthAThread);
   for (auto worker = static_cast<int>(workers_.size()) + 1; worker < useful; ++worker) {
-    workers_.emplace_back([this, worker] { serve(worker); });
+    workers_.emplace_back(std::jthread([this, worker] { serve(worker); }));
   }
   task_ = &task;
   tasks_ = tasks;

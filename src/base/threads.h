@@ -6,7 +6,6 @@
 #include <exception>
 #include <functional>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 #include "base/portable.h"
@@ -33,12 +32,14 @@ class Team {
   void run(Index tasks, Index steps, const Task& task);
 
  private:
+  struct Worker;
+
   void serve(int worker);
   void take_tasks(int worker);
 
   int size_;
   std::function<void()> poll_;
-  std::vector<std::thread> workers_;
+  std::vector<Worker> workers_;
   std::mutex mutex_;
   std::condition_variable wake_;
   std::exception_ptr failure_;

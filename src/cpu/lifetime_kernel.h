@@ -7,7 +7,7 @@
 namespace ell::cpu {
 namespace {
 
-template <Distribution kDistribution, Status kStatus>
+template <Distribution kDistribution, double kStatus>
 void gradients_of_status(Loss loss, const double* margins, const PageView& page, Gradient* out) {
   constexpr int kAtOnce = 256;
   loss.outputs = 1;

@@ -8,7 +8,10 @@ namespace ell {
 
 // A survival outcome's columns are time and status, then the upper end if any row can have one.
 constexpr int kSurvivalColumns = 3;
-enum Status { kRightCensored, kEvent, kLeftCensored, kIntervalCensored };
+constexpr double kRightCensored = 0;
+constexpr double kEvent = 1;
+constexpr double kLeftCensored = 2;
+constexpr double kIntervalCensored = 3;
 
 struct Lifetime {
   double time;

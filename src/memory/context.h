@@ -1,7 +1,6 @@
 // What one call into the engine runs on, and how it hears from and reports to its caller.
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <utility>
 
@@ -38,14 +37,14 @@ class Context {
   }
 
   void poll() {
-    const auto now = Clock::now();
-    if (now - reported_ < std::chrono::milliseconds(200)) return;
+    const std::int64_t now = milliseconds();
+    if (now - reported_ < 200) return;
     reported_ = now;
     report_(done_);
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
+  static std::int64_t milliseconds();
 
   // Each thread has its own buffers and stack.
   static int affordable_threads(int wanted, const Budget& budget) {
@@ -59,7 +58,7 @@ class Context {
   Budget budget_;
   std::function<void(Index)> report_;
   Index done_ = 0;
-  Clock::time_point reported_ = Clock::now();
+  std::int64_t reported_ = milliseconds();
   Team team_;
 };
 

@@ -59,10 +59,6 @@ Explainer::Explainer(const Predictor& predictor, Span<const double> cover)
     fail(Fault::kModel, "The model is damaged: its covers are not valid.");
   }
   for (const TreeSpan& tree : predictor.trees) depth = greater(depth, tree.depth);
-  if (depth > kMostDepth) {
-    fail(Fault::kInput, "SHAP values need trees of depth ", kMostDepth, " or less, but one has ",
-         depth, ".");
-  }
   std::vector<Path> paths;
   for (int tree = 0; tree < predictor.tree_count(); ++tree) {
     const int root = predictor.trees[tree].root;

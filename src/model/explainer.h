@@ -25,8 +25,6 @@ struct Quadrature {
 };
 
 struct Explainer {
-  static constexpr int kMostDepth = 1000;
-
   // For each node: its share of its parent's cover, and the depth of the nearest split above it on
   // its own feature, or -1.
   std::vector<double> shares;

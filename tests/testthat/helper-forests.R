@@ -39,13 +39,16 @@ random_model <- function(table, splits, bushy = 0.8, outputs = 1, vector_leaves 
   has_set <- feature %in% (which(names(table) == "label") - 1L)
   threshold <- ifelse(runif(nodes) < 0.1, sample(c(-Inf, Inf, 0), nodes, TRUE), round(rnorm(nodes), 3))
   values <- rnorm(nodes * if (vector_leaves) outputs else 1)
+  sets <- as.raw(sample(0:255, 32 * sum(has_set), replace = TRUE))
+  missing_left <- runif(nodes) < 0.5
+  missing_left[has_set] <- as.integer(sets[32 * seq_len(sum(has_set)) - 31]) %% 2 == 1
   fit$forest <- list(
     tree_start = c(0L, cumsum(lengths(shapes))), feature = feature, left = left,
     threshold = replace(threshold, has_set | left < 0L, NA),
-    missing_left = runif(nodes) < 0.5, level_set = ifelse(has_set, cumsum(has_set) - 1L, -1L),
+    missing_left = missing_left, level_set = ifelse(has_set, cumsum(has_set) - 1L, -1L),
     value = if (vector_leaves) matrix(values, outputs) else values,
     gain = double(nodes), cover = rexp(nodes) * (runif(nodes) > 0.1),
-    level_sets = as.raw(sample(0:255, 32 * sum(has_set), replace = TRUE))
+    level_sets = sets
   )
   fit
 }

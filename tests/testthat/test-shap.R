@@ -91,7 +91,7 @@ test_that("what cannot be explained is refused", {
 
   withr::local_seed(1)
   table <- forest_table(2)
-  expect_refusal(predict(random_model(table, 1001, bushy = 0), table, "shap"), "depth 1000 or less")
+  expect_refusal(predict(random_model(table, 1025, bushy = 0), table, "shap"), "depths", "model")
 
   skip_if_not_installed("Matrix")
   wide <- Matrix::sparseMatrix(1:4, 1:4, x = 1, dims = c(1e5, 2e4))
