@@ -15,7 +15,7 @@ SEXP handle_tag() { return Rf_install("ellboost_handle"); }
 
 void signal_error(Fault fault, const std::string& message) {
   const Rcpp::Function signal = Rcpp::Environment::namespace_env("ellboost")["ell_abort"];
-  signal(kFaults[static_cast<int>(fault)], message);
+  signal(kFaults[std::to_underlying(fault)], message);
   Rcpp::stop(message);
 }
 
@@ -68,7 +68,7 @@ namespace glue = ell::glue;
 Rcpp::List engine_host() {
   std::vector<std::string> sets;
   for (const ell::InstructionSet set : ell::cpu::usable_instruction_sets()) {
-    sets.emplace_back(glue::kInstructionSets[static_cast<int>(set)]);
+    sets.emplace_back(glue::kInstructionSets[std::to_underlying(set)]);
   }
   return Rcpp::List::create(Rcpp::Named("instruction_sets") = sets,
                             Rcpp::Named("cores") = ell::usable_cores(),

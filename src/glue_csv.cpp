@@ -57,7 +57,7 @@ Rcpp::CharacterVector engine_csv_unescape(const Rcpp::CharacterVector& fields) {
   Rcpp::CharacterVector texts = Rcpp::clone(fields);
   for (R_xlen_t i = 0; i < fields.size(); ++i) {
     const std::string_view field = CHAR(STRING_ELT(fields, i));
-    if (field.find(ell::kEscape) != std::string_view::npos) texts[i] = ell::unescape(field);
+    if (field.contains(ell::kEscape)) texts[i] = ell::unescape(field);
   }
   return texts;
 }

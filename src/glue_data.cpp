@@ -34,7 +34,7 @@ Blanks make_blanks(const Rcpp::List& shares, size_t features) {
   Blanks blanks{shares["zero"], shares["missing"]};
   const auto is_sound = [=](const std::vector<double>& values) {
     return values.size() == features &&
-           std::all_of(values.begin(), values.end(), [](double x) { return x >= 0 && x <= 1; });
+           std::ranges::all_of(values, [](double x) { return x >= 0 && x <= 1; });
   };
   if (!is_sound(blanks.zero) || !is_sound(blanks.missing)) {
     fail(Fault::kModel, "The shares of zeros and missing values do not match the features.");
@@ -85,7 +85,7 @@ Rcpp::List blanks_to_r(const Blanks& blanks) {
 }
 
 std::string name_of(Place place) {
-  return kPlaces[static_cast<int>(place == Place::kHeap ? Place::kPinned : place)];
+  return kPlaces[std::to_underlying(place == Place::kHeap ? Place::kPinned : place)];
 }
 
 Rcpp::NumericVector placed_bytes_to_r(const PlacedBytes& bytes) {
@@ -108,9 +108,8 @@ std::vector<Feature> make_features(const Rcpp::List& cuts, const Rcpp::LogicalVe
   for (Index j = 0; j < cuts.size(); ++j) {
     Feature feature{Rcpp::as<std::vector<double>>(cuts[j]), categorical[j] != 0};
     if (feature.symbols() > (feature.categorical ? kSymbols : kMostSymbols) ||
-        std::any_of(feature.cuts.begin(), feature.cuts.end(),
-                    [](double x) { return is_missing(x); }) ||
-        !std::is_sorted(feature.cuts.begin(), feature.cuts.end())) {
+        std::ranges::any_of(feature.cuts, [](double x) { return is_missing(x); }) ||
+        !std::ranges::is_sorted(feature.cuts)) {
       fail(Fault::kModel, "The cuts of feature ", j + 1, " are damaged.");
     }
     features.push_back(std::move(feature));

@@ -66,7 +66,7 @@ Rcpp::List engine_data_labels(SEXP data) {
     for (auto column : columns)
       column = Rcpp::NumericVector(Rcpp::no_init(handle.data.totals.rows));
     for_each_label(handle, [&](ell::Index k, ell::Index top, ell::Span<const double> values) {
-      std::copy(values.begin(), values.end(), REAL(columns[k]) + top);
+      std::ranges::copy(values, REAL(columns[k]) + top);
     });
     columns.names() = names;
     return columns;
@@ -110,7 +110,7 @@ double engine_count_positive(const Rcpp::NumericVector& weights) {
 // The position, from 1, of the first value that is not finite or is below `least`; or 0.
 // [[Rcpp::export(rng = false)]]
 double engine_first_unsound(const Rcpp::NumericVector& values, double least) {
-  const double* found = std::find_if(values.begin(), values.end(),
-                                     [=](double x) { return !std::isfinite(x) || x < least; });
+  const double* found =
+      std::ranges::find_if(values, [=](double x) { return !std::isfinite(x) || x < least; });
   return found == values.end() ? 0 : static_cast<double>(found - values.begin() + 1);
 }

@@ -59,15 +59,21 @@ best_seconds <- function(work) {
   min(times)
 }
 
+# The results are compared in any case.
+export_quietly <- function(model, path) {
+  as.data.frame(suppressWarnings(ellboost::ell_to_xgboost(model, path), "ellboost_warning"))
+}
+
 # As one vector of doubles by column, or as the three vectors of a sparse matrix.
-write_features <- function(x, model, path) {
+write_features <- function(x, codes, path) {
   if (isS4(x)) {
     for (part in c("x", "i", "p")) writeBin(methods::slot(x, part), paste0(path, ".", part))
     return(invisible())
   }
   if (is.data.frame(x)) {
     for (j in which(vapply(x, is.factor, NA))) {
-      x[[j]] <- model$schema$codes[[j]][match(x[[j]], model$schema$levels[[j]])]
+      own <- codes[codes$feature == names(x)[j], ]
+      x[[j]] <- own$code[match(x[[j]], own$level)]
     }
   }
   writeBin(as.double(unlist(x, use.names = FALSE)), path)
@@ -78,8 +84,8 @@ time_prediction_case <- function(case, name, settings) {
   model <- prediction_model(case, table)
   path <- tempfile()
   on.exit(unlink(paste0(path, "*")))
-  ellboost::ell_to_xgboost(model, paste0(path, ".json"))
-  write_features(table$x, model, path)
+  codes <- export_quietly(model, paste0(path, ".json"))
+  write_features(table$x, codes, path)
 
   rows <- unlist(list(response = case$rows, shap = case$shap, interaction = case$interaction))
   if (settings$device != "cpu") rows <- rows["response"]
@@ -98,7 +104,9 @@ time_prediction_case <- function(case, name, settings) {
     data.frame(
       case = name, type, rows = whole_number(nrow(x)), ms = signif(1e3 * seconds, 3),
       xgboost = peer[1], its_ms = signif(1e3 * as.double(peer[2]), 3),
-      ratio = signif(as.double(peer[2]) / seconds, 3), difference = signif(as.double(peer[3]), 1)
+      ratio = signif(as.double(peer[2]) / seconds, 3),
+      by_row_ratio = signif(as.double(peer[3]) / seconds, 3),
+      difference = signif(as.double(peer[4]), 1)
     )
   })
   do.call(rbind, figures)
@@ -114,12 +122,13 @@ compare_prediction <- function(cases, settings) {
 # One row at a time, beside XGBoost's R package. Both have one thread.
 compare_one_row <- function(cases) {
   calls <- 200
+  cases <- Filter(function(case) case$kind != "sparse", cases)
   figures <- Map(names(cases), cases, f = function(name, case) {
     case$rows <- min(case$rows, most_rows_trained)
     table <- prediction_table(case)
     model <- prediction_model(case, table)
     path <- tempfile(fileext = ".json")
-    ellboost::ell_to_xgboost(model, path)
+    export_quietly(model, path)
     booster <- xgboost::xgb.load(path)
     xgboost::xgb.model.parameters(booster) <- list(nthread = 1)
     forms <- list(matrix = if (is.matrix(table$x)) identity, "data frame" = as.data.frame)

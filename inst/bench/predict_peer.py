@@ -1,6 +1,6 @@
 """Times XGBoost on a model and a table that predict.R has written.
 
-Prints its version, its best time, and its greatest difference from ellboost's result.
+Prints its version, its best times by column and by row, and its greatest difference from ellboost.
 """
 
 import sys
@@ -14,43 +14,43 @@ import xgboost
 
 
 def read_forms(path: str, rows: int, columns: int) -> list[Any]:
-    """The first rows of the table, in each form that may be the quickest."""
+    """The first rows of the table, by column as R holds them, and by row."""
     if Path(path).exists():
         table = np.fromfile(path).reshape(columns, -1).T[:rows]
         return [np.asfortranarray(table), np.ascontiguousarray(table)]
     indices = [np.fromfile(f"{path}.{part}", np.int32) for part in "ip"]
     height = max(rows, indices[0].max() + 1)
     sparse = scipy.sparse.csc_matrix((np.fromfile(f"{path}.x"), *indices), (height, columns))
-    return [sparse.tocsr()[:rows]]
+    return [sparse[:rows], sparse[:rows].tocsr()]
 
 
 def predict(booster: xgboost.Booster, table: Any, kind: str, threads: int) -> Any:
-    if kind == "response":
+    if kind == "response" and not scipy.sparse.isspmatrix_csc(table):
         return booster.inplace_predict(table, validate_features=False)
     return booster.predict(
         xgboost.DMatrix(table, nthread=threads),
         pred_contribs=kind == "shap",
         pred_interactions=kind == "interaction",
         validate_features=False,
-        strict_shape=True,
+        strict_shape=kind != "response",
     )
 
 
 def main(path: str, kind: str, rows: str, columns: str, device: str, threads: str) -> None:
     booster = xgboost.Booster({"nthread": int(threads)}, model_file=f"{path}.json")
     booster.set_param({"nthread": int(threads), "device": device})
-    best = float("inf")
+    best = []
     for table in read_forms(path, int(rows), int(columns)):
         times: list[float] = []
         while len(times) < 3 or sum(times) < 1:
             start = time.perf_counter()
             result = predict(booster, table, kind, int(threads))
             times.append(time.perf_counter() - start)
-        best = min(best, *times)
+        best.append(min(times))
     if kind != "response":
         result = np.moveaxis(result, 1, -1)
     difference = np.abs(result.ravel("F") - np.fromfile(f"{path}.expected")).max()
-    print(xgboost.__version__, best, difference)
+    print(xgboost.__version__, *best, difference)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 # Runs a suite of benchmarks on the installed ellboost. README.md says what is measured and how.
 
 usage <- "Usage: Rscript run.R SUITE [PATTERN] [OPTIONS]
-  SUITE            cpu or gpu, alone or with -shapes, -families, -controls or -paging;
-                   accuracy; defaults; csv
+  SUITE            cpu or gpu, alone or with -shapes, -families, -controls, -paging or -predict;
+                   one-row; accuracy; defaults; csv
   PATTERN          only the cases whose names match this regular expression
   --engines=A,B    only these, of ellboost, xgboost and lightgbm
   --threads=N      for every engine (default: all usable cores)
@@ -19,8 +19,8 @@ suite <- words[1]
 pattern <- c(words[-1], "")[1]
 known_flags <- "^--((engines|cache)=.+|(threads|batches|rounds|shrink)=[1-9][0-9]*|host-binning)$"
 suites <- c(
-  outer(c("cpu", "gpu"), c("", "-shapes", "-families", "-controls", "-paging"), paste0),
-  "accuracy", "defaults", "csv"
+  outer(c("cpu", "gpu"), c("", "-shapes", "-families", "-controls", "-paging", "-predict"), paste0),
+  "one-row", "accuracy", "defaults", "csv"
 )
 if (!suite %in% suites || length(words) > 2 || !all(grepl(known_flags, flags))) {
   stop(usage, call. = FALSE)
@@ -46,6 +46,7 @@ cores <- length(parallel::mcaffinity())
 if (cores == 0) cores <- parallel::detectCores()
 threads <- as.integer(option("threads", cores))
 here <- dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)[1]))
+python <- Sys.getenv("ELLBOOST_BENCH_PYTHON", "python3")
 options(width = 160)
 
 kind <- if (grepl("^.pu(-shapes|-families|-controls)?$", suite)) "speed" else sub("^.pu-", "", suite)
@@ -65,12 +66,18 @@ if (kind == "paging") {
   for (file in c("tables.R", "paging.R")) source(file.path(here, file))
   shape <- paging_shapes[[device]]
   shape$batches <- as.integer(option("batches", shape$batches))
-  python <- Sys.getenv("ELLBOOST_BENCH_PYTHON", "python3")
   settings <- list(
     device = device, threads = threads, scripts = here, python = python,
     draw_outcome = draw_outcome, batch_of = batch_of, turning_source = turning_source
   )
   compare_paging(matching(paging_cases[[device]]), shape, engines, settings)
+}
+
+if (kind %in% c("predict", "one-row")) {
+  for (file in c("tables.R", "predict.R")) source(file.path(here, file))
+  cases <- matching(prediction_cases)
+  settings <- list(device = device, threads = threads, scripts = here, python = python)
+  if (kind == "predict") compare_prediction(cases, settings) else compare_one_row(cases)
 }
 
 if (kind == "csv") {

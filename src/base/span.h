@@ -14,8 +14,8 @@ class Span {
   Span() = default;
   ELL_SHARED Span(T* data, Index size) : data_(data), size_(size) {}
 
-  template <class Owner, class = std::enable_if_t<
-                             std::is_convertible_v<decltype(std::declval<Owner&>().data()), T*>>>
+  template <class Owner>
+    requires std::is_convertible_v<decltype(std::declval<Owner&>().data()), T*>
   Span(Owner& owner) : data_(owner.data()), size_(static_cast<Index>(owner.size())) {}
 
   ELL_SHARED T* data() const { return data_; }

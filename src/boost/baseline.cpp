@@ -67,9 +67,8 @@ Baseline breslow_baseline(const BinnedData& data, const double* margins, Context
   double centre = 0;
   for (Index row = 0; row < rows; ++row) centre += weights[row] != 0 ? margins[row] : 0;
   centre /= static_cast<double>(exposures.size());
-  runner.each(exposures.size(), 20, [&](Index i) {
-    exposures[i] = {margins[order[i]], weights[order[i]]};
-  });
+  runner.each(exposures.size(), 20,
+              [&](Index i) { exposures[i] = {margins[order[i]], weights[order[i]]}; });
   runner.each(exposures.size(), 20, [&](Index i) {
     const auto [margin, weight] = exposures[i];
     exposures[i] = {std::abs(weight) * exp_of(lesser(greater(margin - centre, -kBound), kBound)),
@@ -78,10 +77,10 @@ Baseline breslow_baseline(const BinnedData& data, const double* margins, Context
 
   Baseline baseline = steps_latest_first(keys.data(), exposures);
   std::vector<double>& hazard = baseline.log_hazard;
-  std::reverse(baseline.time.begin(), baseline.time.end());
-  std::reverse(hazard.begin(), hazard.end());
+  std::ranges::reverse(baseline.time);
+  std::ranges::reverse(hazard);
   std::partial_sum(hazard.begin(), hazard.end(), hazard.begin());
-  runner.each(static_cast<Index>(hazard.size()), 20,
+  runner.each(std::ssize(hazard), 20,
               [&](Index i) { hazard[i] = bounded_log_of(hazard[i]) - centre; });
   return baseline;
 }

@@ -76,7 +76,7 @@ Trainer::Trainer(const BinnedData& data, TrainingPlan plan, Context& context)
     fail(Fault::kInput, "The model has ", intercept_.size(), " outputs, but the data ", outputs(),
          ".");
   }
-  forest_.validate(static_cast<Index>(data.features.size()), outputs());
+  forest_.validate(std::ssize(data.features), outputs());
   round_ = forest_.trees() / trees_a_round();
 
   const bool steers = !suits_grower(loss_) || settings_.rate_varies || settings_.dropout > 0 ||
@@ -132,7 +132,7 @@ void Trainer::watch(const WatchedRows& rows, const BinnedData& whole,
 
 std::vector<int> Trainer::trees_from(int first) const {
   std::vector<int> trees(forest_.trees() - first);
-  std::iota(trees.begin(), trees.end(), first);
+  std::ranges::iota(trees, first);
   return trees;
 }
 

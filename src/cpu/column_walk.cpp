@@ -50,7 +50,7 @@ bool walk_columns(const WalkView& walk, const Visitors& visitors, Index stride, 
   for (int t = 0; t < walk.tree_count; ++t) {
     std::optional<MarkedTree> marked = mark(walk, walk.trees[t]);
     if (!marked) return false;
-    splits += static_cast<Index>(marked->splits.size());
+    splits += std::ssize(marked->splits);
     steps += walk.trees[t].depth;
     trees.push_back(std::move(*marked));
   }

@@ -113,7 +113,7 @@ void explain(const Predictor& predictor, const Explainer& explainer, const Batch
     }
   };
 
-  const Index steps_a_row = 4 * static_cast<Index>(predictor.values.size()) + sums_a_row;
+  const Index steps_a_row = 4 * std::ssize(predictor.values) + sums_a_row;
   const Index step = tile_rows * 32 * team.size();
   for (Index first = 0; first < batch.rows; first += step) {
     const Index rows = lesser(step, batch.rows - first);

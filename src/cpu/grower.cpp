@@ -146,11 +146,11 @@ class CpuGrower final : public Grower {
         closed.push_back(leaf);
       });
       open.erase(hopeless, open.end());
-      std::sort(open.begin(), open.end(),
-                [&](Waiting a, Waiting b) { return nodes_[a.node].gain > nodes_[b.node].gain; });
+      std::ranges::sort(
+          open, [&](Waiting a, Waiting b) { return nodes_[a.node].gain > nodes_[b.node].gain; });
 
-      const auto waiting = static_cast<Index>(open.size());
-      const Index made = std::count(is_made.begin(), is_made.end(), true) - waiting;
+      const auto waiting = std::ssize(open);
+      const Index made = std::ranges::count(is_made, true) - waiting;
       const Index to_make = Index{trees_} * (max_leaves - 1) - made;
       const Index taken =
           rows_.on_disk() ? waiting : lesser(divide_up(waiting, 2), divide_up(to_make, 6));
@@ -199,8 +199,8 @@ class CpuGrower final : public Grower {
       const auto claim = [&](int id) {
         return nodes_[id].is_split() ? nodes_[id].gain : kInfinity;
       };
-      const int weakest = *std::min_element(owners_.begin(), owners_.end(),
-                                            [&](int a, int b) { return claim(a) < claim(b); });
+      const int weakest =
+          *std::ranges::min_element(owners_, [&](int a, int b) { return claim(a) < claim(b); });
       pool_.give_back(nodes_[weakest].slot);
     }
     nodes_[node].slot = slot != kNoSlot ? slot : pool_.take();
@@ -248,7 +248,7 @@ class CpuGrower final : public Grower {
     }
     const bool draws = job_.sampling.samples_within_tree();
     if (draws || job_.constraints.limits_interactions()) {
-      const auto count = static_cast<Index>(searches.size());
+      const auto count = std::ssize(searches);
       team_.run(count, count * table_.layout().used_bands * 400, [&](Index i, int) {
         const int id = searches[i]->node;
         ColumnMask& mask = searches[i]->mask;

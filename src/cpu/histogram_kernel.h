@@ -174,7 +174,7 @@ ELL_SHARED void add_pairs(BandRows rows, int symbols, Cell* band, Fetcher& fetch
 }
 
 // Up to the last that is used.
-ELL_SHARED int lanes_of(const Band& band) { return 32 - __builtin_clz(used_lanes(band) | 1); }
+ELL_SHARED int lanes_of(const Band& band) { return std::bit_width(used_lanes(band) | 1); }
 
 // The whole words that hold a band's features. A row may end there.
 ELL_SHARED int bytes_to_read(const Band& band, int bits) {
@@ -193,7 +193,7 @@ ELL_SHARED void add_first_bytes(BandRows rows, int lanes, Cell* cells, Fetcher& 
 // Where most of a band's features are wanted, taking all of them is quicker than choosing.
 ELL_SHARED void add_band(BandRows rows, const Band& band, int bits, Cell* cells, Fetcher& fetcher) {
   const unsigned lanes = used_lanes(band);
-  const bool whole = 2 * __builtin_popcount(lanes) > (bits == 8 ? lanes_of(band) : kBandFeatures);
+  const bool whole = 2 * std::popcount(lanes) > (bits == 8 ? lanes_of(band) : kBandFeatures);
   const auto each = [&](auto add) { rows.for_each(fetcher, add); };
   if (bits == 8 && whole) {
     add_first_bytes(rows, lanes_of(band), cells, fetcher);

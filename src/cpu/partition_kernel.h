@@ -33,7 +33,7 @@ ELL_SHARED void send_eight(const std::uint16_t* rows, unsigned bits, std::uint16
                    _mm_shuffle_epi8(eight, load(kShuffles.of[bits ^ 0xff])));
   _mm_storeu_si128(reinterpret_cast<__m128i*>(right),
                    _mm_shuffle_epi8(eight, load(kShuffles.of[bits])));
-  const Index rights = __builtin_popcount(bits);
+  const Index rights = std::popcount(bits);
   left += 8 - rights;
   right += rights;
 }

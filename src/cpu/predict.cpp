@@ -95,7 +95,7 @@ void walk_below_crown(const LowerStep* steps, int depth, const SymbolSet* sets, 
                       Index stride, int rows, int* places) {
   constexpr int kPasses = 4;
   std::array<int, kCrownRows> walking;
-  std::iota(walking.begin(), walking.end(), 0);
+  std::ranges::iota(walking, 0);
   for (int count = rows, pass = 1; pass <= depth && count > 0; ++pass) {
     const Span<const int> active(walking.data(), count);
     for (const int row : active) {

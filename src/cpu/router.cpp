@@ -51,7 +51,7 @@ class SparseSides {
       differs[column.row(i)] = side_of(node, column.symbols[i]) ^ usual;
     }
     use([=](size_t row) { return differs[row] ^ usual; });
-    std::fill(differs_.begin(), differs_.end(), 0);
+    std::ranges::fill(differs_, 0);
   }
 
  private:
@@ -199,8 +199,8 @@ void Router::route(const std::vector<Route>& routes) {
     sides[k] = sides_of(node, band_of(node));
     if (rows_.on_disk()) features.push_back(node.feature);
   }
-  std::sort(features.begin(), features.end());
-  features.erase(std::unique(features.begin(), features.end()), features.end());
+  std::ranges::sort(features);
+  features.erase(std::ranges::unique(features).begin(), features.end());
 
   team_.run(static_cast<Index>(rows_.slabs().size()), moved * 3, [&](Index slab, int) {
     if (rows_.on_disk()) prefetch_columns(rows_.slabs(), slab, format, features);

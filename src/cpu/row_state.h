@@ -52,8 +52,7 @@ class RowState {
  private:
   template <class Visit>
   void for_each_slab(Index steps, Visit visit) const {
-    team_.run(static_cast<Index>(slabs_.size()), steps,
-              [&](Index index, int) { visit(slabs_[index]); });
+    team_.run(std::ssize(slabs_), steps, [&](Index index, int) { visit(slabs_[index]); });
   }
 
   void add_leaves(const Slab& slab);

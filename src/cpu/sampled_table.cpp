@@ -14,7 +14,7 @@ std::vector<int> most_symbols_by_band(const std::vector<Feature>& features, Inde
   std::vector<int> symbols;
   symbols.reserve(features.size());
   for (const Feature& feature : features) symbols.push_back(feature.symbols());
-  std::sort(symbols.begin(), symbols.end(), std::greater<>());
+  std::ranges::sort(symbols, std::greater<>());
   symbols.resize(divide_up(sampled, kBandFeatures));
   return symbols;
 }
@@ -32,8 +32,8 @@ SampledTable::SampledTable(const TrainingJob& job, const RowState& rows, Context
       rows_(rows),
       team_(context.team()),
       kernels_(kernels_for(context.instructions())),
-      sampler_(job.sampling, static_cast<Index>(job.features.size())),
-      samples_(sampler_.columns_a_tree() < static_cast<Index>(job.features.size())),
+      sampler_(job.sampling, std::ssize(job.features)),
+      samples_(sampler_.columns_a_tree() < std::ssize(job.features)),
       layout_(job.features),
       most_cells_(layout_.cells),
       entries_(job.format.is_sparse() ? count_entries(rows.slabs()) : 0) {
@@ -101,7 +101,7 @@ void SampledTable::copy_dense() {
   const std::vector<int>& columns = sampler_.columns();
   std::vector<int> band_bits(layout_.used_bands);
   for (Index b = 0; b < layout_.used_bands; ++b) band_bits[b] = least_bits(layout_.bands[b]);
-  format_ = dense_format(static_cast<Index>(columns.size()), band_bits);
+  format_ = dense_format(std::ssize(columns), band_bits);
   std::vector<std::vector<BitMove>> words;
   for (size_t i = 0; i < columns.size(); ++i) {
     const BandBytes from = job_.format.bands[columns[i] / kBandFeatures];
@@ -116,12 +116,12 @@ void SampledTable::copy_dense() {
            (to.byte_of(to_lane) + byte) % kWordBytes * 8 + to.shift_of(to_lane)});
     }
   }
-  const Index steps = job_.rows * static_cast<Index>(columns.size()) / 2;
-  team_.run(static_cast<Index>(slabs_.size()), steps, [&](Index slab, int) {
+  const Index steps = job_.rows * std::ssize(columns) / 2;
+  team_.run(std::ssize(slabs_), steps, [&](Index slab, int) {
     if (rows_.on_disk()) prefetch_columns(rows_.slabs(), slab, job_.format, columns);
     PageView& copy = slabs_[slab].page;
     copy.by_row = reinterpret_cast<Symbol*>(&words_[first_words_[slab]]);
-    copy.row_stride = static_cast<Index>(words.size()) * kWordBytes;
+    copy.row_stride = std::ssize(words) * kWordBytes;
     kernels_.transpose(rows_.slabs()[slab].page, words, copy.by_row);
   });
 }
@@ -130,8 +130,7 @@ void SampledTable::copy_sparse() {
   format_.entry_bytes = kWordBytes;
   format_.omitted.clear();
   for (const int j : sampler_.columns()) format_.omitted.push_back(job_.format.omitted[j]);
-  team_.run(static_cast<Index>(slabs_.size()), words_.size(),
-            [&](Index slab, int) { copy_entries(slab); });
+  team_.run(std::ssize(slabs_), words_.size(), [&](Index slab, int) { copy_entries(slab); });
   entries_ = count_entries(slabs_);
 }
 

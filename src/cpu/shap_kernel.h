@@ -54,7 +54,7 @@ class TreeExplainer {
   using Level = ShapTile::Level;
   using Point = ShapTile::Point;
 
-  Index points() const { return kPoints > 0 ? kPoints : static_cast<Index>(rule_.points.size()); }
+  Index points() const { return kPoints > 0 ? kPoints : std::ssize(rule_.points); }
 
   void visit(int node, int depth) {
     const Step& step = forest_.steps[node];

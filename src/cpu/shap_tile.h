@@ -50,8 +50,8 @@ struct ShapTile {
         effects(budget, Place::kHeap, forest.columns() * stride),
         pairs(budget, Place::kHeap, with_pairs ? pair_index(forest.columns(), 0) * stride : 0),
         levels(facts.depth + 1) {
-    const auto count = static_cast<Index>(levels.size());
-    const auto points = static_cast<Index>(facts.rules.size());
+    const auto count = std::ssize(levels);
+    const auto points = std::ssize(facts.rules);
     const Index cells = points * stride;
     points_.resize(count * points);
     flags_ = {budget, Place::kHeap, count * 2 * stride};

@@ -10,7 +10,7 @@ namespace {
 // Calls `visit` with a view of each run of mapped slabs in [first, end) that share a page.
 template <class Visit>
 void for_each_mapped_run(const std::vector<Slab>& slabs, Index first, Index end, Visit visit) {
-  end = lesser(end, static_cast<Index>(slabs.size()));
+  end = lesser(end, std::ssize(slabs));
   while (first < end) {
     const bool mapped = slabs[first].mapped;
     PageView run = slabs[first].page;

@@ -3,6 +3,7 @@
 #include "cpu/sorter.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace ell::cpu {
@@ -10,8 +11,6 @@ namespace {
 
 constexpr Index kFewPairs = 24;
 constexpr Index kPairsATask = Index{1} << 14;
-
-int width_of(std::uint64_t x) { return x == 0 ? 0 : 64 - __builtin_clzll(x); }
 
 struct KeyRange {
   std::uint64_t least = ~std::uint64_t{0};
@@ -30,7 +29,7 @@ class Buckets {
  public:
   Buckets(KeyRange range, int bits)
       : least_(range.least),
-        shift_(greater(width_of(range.most - range.least) - bits, 0)),
+        shift_(greater(std::bit_width(range.most - range.least) - bits, 0)),
         size_(of(range.most) + 1) {}
 
   Index size() const { return size_; }
@@ -85,7 +84,8 @@ void sort_alone(Pairs pairs, Pairs spare, Index count, bool moves) {
   KeyRange range;
   range.cover(pairs.keys, count);
   if (range.least == range.most) return copy_pairs(pairs, moves ? count : 0, spare);
-  const Buckets buckets(range, lesser(width_of(count) + 1, kMostBits));
+  const Buckets buckets(range,
+                        lesser(std::bit_width(static_cast<std::uint64_t>(count)) + 1, kMostBits));
   std::vector<std::uint32_t> next(buckets.size());
   buckets.count(pairs.keys, count, next.data());
   std::vector<std::pair<Index, Index>> crowded;
@@ -133,7 +133,7 @@ std::vector<std::uint32_t> deal_together(Pairs pairs, Pairs spare, Index count, 
     buckets.deal(mine, size, spare, next[part].data());
   });
   std::vector<std::uint32_t>& ends = next.back();
-  ends.erase(std::unique(ends.begin(), ends.end()), ends.end());
+  ends.erase(std::ranges::unique(ends).begin(), ends.end());
   return std::move(ends);
 }
 
@@ -148,7 +148,7 @@ void sort_each(Pairs pairs, Pairs spare, Span<const End> ends, bool moves, Team&
   const Index too_many = greater(count / team.size() / 2, 8 * kPairsATask);
   // A task takes the runs that end in its stretch.
   team.run(divide_up(count, kPairsATask), 30 * count, [&](Index task, int) {
-    Index run = std::upper_bound(ends.begin(), ends.end(), task * kPairsATask) - ends.begin();
+    Index run = std::ranges::upper_bound(ends, task * kPairsATask) - ends.begin();
     for (; run < runs && ends[run] <= (task + 1) * kPairsATask; ++run) {
       const Index first = start_of(run);
       const Index size = ends[run] - first;
@@ -166,8 +166,7 @@ void sort_together(Pairs pairs, Pairs spare, Index count, bool moves, Team& team
   if (count <= 2 * kPairsATask) return sort_alone(pairs, spare, count, moves);
   const std::vector<std::uint32_t> ends = deal_together(pairs, spare, count, team);
   if (ends.empty()) return copy_pairs(pairs, moves ? count : 0, spare);
-  sort_each<std::uint32_t>(spare, pairs, {ends.data(), static_cast<Index>(ends.size())}, !moves,
-                           team);
+  sort_each<std::uint32_t>(spare, pairs, {ends.data(), std::ssize(ends)}, !moves, team);
 }
 
 }  // namespace

@@ -117,14 +117,13 @@ void SplitFinder::find(std::vector<Siblings>& pairs) {
   if (windowed) prefetch(0);
   for (Index first = 0; first < slabs(); first += window_slabs_) {
     // The first task keeps the disk busy with the next window.
-    team_.run(static_cast<Index>(tasks_.size()) + (windowed ? 1 : 0), steps,
-              [&](Index index, int worker) {
-                if (windowed && index-- == 0) return prefetch(first + window_slabs_);
-                Task task = tasks_[index];
-                task.first_slab += first;
-                task.end_slab = lesser(task.end_slab + first, slabs());
-                run(task, worker);
-              });
+    team_.run(std::ssize(tasks_) + (windowed ? 1 : 0), steps, [&](Index index, int worker) {
+      if (windowed && index-- == 0) return prefetch(first + window_slabs_);
+      Task task = tasks_[index];
+      task.first_slab += first;
+      task.end_slab = lesser(task.end_slab + first, slabs());
+      run(task, worker);
+    });
   }
 }
 
@@ -173,8 +172,7 @@ Index SplitFinder::plan(std::vector<Siblings>& pairs) {
   tasks_.clear();
   for (Siblings& pair : pairs)
     plan_pair(pair, std::clamp<Index>(share, 1, kMostStepsATask), windows);
-  std::stable_sort(tasks_.begin(), tasks_.end(),
-                   [](const Task& a, const Task& b) { return a.steps > b.steps; });
+  std::ranges::stable_sort(tasks_, [](const Task& a, const Task& b) { return a.steps > b.steps; });
   return steps;
 }
 

@@ -104,7 +104,7 @@ class CpuSummariser final : public Summariser {
 
   std::vector<Summary> pop(const std::vector<int>& merge_sizes, Context& context) override {
     std::vector<Summary> summaries(stacks_.size());
-    const auto steps = static_cast<Index>(merge_sizes.size()) * summary_size(0) * 30;
+    const auto steps = std::ssize(merge_sizes) * summary_size(0) * 30;
     for_each_column(context, steps, [&](Index column, ColumnSummariser& worker) {
       merge(stacks_[column], merge_sizes, worker);
       summaries[column] = take_top(stacks_[column]);
@@ -116,7 +116,7 @@ class CpuSummariser final : public Summariser {
   template <class Work>
   void for_each_column(Context& context, Index steps, Work work) {
     workers_.resize(greater<size_t>(workers_.size(), context.team().size()));
-    const auto columns = static_cast<Index>(stacks_.size());
+    const auto columns = std::ssize(stacks_);
     context.team().run(columns, columns * steps, [&](Index column, int worker) {
       if (!workers_[worker]) workers_[worker] = make_column_summariser(context);
       work(column, *workers_[worker]);

@@ -44,7 +44,7 @@ struct Shape {
   }
 
   const Column& source(Index j) const { return batch.features[columns[j].feature]; }
-  Index width() const { return static_cast<Index>(columns.size()); }
+  Index width() const { return std::ssize(columns); }
   Index tile_rows() const { return Index{1} << shift; }
 
   // An odd number of cache lines, or all a row's symbols would compete for a few sets.
@@ -137,8 +137,7 @@ void visit_symbol_tiles(const Batch& batch, const std::vector<SymbolColumn>& col
   Team& team = context.team();
   const Shape shape(batch, columns, context);
   const Index strip = shape.strip_rows(team.size());
-  const Index filling =
-      4 * static_cast<Index>(shape.dense.size()) + 10 * shape.entries / batch.rows;
+  const Index filling = 4 * std::ssize(shape.dense) + 10 * shape.entries / batch.rows;
   std::vector<Tiler> tilers(team.size());
   const Index step = strip * 16 * team.size();
   for (Index first = 0; first < batch.rows; first += step) {

@@ -1,5 +1,7 @@
 #include "data/binned_data.h"
 
+#include <utility>
+
 #include "data/placement.h"
 #include "memory/staging.h"
 
@@ -9,7 +11,7 @@ PlacedBytes placed_bytes(const std::vector<Page>& pages) {
   PlacedBytes bytes{};
   for (const Page& page : pages) {
     for (const PagePart part : kPageParts)
-      bytes[static_cast<size_t>(page.places[part])] += page.shape.bytes(part);
+      bytes[std::to_underlying(page.places[part])] += page.shape.bytes(part);
   }
   return bytes;
 }

@@ -12,7 +12,7 @@ constexpr int kLevels = 40;
 }  // namespace
 
 double weight_unit(Span<const double> weights) {
-  const int top = exponent_of(*std::max_element(weights.begin(), weights.end()));
+  const int top = exponent_of(*std::ranges::max_element(weights));
   if (top > 900) fail(Fault::kInput, "`weights` must be less than 1e270.");
   return power_of_two(greater(top, -900) - 36);
 }

@@ -38,7 +38,7 @@ class BlockWeights {
   // Closes the last block, if it has rows.
   void close();
 
-  Index closed() const { return static_cast<Index>(units_.size()); }
+  Index closed() const { return std::ssize(units_); }
   bool is_weighted() const { return is_weighted_; }
   double unit(Index block) const { return units_[block]; }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
@@ -31,9 +32,9 @@ int first_of(Bytes flags) {
   if ((halves[0] | halves[1]) == 0) return sizeof flags;
   const int half = halves[0] == 0 ? 1 : 0;
 #if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-  return 8 * half + __builtin_ctzll(halves[half]) / 8;
+  return 8 * half + std::countr_zero(halves[half]) / 8;
 #else
-  return 8 * half + __builtin_clzll(halves[half]) / 8;
+  return 8 * half + std::countl_zero(halves[half]) / 8;
 #endif
 }
 
@@ -119,7 +120,7 @@ CsvChunk CsvReader::next(Index most_records, Index most_bytes, ScratchFile& out,
            has_input()) {
       chunk.records += append_record();
     }
-    bytes += static_cast<Index>(text_.size());
+    bytes += std::ssize(text_);
   };
   const auto write = [&] {
     chunk.is_plain = chunk.is_plain && is_plain(finished_);
@@ -127,7 +128,7 @@ CsvChunk CsvReader::next(Index most_records, Index most_bytes, ScratchFile& out,
   };
   // One thread writes a block while another makes the next.
   do {
-    const auto steps = static_cast<Index>(finished_.size());
+    const auto steps = std::ssize(finished_);
     team.run(2, steps, [&](Index task, int) { task == 0 ? scan() : write(); });
     finished_.swap(text_);
     text_.clear();
@@ -194,7 +195,7 @@ bool CsvReader::append_record() {
   const size_t start = text_.size();
   (text_ += '0') += kFieldMark;
   const Index fields = append_fields();
-  const bool fits = fields == static_cast<Index>(header_.size());
+  const bool fits = fields == std::ssize(header_);
   if (!(fits && keep_empty_) && is_empty_from(start + 1)) {
     text_.resize(start);
     return false;

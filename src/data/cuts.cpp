@@ -19,7 +19,7 @@ double heavy_threshold(Entries entries, int bins) {
   std::vector<double> weights(entries.count);
   std::transform(entries.data, entries.data + entries.count, weights.begin(), own_weight);
   double rest = entries.total();
-  if (*std::max_element(weights.begin(), weights.end()) * bins < rest) return kInfinity;
+  if (*std::ranges::max_element(weights) * bins < rest) return kInfinity;
   std::partial_sort(weights.begin(), weights.begin() + bins, weights.end(), std::greater<>());
   double threshold = kInfinity;
   for (int taken = 0; taken < bins - 1 && weights[taken] * (bins - taken) >= rest; ++taken) {

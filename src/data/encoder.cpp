@@ -101,7 +101,7 @@ int DenseEncoder::encode_column(const Batch& batch, Index first, Index column,
 
 // A 16-bit symbol starts at an even byte, so no tile parts its halves.
 void DenseEncoder::encode(const Batch& batch, Index first, const PageView& page, Team& team) const {
-  const auto width = static_cast<Index>(sources_.size());
+  const auto width = std::ssize(sources_);
   const Index tiles_down = divide_up(page.rows, kTileRows);
   // Threads share a row's cache lines only when there would otherwise be too few tiles.
   const Index lines = divide_up(width, kTileColumns);
@@ -120,7 +120,7 @@ void DenseEncoder::encode(const Batch& batch, Index first, const PageView& page,
 
 void encode_labels(const Batch& batch, Index first, const PageView& page) {
   if (page.outcome == nullptr) return;
-  for (Index k = 0; k < static_cast<Index>(batch.outcomes.size()); ++k) {
+  for (Index k = 0; k < std::ssize(batch.outcomes); ++k) {
     batch.outcomes[k].copy(first, page.rows, page.outcome + k * page.outcome_stride);
   }
   if (page.weights != nullptr) std::copy_n(batch.weights + first, page.rows, page.weights);

@@ -72,7 +72,7 @@ RowFormat choose_format(const std::vector<Feature>& features, const Blanks& blan
   std::vector<int> bits(layout.used_bands);
   for (Index b = 0; b < layout.used_bands; ++b)
     bits[b] = greater(least_bits(layout.bands[b]), floor);
-  RowFormat dense = dense_format(static_cast<Index>(features.size()), bits);
+  RowFormat dense = dense_format(std::ssize(features), bits);
   if (wish == FormatWish::kSparse || wish == FormatWish::kWideSparse ||
       (wish == FormatWish::kAuto && is_better_sparse(blanks, entry_bytes, dense.columns))) {
     return sparse_format(features, blanks, entry_bytes);

@@ -29,7 +29,7 @@ void save_model(Span<const char> contents, const std::string& path,
   NewFile file(path, kHeaderBytes + contents.size());
   char* start = static_cast<char*>(file.mapping().get());
   std::memcpy(start, &header, sizeof header);
-  std::copy(contents.begin(), contents.end(), start + kHeaderBytes);
+  std::ranges::copy(contents, start + kHeaderBytes);
   file.publish(poll);
 }
 

@@ -50,7 +50,7 @@ PageBuilder::PageBuilder(BinnedData& data, const PageShape& shape, StoragePlan p
 }
 
 void PageBuilder::append(const Batch& batch, Context& context) {
-  if (batch.width() != static_cast<Index>(data_.features.size()) ||
+  if (batch.width() != std::ssize(data_.features) ||
       (batch.weights != nullptr) != shape_.weighted ||
       (batch.offset != nullptr) != shape_.has_offset ||
       static_cast<int>(batch.outcomes.size()) != shape_.outcomes) {
@@ -79,8 +79,8 @@ Page& PageBuilder::add_page(const PageShape& shape, const Context& context) {
     return data_.pages.emplace_back(allocate_page(shape, places, context.budget()));
   } catch (const Error&) {
     // Some systems pin only a share of what is free.
-    if (std::find(places.begin(), places.end(), Place::kPinned) == places.end()) throw;
-    std::replace(places.begin(), places.end(), Place::kPinned, Place::kHeap);
+    if (!std::ranges::contains(places, Place::kPinned)) throw;
+    std::ranges::replace(places, Place::kPinned, Place::kHeap);
     return data_.pages.emplace_back(allocate_page(shape, places, context.budget()));
   }
 }
@@ -221,7 +221,7 @@ void PageBuilder::write_sparse_pages(bool last, Context& context) {
 // Parts that belong on the card are written on the host, and then copied into place.
 void PageBuilder::write_sparse_page(const CompressedRows& rows, Context& context) {
   const Budget& budget = context.budget();
-  SparsePageWriter writer(rows, static_cast<Index>(data_.features.size()), shape_, context);
+  SparsePageWriter writer(rows, std::ssize(data_.features), shape_, context);
   Page& page = add_page(writer.shape(), context);
   page.rows = rows.rows();
   Page draft = page;

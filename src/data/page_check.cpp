@@ -47,7 +47,7 @@ PageCheck::PageCheck(const BinnedData& data) : data_(data), layout_(data.feature
   }
   most_.resize(PageShape{data.format.columns}.row_stride());
   most_low_.resize(most_.size(), 15);
-  for (Index j = 0; j < static_cast<Index>(data.features.size()); ++j) {
+  for (Index j = 0; j < std::ssize(data.features); ++j) {
     const BandBytes band = data.format.bands[j / kBandFeatures];
     const auto lane = static_cast<int>(j % kBandFeatures);
     const int byte = band.byte_of(lane);
@@ -101,7 +101,7 @@ bool PageCheck::dense_rows_are_sound(const PageView& rows) const {
 }
 
 bool PageCheck::is_entry(Index feature, Index symbol) const {
-  return feature < static_cast<Index>(data_.features.size()) && symbol < symbols_of(feature) &&
+  return feature < std::ssize(data_.features) && symbol < symbols_of(feature) &&
          symbol != data_.format.omitted[feature];
 }
 
@@ -129,7 +129,7 @@ bool PageCheck::sparse_columns_are_sound(const Page& page, Team& team) const {
   constexpr Index kColumnsATask = 64;
   const SparseColumns columns = page.view().sparse_columns;
   const Index entries = page.shape.column_entries;
-  if (!rise_below(columns.features, columns.listed, static_cast<Index>(data_.features.size())) ||
+  if (!rise_below(columns.features, columns.listed, std::ssize(data_.features)) ||
       !are_starts(columns.starts, columns.listed, entries, 1)) {
     return false;
   }

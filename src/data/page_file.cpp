@@ -51,7 +51,7 @@ ByPart<std::uint32_t> checksums_of(const Page& page, Team& team) {
     const Index bytes = page.shape.bytes(part);
     const auto length = [=](Index task) { return lesser(kBytesATask, bytes - task * kBytesATask); };
     std::vector<std::uint32_t> pieces(divide_up(bytes, kBytesATask));
-    const auto tasks = static_cast<Index>(pieces.size());
+    const auto tasks = std::ssize(pieces);
     team.run(tasks, bytes, [&](Index task, int) {
       pieces[task] = checksum(static_cast<const char*>(page.parts[part].get()) + task * kBytesATask,
                               length(task));
@@ -147,7 +147,7 @@ void save_pages(const BinnedData& data, Span<const char> description, const std:
     *entry++ = {static_cast<std::uint32_t>(page.rows), checksums_of(saved, context.team())};
     context.advance(page.rows);
   }
-  std::copy(description.begin(), description.end(), reinterpret_cast<char*>(entry));
+  std::ranges::copy(description, reinterpret_cast<char*>(entry));
   std::memcpy(start + contents_end(header), appendix.data(), appendix_bytes);
   std::memcpy(start, &header, sizeof header);
   reinterpret_cast<FileHeader*>(start)->checksum = checksum_of_front(start, front_end);
@@ -229,7 +229,7 @@ void PageFile::read_appendix(PageShape& shape, Index pages) {
 }
 
 void PageFile::load(BinnedData& data, Context& context) const {
-  if (features_ != static_cast<Index>(data.features.size())) refuse("is damaged");
+  if (features_ != std::ssize(data.features)) refuse("is damaged");
   data.format = format_;
   data.totals.residuals.resize(pages_.front().shape.outcomes);
   const PageCheck check(data);

@@ -46,7 +46,7 @@ ScratchFile::ScratchFile(const std::string& folder)
 std::string ScratchFile::path() const { return "/dev/fd/" + std::to_string(file_); }
 
 void ScratchFile::append(std::string_view bytes) {
-  if (exceeds_size_limit(size_ + static_cast<Index>(bytes.size()))) {
+  if (exceeds_size_limit(size_ + std::ssize(bytes))) {
     refuse("it would exceed this process's file size limit");
   }
   while (!bytes.empty()) {

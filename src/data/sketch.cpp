@@ -113,8 +113,7 @@ Index Sketch::hold(Span<const Column> columns, const Batch& batch, Index first, 
     const double* values = columns[column].read(first, seen, buffer.data());
     std::vector<double>& held = held_[column];
     held.resize(held_rows_);
-    std::transform(taken.begin(), taken.end(), held.end() - taken.size(),
-                   [=](int row) { return values[row]; });
+    std::ranges::transform(taken, held.end() - taken.size(), [=](int row) { return values[row]; });
   });
   return seen;
 }
@@ -197,10 +196,10 @@ std::vector<Summary> Sketch::summaries(Context& context) {
 
 void Sketch::append_cuts(Context& context) {
   const std::vector<Summary> found = summaries(context);
-  const auto first = static_cast<Index>(cuts_.size());
-  const auto count = static_cast<Index>(found.size());
+  const auto first = std::ssize(cuts_);
+  const auto count = std::ssize(found);
   Index entries = 0;
-  for (const Summary& summary : found) entries += static_cast<Index>(summary.entries.size());
+  for (const Summary& summary : found) entries += std::ssize(summary.entries);
   cuts_.resize(first + count);
   context.team().run(count, entries * 30,
                      [&](Index column, int) { record(first + column, found[column]); });

@@ -31,7 +31,7 @@ SparseEncoder::SparseEncoder(const BinnedData& data, const PageShape& shape, Ind
       starts_(budget_, Place::kHeap, 1),
       labels_{{0, shape.weighted, shape.has_offset, 0, shape.outcomes}, {}, {}, 0} {
   // A tile visits every column, so it should find several entries in each.
-  const auto features = static_cast<Index>(data.features.size());
+  const auto features = std::ssize(data.features);
   const Index affordable = scratch_bytes / static_cast<Index>(sizeof(Found));
   const Index threads = context.team().size();
   most_found_ = std::clamp(affordable / threads, greater<Index>(features, 1024),
@@ -57,7 +57,7 @@ void SparseEncoder::start(const Batch& batch) {
   // Listed entries count twice, to allow for rows that are longer than the mean.
   const Index a_row =
       divide_up(most_entries + listed_entries, batch.rows) + labels_.shape.labels_a_row() + 1;
-  const auto lanes = static_cast<Index>(tiles_.size());
+  const auto lanes = std::ssize(tiles_);
   const Index fair_share = greater<Index>(divide_up(batch.rows, lanes), kStretch);
   tile_rows_ = planned_rows_ =
       std::clamp<Index>(most_found_ / a_row, 1, lesser(fair_share, kMostPageRows / lanes));
@@ -129,7 +129,7 @@ void SparseEncoder::make_room(Index rows, Index entries) {
 void SparseEncoder::sort_by_row(const Tile& tile) {
   const Span<const Found> found(tile.found.data(), tile.count);
   const Span<Index> ends(&starts_[tile.home_row + 1], tile.rows);
-  std::fill(ends.begin(), ends.end(), 0);
+  std::ranges::fill(ends, 0);
   for (const Found& one : found) ++ends[one.row];
   Index start = tile.home_entry;
   for (Index& end : ends) start += std::exchange(end, start);
@@ -137,8 +137,7 @@ void SparseEncoder::sort_by_row(const Tile& tile) {
 }
 
 int SparseEncoder::encode(const Batch& batch, Index first, Context& context) {
-  const Index tiles =
-      lesser(static_cast<Index>(tiles_.size()), divide_up(batch.rows - first, tile_rows_));
+  const Index tiles = lesser(std::ssize(tiles_), divide_up(batch.rows - first, tile_rows_));
   const Index steps = 10 * tiles * (batch.width() + tiles_[0].found.size());
   context.team().run(tiles, steps, [&](Index t, int) {
     Tile tile{tiles_[t].found, first + t * tile_rows_};

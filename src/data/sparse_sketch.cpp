@@ -207,7 +207,7 @@ void SparseSketch::for_each_column(const Arrival& arrival, bool is_last, Context
   Index steps = 0;
   std::vector<Index> task_starts;
   for (Index j = 0; j < features_; ++j) {
-    if (steps >= kEntriesATask * static_cast<Index>(task_starts.size())) task_starts.push_back(j);
+    if (steps >= kEntriesATask * std::ssize(task_starts)) task_starts.push_back(j);
     const Index added = batch.rows > 0 ? count_entries(batch.features[j], 0, batch.rows) : 0;
     const Index held = streams_.empty() ? 0 : streams_[j].settled_bytes();
     const Index waited = streams_.empty() ? 0 : static_cast<Index>(streams_[j].waiting.size());
@@ -225,7 +225,7 @@ void SparseSketch::for_each_column(const Arrival& arrival, bool is_last, Context
     longest = greater(longest, entries);
     steps += added + kEntriesAColumn + (is_last ? waited + held / 8 : 0);
   }
-  const auto tasks = static_cast<Index>(task_starts.size());
+  const auto tasks = std::ssize(task_starts);
   task_starts.push_back(features_);
 
   Team& team = context.team();

@@ -22,7 +22,7 @@ inline int SymbolFinder::Buckets::of(double x) const {
 SymbolFinder::SymbolFinder(const std::vector<double>& cuts) : ceilings_{-kInfinity} {
   constexpr double kBucketsACut = 8;
   const auto finite = [](double x) { return std::isfinite(x); };
-  if (const auto low = std::find_if(cuts.begin(), cuts.end(), finite); low != cuts.end()) {
+  if (const auto low = std::ranges::find_if(cuts, finite); low != cuts.end()) {
     const double high = *std::find_if(cuts.rbegin(), cuts.rend(), finite);
     const double per_unit = kBucketsACut * static_cast<double>(cuts.size()) / (high - *low);
     if (std::isnormal(per_unit)) buckets_ = {*low, high, per_unit};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <vector>
 
 #include "data/binned_data.h"
@@ -122,7 +123,7 @@ class Labels {
   std::vector<Bucket> divide(Bucket range, Value value) const {
     const std::uint64_t least = range.least;
     const std::uint64_t width = range.most - least;
-    const int shift = greater(64 - __builtin_clzll(width) - bucket_bits_, 0);
+    const int shift = greater(std::bit_width(width) - bucket_bits_, 0);
     std::vector<Bucket> total((width >> shift) + 1);
     const auto parts =
         gather(total, [=, whole = whole_](std::vector<Bucket>& buckets, const RowLabels& row) {

@@ -48,7 +48,7 @@ int count_outputs(const FamilyChoice& choice, const BinnedData& data) {
 Loss unscaled_loss(const FamilyChoice& choice, int outputs) {
   if (choice.levels.size() > kMostLevels) fail(Fault::kInput, "There are too many levels.");
   Loss loss{choice.family, outputs, 0, 0, 0, choice.link, choice.distribution, choice.shape, {}};
-  std::copy(choice.levels.begin(), choice.levels.end(), loss.levels);
+  std::ranges::copy(choice.levels, loss.levels);
   return loss;
 }
 

@@ -22,7 +22,7 @@ struct Budget::Ledger {
   std::array<Account, 2> accounts;
   std::string folder;
 
-  Account& of(Side side) { return accounts[static_cast<size_t>(side)]; }
+  Account& of(Side side) { return accounts[std::to_underlying(side)]; }
 
   void require(Side side, Index bytes) {
     const Account& account = of(side);

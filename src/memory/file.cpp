@@ -72,7 +72,7 @@ std::string draft_name(const std::string& path) {
 }
 
 int open_draft(const std::string& path, std::string& draft) {
-  struct stat old {};
+  struct stat old{};
   if (lstat(path.c_str(), &old) == 0) {
     if (!S_ISREG(old.st_mode)) fail(Fault::kStorage, "\"", path, "\" is not a regular file.");
     if (access(path.c_str(), W_OK) != 0) fail_to("write", path);
@@ -185,7 +185,7 @@ NewFile::NewFile(const std::string& path, Index bytes)
     throw;
   }
   // A file that is replaced stays as private as it was.
-  struct stat old {};
+  struct stat old{};
   if (stat(path.c_str(), &old) == 0) fchmod(file_, old.st_mode & 0777);
 }
 
@@ -216,7 +216,7 @@ void NewFile::publish(const std::function<void()>& poll) {
 
 MappedFile map_for_reading(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status {};
+  struct stat status{};
   if (file < 0 || fstat(file, &status) != 0) fail_to("read", path);
   if (S_ISDIR(status.st_mode)) fail_to("read", path, EISDIR);
   if (status.st_size == 0) return {nullptr, 0};

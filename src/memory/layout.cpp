@@ -1,6 +1,7 @@
 #include "memory/layout.h"
 
 #include <algorithm>
+#include <bit>
 #include <bitset>
 
 namespace ell {
@@ -34,13 +35,13 @@ Segments::Segments(const Layout& layout)
 
 Index Segments::chosen_item(Index rank) const {
   if (layout_.chosen == nullptr) return rank;
-  const auto stretch = std::upper_bound(chosen_before_.begin(), chosen_before_.end(), rank) - 1;
+  const auto stretch = std::ranges::upper_bound(chosen_before_, rank) - 1;
   rank -= *stretch;
   Index word = (stretch - chosen_before_.begin()) * kStretchWords;
   for (; rank >= bits_in(layout_.chosen[word]); ++word) rank -= bits_in(layout_.chosen[word]);
   std::uint32_t bits = layout_.chosen[word];
   for (; rank > 0; --rank) bits &= bits - 1;
-  return word * kWordBits + __builtin_ctz(bits);
+  return word * kWordBits + std::countr_zero(bits);
 }
 
 // The first item from `from` on that is chosen, or is not; or else the end.
@@ -50,7 +51,7 @@ inline Index Segments::next_item(Index from, bool chosen) const {
        at = (at | (kWordBits - 1)) + 1) {
     const std::uint32_t word = layout_.chosen[at / kWordBits];
     const std::uint32_t ahead = (chosen ? word : ~word) >> at % kWordBits;
-    if (ahead != 0) return static_cast<Index>(at) + __builtin_ctz(ahead);
+    if (ahead != 0) return static_cast<Index>(at) + std::countr_zero(ahead);
   }
   return layout_.items;
 }

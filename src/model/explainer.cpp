@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <utility>
 
 #include "base/error.h"
@@ -37,7 +38,7 @@ struct Path {
 Quadrature::Quadrature(int count) {
   constexpr int kSteps = 8;
   for (int i = 0; i < count; ++i) {
-    double x = std::cos(M_PI * (i + 0.75) / (count + 0.5));
+    double x = std::cos(std::numbers::pi * (i + 0.75) / (count + 0.5));
     for (int step = 0; step < kSteps; ++step) {
       const Legendre at = legendre(count, x);
       x -= at.value / at.slope;
@@ -54,8 +55,7 @@ Explainer::Explainer(const Predictor& predictor, Span<const double> cover)
       earlier(predictor.steps.size(), -1),
       baseline(predictor.intercept) {
   const auto is_sound = [](double x) { return std::isfinite(2 * x) && x >= 0; };
-  if (cover.size() != static_cast<Index>(shares.size()) ||
-      !std::all_of(cover.begin(), cover.end(), is_sound)) {
+  if (cover.size() != std::ssize(shares) || !std::ranges::all_of(cover, is_sound)) {
     fail(Fault::kModel, "The model is damaged: its covers are not valid.");
   }
   for (const TreeSpan& tree : predictor.trees) depth = greater(depth, tree.depth);

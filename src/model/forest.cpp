@@ -55,7 +55,7 @@ void Forest::append(const Tree& tree, const std::vector<double>& leaf_vectors,
 }
 
 void Forest::reserve(Index nodes) {
-  nodes += static_cast<Index>(feature.size());
+  nodes += std::ssize(feature);
   for (std::vector<int>* field : {&feature, &left, &missing_left, &level_set})
     field->reserve(nodes);
   for (std::vector<double>* field : {&threshold, &gain, &cover}) field->reserve(nodes);
@@ -72,7 +72,7 @@ void Forest::validate(Index features, int outputs) const {
           "node tables");
   require(outputs > 0 && (leaf_size == 1 || leaf_size == outputs) &&
               value.size() == nodes * leaf_size &&
-              std::all_of(value.begin(), value.end(), [](double x) { return std::isfinite(x); }),
+              std::ranges::all_of(value, [](double x) { return std::isfinite(x); }),
           "leaf values");
   require(trees() >= 0 && trees() % (outputs / leaf_size) == 0 && tree_start.front() == 0 &&
               static_cast<size_t>(tree_start.back()) == nodes,

@@ -13,7 +13,7 @@ Predictor::Predictor(const Forest& forest, std::vector<double> intercepts, Index
       intercept(std::move(intercepts)),
       leaf_size(forest.leaf_size) {
   forest.validate(features, outputs());
-  if (!std::all_of(intercept.begin(), intercept.end(), [](double x) { return std::isfinite(x); })) {
+  if (!std::ranges::all_of(intercept, [](double x) { return std::isfinite(x); })) {
     fail(Fault::kModel, "The model is damaged: its intercept is not valid.");
   }
   std::vector<int> column_of(features, -1);

@@ -29,8 +29,8 @@ class ReadyForest {
     constexpr Index kStepsANode = 16;
     if (rows < kLeastRows) return nullptr;
     walked_ += rows * (steps_a_row_ + predictor_.columns());
-    if (walked_ < kStepsANode * static_cast<Index>(predictor_.steps.size())) return nullptr;
-    walked_ = kStepsANode * static_cast<Index>(predictor_.steps.size());
+    if (walked_ < kStepsANode * std::ssize(predictor_.steps)) return nullptr;
+    walked_ = kStepsANode * std::ssize(predictor_.steps);
     if (!symbols_ || limit.splits != limit_.splits) symbols_.emplace(predictor_, limit_ = limit);
     return &*symbols_;
   }

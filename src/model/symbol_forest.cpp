@@ -69,10 +69,10 @@ class Builder {
  private:
   void add_columns(Ladder& ladder, int feature) {
     std::vector<double>& cuts = ladder.cuts;
-    std::sort(cuts.begin(), cuts.end());
-    cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
+    std::ranges::sort(cuts);
+    cuts.erase(std::ranges::unique(cuts).begin(), cuts.end());
     ladder.first_column = static_cast<int>(forest_.columns.size());
-    const auto count = static_cast<Index>(cuts.size());
+    const auto count = std::ssize(cuts);
     for (Index first = 0; first < greater<Index>(count, ladder.has_numbers); first += kMostCuts) {
       const Index end = lesser(first + kMostCuts, count);
       const std::vector<double> part(cuts.begin() + first, cuts.begin() + end);

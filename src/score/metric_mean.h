@@ -75,8 +75,7 @@ double total_log_loss(Runner& runner, LabelColumns labels, const double* margins
           losses[row] = kLoss.value(margins + row, 0, labels.outcome + row, 0);
         }
       });
-  return weighted_total(
-      runner, labels, ELL_LAMBDA(Index row) { return losses[row]; });
+  return weighted_total(runner, labels, ELL_LAMBDA(Index row) { return losses[row]; });
 }
 
 template <class Runner>

@@ -72,8 +72,7 @@ class Ranker {
     sorter_.sort(groups.places);
     keys = sorter_.keys();
     values = sorter_.values();
-    runner_.each(
-        groups.places, 6, ELL_LAMBDA(Index i) { keys[i] = groups.run[values[i]]; });
+    runner_.each(groups.places, 6, ELL_LAMBDA(Index i) { keys[i] = groups.run[values[i]]; });
     sorter_.sort(groups.places, exponent_of(groups.count) + 1);
     values = sorter_.values();
     double* sorted = scores_.data();

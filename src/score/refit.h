@@ -77,7 +77,7 @@ void find_next_digits(Runner& runner, KeyedRows rows, DigitTables tables, Quanti
   // Until the exponent is known, too many rows match for a branch to be predicted.
   const bool few_match = known > 12;
   fill_tables<true>(
-      runner, rows.labels.rows, tables, ELL_LAMBDA(Index row, std::uint64_t * table) {
+      runner, rows.labels.rows, tables, ELL_LAMBDA(Index row, std::uint64_t* table) {
         const Index leaf = rows.leaves[row];
         const std::uint64_t key = rows.keys[row];
         const std::uint64_t difference = (key ^ searches[leaf].key) & ~unknown;
@@ -114,7 +114,7 @@ template <class Runner>
 void finish_searches(Runner& runner, KeyedRows rows, DigitTables tables, QuantileSearch* searches) {
   tables.bits = 0;
   fill_tables<false>(
-      runner, rows.labels.rows, tables, ELL_LAMBDA(Index row, std::uint64_t * table) {
+      runner, rows.labels.rows, tables, ELL_LAMBDA(Index row, std::uint64_t* table) {
         const int leaf = rows.leaves[row];
         const std::uint64_t key = rows.labels.weight(row) > 0 ? rows.keys[row] : 0;
         Runner::raise(&table[leaf], ~key * (key > searches[leaf].key));
@@ -135,8 +135,7 @@ template <class Runner, class T>
 Array<T> zeros_of(Runner& runner, Index count) {
   Array<T> array = runner.template array<T>(count);
   T* data = array.data();
-  runner.each(
-      count, 1, ELL_LAMBDA(Index i) { data[i] = T{}; });
+  runner.each(count, 1, ELL_LAMBDA(Index i) { data[i] = T{}; });
   return array;
 }
 

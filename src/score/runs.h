@@ -81,8 +81,7 @@ Runs find_runs(Runner& runner, LabelColumns labels, const T* values, double sign
   found.rows = runner.template array<std::uint32_t>(places);
   found.runs = runner.template array<int>(places);
   int* run = found.runs.data();
-  runner.each(
-      places, 2, ELL_LAMBDA(Index i) { run[i] = i > 0 && keys[i] != keys[i - 1] ? 1 : 0; });
+  runner.each(places, 2, ELL_LAMBDA(Index i) { run[i] = i > 0 && keys[i] != keys[i - 1] ? 1 : 0; });
   const typename Runner::template Scanner<int> scanner(runner, places);
   scanner.scan(run, places);
   if (places > 0) {
@@ -108,8 +107,7 @@ template <class Runner>
 Array<Gradient> zero_gradients(Runner& runner, Index rows) {
   Array<Gradient> gradients = runner.template array<Gradient>(rows);
   Gradient* out = gradients.data();
-  runner.each(
-      rows, 1, ELL_LAMBDA(Index row) { out[row] = Gradient{}; });
+  runner.each(rows, 1, ELL_LAMBDA(Index row) { out[row] = Gradient{}; });
   return gradients;
 }
 

@@ -18,8 +18,7 @@ double weighted_total(Runner& runner, LabelColumns labels, Term term) {
 
 template <class Runner>
 double total_weight(Runner& runner, LabelColumns labels) {
-  return weighted_total(
-      runner, labels, ELL_LAMBDA(Index) { return 1.0; });
+  return weighted_total(runner, labels, ELL_LAMBDA(Index) { return 1.0; });
 }
 
 // The weight of the rows whose outcome in this column is not from `low` to `high`.

@@ -25,7 +25,7 @@ void locate(int feature, const RowFormat& format, const HistogramLayout& layout,
 
 template <class T>
 size_t Walk::append(const std::vector<T>& values) {
-  const size_t at = round_up(static_cast<Index>(bytes_.size()), alignof(T));
+  const size_t at = round_up(std::ssize(bytes_), alignof(T));
   const auto* first = reinterpret_cast<const char*>(values.data());
   bytes_.resize(at);
   bytes_.insert(bytes_.end(), first, first + values.size() * sizeof(T));
@@ -60,8 +60,8 @@ Walk::Walk(const Forest& forest, const std::vector<int>& trees, int outputs,
         continue;
       }
       const std::vector<double>& cuts = features[feature].cuts;
-      step.bin = static_cast<std::uint16_t>(
-          std::upper_bound(cuts.begin(), cuts.end(), forest.threshold[node]) - cuts.begin());
+      step.bin = static_cast<std::uint16_t>(std::ranges::upper_bound(cuts, forest.threshold[node]) -
+                                            cuts.begin());
       step.missing_right = forest.missing_left[node] != 0 ? 0 : 1;
     }
   }

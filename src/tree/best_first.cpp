@@ -31,7 +31,7 @@ std::vector<bool> first_splits(Span<const Node> nodes, int roots, int max_leaves
 std::vector<int> prune(Span<Node> nodes, int roots, int max_leaves) {
   const std::vector<bool> is_made = first_splits(nodes, roots, max_leaves);
   std::vector<int> heirs(nodes.size());
-  std::iota(heirs.begin(), heirs.end(), 0);
+  std::ranges::iota(heirs, 0);
   for (int id = 0; id < nodes.size(); ++id) {
     Node& node = nodes[id];
     if (!node.is_split() || is_made[id]) continue;

@@ -23,10 +23,9 @@ ColumnPlan ColumnCache::plan(const std::vector<int>& wanted) {
   int passing = 0;
   for (int j = 0; j < columns; ++j) {
     if (!needed[j]) continue;
-    auto slot = std::find(held_.begin(), held_.end(), j);
+    auto slot = std::ranges::find(held_, j);
     if (slot == held_.end()) {
-      slot = std::min_element(held_.begin(), held_.end(),
-                              [&](int a, int b) { return worth(a) < worth(b); });
+      slot = std::ranges::min_element(held_, [&](int a, int b) { return worth(a) < worth(b); });
       if (slot == held_.end() || worth(*slot) >= uses_[j]) {
         plan.passing[j / 32] |= 1U << j % 32;
         plan.places[j] = ~passing++;

@@ -20,7 +20,7 @@ class ColumnCache {
  public:
   ColumnCache(Index columns, Index slots);
 
-  Index slots() const { return static_cast<Index>(held_.size()); }
+  Index slots() const { return std::ssize(held_); }
 
   ColumnPlan plan(const std::vector<int>& wanted);
 

@@ -6,7 +6,7 @@ Constraints::Constraints(const std::vector<int>& of_features,
                          const std::vector<std::vector<int>>& sets, Index features)
     : directions(of_features.begin(), of_features.end()) {
   constexpr int kBits = 8 * sizeof(SetBits);
-  words = static_cast<int>(divide_up(static_cast<Index>(sets.size()), kBits));
+  words = static_cast<int>(divide_up(std::ssize(sets), kBits));
   memberships.resize(features * words);
   for (size_t set = 0; set < sets.size(); ++set) {
     for (const Index feature : sets[set]) {

@@ -45,7 +45,7 @@ ColumnSampler::ColumnSampler(const SamplingSettings& settings, Index features)
 void ColumnSampler::start_round(int round) {
   key_ = derive(settings_.seed, round);
   columns_ = choose(eligible_, columns_a_tree_, derive(key_, kTreeColumns));
-  std::sort(columns_.begin(), columns_.end());
+  std::ranges::sort(columns_);
 }
 
 ColumnMask ColumnSampler::mask(int output, int depth, Key path) const {
@@ -57,7 +57,7 @@ ColumnMask ColumnSampler::mask(int output, int depth, Key path) const {
 
 // The first to arrive, of exponential waits whose rates are the weights, in no set order.
 std::vector<int> ColumnSampler::choose(const std::vector<int>& from, Index count, Key key) const {
-  if (count == static_cast<Index>(from.size())) return from;
+  if (count == std::ssize(from)) return from;
   const std::vector<double>& weights = settings_.column_weights;
   std::vector<std::pair<double, int>> waits;
   waits.reserve(from.size());
