@@ -74,7 +74,8 @@ struct ForestView {
 
   ELL_SHARED int goes_right(const Step& step, double x) const {
     if (step.level_set != kNoLevelSet) {
-      return level_sets[step.level_set].contains(level_symbol(x)) ? 0 : 1;
+      const unsigned symbol = level_symbol(x);
+      return level_sets[step.level_set].contains(symbol) ? 0 : 1;
     }
     return static_cast<int>(x >= step.threshold) |
            (static_cast<int>(is_missing(x)) & step.missing_right);
