@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
-#include <cstdio>
-#include <cstdlib>
 #include <string_view>
 
 #include "base/maths.h"
@@ -29,11 +27,9 @@ std::optional<double> read_number(std::string_view token) {
   }
   if (token == "true" || token == "false") return token == "true" ? 1 : 0;
   if (token == "null") return kMissing;
-  char digits[kMostDigits + 1];
-  digits[token.copy(digits, kMostDigits)] = 0;
-  char* stop = nullptr;
-  const float value = std::strtof(digits, &stop);
-  return stop == digits + token.size() ? std::optional<double>(value) : std::nullopt;
+  float value = 0;
+  const auto read = std::from_chars(token.data(), end, value);
+  return read.ec == std::errc() && read.ptr == end ? std::optional<double>(value) : std::nullopt;
 }
 
 // From just after an opening bracket. Gives the closing one, or null if this is no such array.
@@ -99,7 +95,9 @@ std::string json_array(Span<const int> values) {
 std::string json_array(Span<const double> values) {
   return join(values, [](char* digits, double value) {
     if (value == 0) return std::copy_n("0.0", 3, digits);
-    return digits + std::snprintf(digits, kMostDigits, "%.8e", static_cast<float>(value));
+    const auto narrow = static_cast<float>(value);
+    return std::to_chars(digits, digits + kMostDigits, narrow, std::chars_format::scientific, 8)
+        .ptr;
   });
 }
 
