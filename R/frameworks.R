@@ -29,7 +29,9 @@ fit_with_settings <- function(x, y, weights, settings) {
   control <- do.call(ell_control, settings[is_control])
   # The data stays out of the call, which a traceback would print.
   fit <- function(...) ellboost(x, y, weights = weights, control = control, ...)
-  do.call(fit, settings[!is_control])
+  model <- do.call(fit, settings[!is_control])
+  if (is.factor(y) && is.null(model$classes)) abort_input("`family` must predict classes.")
+  model
 }
 
 # A column for each of the outcome's `levels`. A binomial model leaves out those that had no rows.

@@ -78,8 +78,8 @@ mlr3_train <- function(learner, task, weights) {
   if ("twoclass" %in% task$properties) y <- factor(y, c(task$negative, task$positive))
   settings <- learner$param_set$get_values(tags = "train")
   model <- fit_with_settings(task$data(cols = task$feature_names), y, weights, settings)
-  if (is.null(model$classes) == is.factor(y) || !is.factor(y) && length(model$intercept) > 1L) {
-    abort_input("`family` must predict ", if (is.factor(y)) "classes." else "one number a row.")
+  if (!is.factor(y) && (!is.null(model$classes) || length(model$intercept) > 1L)) {
+    abort_input("`family` must predict one number a row.")
   }
   model
 }

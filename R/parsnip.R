@@ -21,10 +21,13 @@
 #' where it is sure of them.
 #'
 #' `parsnip::set_engine()` takes the other arguments of [ellboost()], and those of [ell_control()],
-#' by their own names.
+#' by their own names. With `dropout`, later trees change earlier ones, so `trees` cannot be tuned
+#' from one fit: `multi_predict()` refuses fewer than the model has.
 #'
 #' Given a formula, parsnip's `fit()` drops incomplete rows before any engine sees them. To keep
-#' them, use a workflow or `fit_xy()`, or set `options(na.action = "na.pass")`.
+#' them, use a workflow or `fit_xy()`, or set `options(na.action = "na.pass")`. An `offset()`
+#' works in the formula of `fit()` or of `workflows::add_model()`; a workflow's own formula does not
+#' pass it on.
 #'
 #' @param x,y,weights The predictors, the outcome and any case weights.
 #' @param trees,learn_rate,tree_depth,loss_reduction,sample_size,mtry,min_n,stop_iter See the table.
@@ -48,6 +51,13 @@ ell_boost_tree <- function(x, y, weights = NULL, ..., trees = NULL, learn_rate =
     rivals <- c(parsnip_arguments[[name]], if (name == "mtry") c("colsample", "colsample_level"))
     refuse_arguments(rivals, names(settings), paste(ticked(name), "is given, and settles it."))
   }
+  # parsnip hands over a formula's offsets among the predictors.
+  offsets <- if (is.data.frame(x)) grep("^offset[(].*[)]$", names(x), value = TRUE)
+  if (length(offsets) > 0L) {
+    refuse_arguments("offset", names(settings), "The formula has one.")
+    settings$offset <- sum_offsets(.subset(x, offsets), nrow(x), new_place())
+    x <- as_table(.subset(x, !names(x) %in% offsets), nrow(x))
+  }
   if (has_sparse_vectors(x) && is_all_numeric(x)) x <- sparsevctrs::coerce_to_sparse_matrix(x)
   if (!is.null(mtry)) main$mtry <- share_of_features(mtry, x)
   if (!is.null(min_n)) main$min_n <- check_count(min_n, "min_n") * row_hessian(y, weights, settings)
@@ -55,6 +65,7 @@ ell_boost_tree <- function(x, y, weights = NULL, ..., trees = NULL, learn_rate =
   settings[parsnip_arguments[names(main)]] <- main
   model <- fit_with_settings(x, y, weights, settings)
   model$stop_iter <- settings[["early_stop"]] # for `multi_predict()`
+  if (length(offsets) > 0L) model$offset_columns <- offsets
   model
 }
 
@@ -121,7 +132,10 @@ register_with_parsnip <- function(...) {
 }
 
 parsnip_prediction <- function(type) {
-  arguments <- list(object = quote(object$fit), newdata = quote(new_data))
+  arguments <- list(
+    object = quote(object$fit), newdata = quote(new_data),
+    offset = quote(Reduce(`+`, .subset(new_data, object$fit[["offset_columns"]])))
+  )
   if (type == "class") arguments$type <- "class"
   post <- switch(type,
     numeric = function(result, object) if (is.matrix(result)) as.data.frame(result) else result,

@@ -114,3 +114,20 @@ test_that("arguments that conflict or are unknown are refused", {
   expect_error(fit(control = ell_control()), "`control`", class = "ellboost_error")
   expect_warning(fit(mtry = 11), "10 predictors", class = "ellboost_warning")
 })
+
+test_that("a formula's offset is an offset, and no predictor", {
+  data <- cbind(warpbreaks, hours = 55:2)
+  formula <- breaks ~ wool + tension + offset(log(hours))
+  spec <- engine("regression", trees = 5, with = list(family = "poisson"))
+  fit <- parsnip::fit(spec, formula, data)
+  direct <- ellboost(formula, data, family = "poisson", rounds = 5)
+  expect_identical(predict(fit, data)$.pred, predict(direct, data))
+  fewer <- parsnip::multi_predict(fit, data[9, ], trees = 2)$.pred[[1L]]
+  expect_identical(fewer$.pred, predict(direct, data[9, ], rounds = 2))
+})
+
+test_that("a classifier refuses a family without classes", {
+  loss <- ell_loss(function(y, link) list(gradient = plogis(link) - y, hessian = 0.25), "logit")
+  spec <- engine("classification", trees = 1, with = list(family = loss))
+  expect_refusal(parsnip::fit(spec, wool ~ ., warpbreaks), "must predict classes")
+})
