@@ -10,7 +10,7 @@ scattered <- function(i) (i * (sqrt(5) - 1) / 2) %% 1
 pick_rows <- function(model, data, most, offset, hardware, name = "data") {
   check_has_data(data)
   if (!is_source(data)) check_table(data, name)
-  prepare_source(data, terms_request(model, hardware, is_prediction = TRUE))
+  prepare_to_predict(data, model, hardware)
   pieces <- list()
   total <- each_batch(data, function(batch, place) {
     parts <- prediction_parts(batch, offset, place)
@@ -28,7 +28,7 @@ pick_rows <- function(model, data, most, offset, hardware, name = "data") {
   check_has_rows(total, name)
   if (length(offset) > 1L) check_row_count(offset, "The `offset`", total, new_place())
   lapply(pieces, function(piece) {
-    piece$features <- read_features(piece$x, model$terms, piece$place)
+    piece$features <- features_to_predict(piece$x, model, piece$place)
     check_feature_names(model$schema, piece$features, piece$place)
     check_types(model$schema, piece$features, piece$place, any_labels = TRUE)
     piece

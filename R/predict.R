@@ -80,7 +80,7 @@ predict.ellboost <- function(object, newdata, type = "response", ..., rounds = N
   if (!is.null(keep)) check_keep(keep, type)
   if (!type$has_gpu) device <- cpu_alone(device, type$name)
   hardware <- check_hardware(device, threads)
-  prepare_source(newdata, terms_request(ready$model, hardware, keep, is_prediction = TRUE))
+  prepare_to_predict(newdata, ready$model, hardware, keep)
 
   if (!is.null(check_optional_function(each, "each"))) {
     hand_on <- function(values, kept) each(with_kept(type$shape(values), kept))
@@ -133,7 +133,7 @@ predict_batches <- function(model, newdata, offset, type, keep, hardware, take) 
       return(0)
     }
     check_offset_given(!is.null(parts$offset), model$terms, place)
-    features <- read_features(parts$x, model$terms, place)
+    features <- features_to_predict(parts$x, model, place)
     view <- view_features(features, model$schema, find_levels, place, any_labels = TRUE)
     # The GPU would be sent every zero of a sparse table.
     is_large <- features$rows * count_trees(model$forest) >= gpu_worthy_tree_visits
@@ -149,6 +149,21 @@ predict_batches <- function(model, newdata, offset, type, keep, hardware, take) 
   if (length(offset) > 1L) check_row_count(offset, "The `offset`", total, new_place())
   warn_unseen(unseen, model$schema)
   as.double(total)
+}
+
+prepare_to_predict <- function(newdata, model, hardware, keep = NULL) {
+  prepare_source(newdata, {
+    request <- terms_request(model, hardware, keep, is_prediction = TRUE)
+    request$types[numbered_names(model)] <- "number"
+    request
+  })
+}
+
+features_to_predict <- function(table, model, place) {
+  features <- read_features(table, model$terms, place)
+  # XGBoost reads these as plain numbers, so its file does not tell which columns they were.
+  if (is_imported(model)) features$type[features$type %in% c("date", "datetime")] <- "number"
+  features
 }
 
 bind_kept <- function(tables, keep, newdata) {

@@ -22,7 +22,8 @@
 #' it. Expectiles and losses from [ell_loss()] get an objective with the same link. The outputs of
 #' several quantiles or expectiles may need sorting, and a warning says so. Outputs are in the order
 #' of `fit$classes` or `fit$outcomes`. A Cox model's baseline is left out. Vector leaves need
-#' XGBoost 3.2 or later.
+#' XGBoost 3.2 or later. A model from [ell_from_xgboost()] needs labels for all its categories, and
+#' they are written as text.
 #'
 #' @param fit A model from [ellboost()].
 #' @param path The name of the file. XGBoost expects it to end in `.json`.
@@ -41,6 +42,13 @@ ell_to_xgboost <- function(fit, path) {
   path <- check_path(path)
   if (endsWith(path, ".ubj")) {
     abort_input("`path` cannot end in \".ubj\": XGBoost would take the JSON for its binary format.")
+  }
+  unlabelled <- numbered_names(model, are_codes = TRUE)
+  if (length(unlabelled) > 0L) {
+    abort_input(
+      "The model has no labels for ", listed(ticked(unlabelled)), ", so the file would give the ",
+      "categories other codes. Give `levels` to `ell_from_xgboost()`, or use the original file."
+    )
   }
   model <- first_rounds(model, model$best_round)
   schema <- model$schema

@@ -112,6 +112,12 @@ group_levels <- function(found, missing_left, name) {
   list(codes = codes, sets = sets)
 }
 
+# Of an imported model's categories that are numbers, the names of those that `are_codes` or not.
+numbered_names <- function(model, are_codes = c(TRUE, FALSE)) {
+  wanted <- Filter(function(x) x$are_codes %in% are_codes, model$terms[["xgboost"]]$numbered)
+  model$schema$name[vapply(wanted, `[[`, 0L, "feature")]
+}
+
 has_sound_reading <- function(model) {
   reading <- model$terms[["xgboost"]]
   are_features <- function(j) is.integer(j) && all(j %in% seq_along(model$terms$labels))
@@ -165,6 +171,12 @@ as_numbered_factor <- function(x, feature, name, place) {
       "Column ", ticked(name), in_batch(place), " has labels, but XGBoost's file has only codes. ",
       "Give the labels as `levels` in `ell_from_xgboost()`, or the codes here."
     )
+  }
+  if (is_label_type(type)) {
+    # R's label for 100000 is "1e+05". What is no number stays as it is, an unseen level.
+    labels <- as.character(x)
+    at <- match(suppressWarnings(as.double(labels)), feature$numbers)
+    return(data.table::fcoalesce(whole(feature$numbers)[at], labels))
   }
   if (type != "number") {
     return(x)

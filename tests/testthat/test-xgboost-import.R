@@ -101,6 +101,27 @@ test_that("categories without labels are codes, unless `levels` names them", {
   expect_refusal(imported(train_xgboost(table, rnorm(900), rounds = 30)), "limit is 255", "model")
 })
 
+test_that("dates and times are read as XGBoost's R package reads them", {
+  skip_without_xgboost()
+  table <- data.frame(day = .Date(19000 + 1:200), time = .POSIXct(1.7e9 + 1:200 %% 7 * 1e4, "UTC"))
+  fit <- expect_imported(train_xgboost(table, (1:200 > 90) + (1:200 %% 7 > 2)), table)
+  expect_setequal(ell_trees(fit)$feature, c("day", "time", NA))
+  curve <- drawn(plot(fit, "partial", table, features = "day"))$value$day
+  expect_identical(range(curve$value), range(table$day))
+})
+
+test_that("codes are read from a CSV file, and are not exported as other codes", {
+  skip_without_xgboost()
+  table <- data.frame(f = factor(rep(letters[1:5], 20)))
+  booster <- train_xgboost(table, table$f %in% c("c", "e"))
+  path <- withr::local_tempfile(fileext = ".csv")
+  data.table::fwrite(list(f = as.integer(table$f) - 1L), path)
+  expect_float_equal(predict(imported(booster), ell_csv(path)), predict(booster, table))
+  expect_refusal(ell_to_xgboost(imported(booster), local_json()), "no labels for `f`")
+  labelled <- imported(booster, levels = list(f = levels(table$f)))
+  expect_float_equal(served_by_xgboost(labelled, table), predict(booster, table))
+})
+
 # Python's XGBoost 3.5.1 wrote this, with labels of text and of integers, and predicted the table.
 kept_json <- function() {
   skip_if_not_installed("jsonlite")
@@ -116,6 +137,8 @@ test_that("a kept model predicts what XGBoost did, and is a model like any other
   table <- kept_table()
   expect_float_equal(expect_silent(predict(fit, table)), table$prediction)
   expect_identical(predict(fit, transform(table, size = factor(size))), predict(fit, table))
+  as_text <- transform(table, size = ifelse(is.na(size), NA, sprintf("%e", size)))
+  expect_identical(predict(fit, as_text), predict(fit, table))
   expect_warning(predict(fit, transform(table, size = 7)), "`size`", class = "ellboost_warning")
   expect_setequal(ell_trees(fit)$feature, c("x", "fruit", "size", NA))
   expect_output(print(fit), "binomial model of XGBoost's label (binary:logistic)", fixed = TRUE)
