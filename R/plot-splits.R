@@ -1,7 +1,8 @@
 # A split in words, for the boxes of a tree.
 
 # The conditions for the left and the right child. `fits(text)` tells whether there is room.
-split_labels <- function(node, schema, fits) {
+split_labels <- function(node, model, fits) {
+  schema <- model$schema
   j <- match(node$feature, schema$name)
   missing <- ifelse(c("left", "right") == node$missing, " or NA", "")
   sides <- list(node$levels, setdiff(schema$levels[[j]], node$levels))
@@ -14,8 +15,7 @@ split_labels <- function(node, schema, fits) {
   } else if (is_label) {
     mapply(list_levels, sides, missing, MoreArgs = list(fits = fits))
   } else {
-    threshold <- format_threshold(node$threshold, schema$type[j], schema$units[j])
-    paste0(c("< ", ">= "), threshold, missing)
+    paste0(compare_with(node$threshold, model, j), missing)
   }
 }
 
@@ -30,13 +30,33 @@ list_levels <- function(levels, missing, fits) {
   lists[max(which(fits(lists)), 1L)]
 }
 
-format_threshold <- function(threshold, type, units) {
-  # A cut between two whole numbers must not be rounded to one of them.
-  digits <- min(max(ceiling(log10(abs(threshold))) + 1, 5), 17)
-  switch(type,
-    date = format(.Date(ceiling(threshold))),
-    datetime = format(.POSIXct(ceiling(threshold), "UTC"), usetz = TRUE),
-    duration = paste(format_values(threshold, digits), units),
-    format_values(threshold, digits)
-  )
+# The two conditions that a threshold on feature `j` sets.
+compare_with <- function(threshold, model, j) {
+  schema <- model$schema
+  signs <- c("< ", ">= ")
+  if (schema$type[j] == "date") {
+    return(paste0(signs, format(.Date(ceiling(threshold)))))
+  }
+  if (schema$type[j] == "datetime") {
+    return(paste0(signs, format(.POSIXct(ceiling(threshold), "UTC"), usetz = TRUE)))
+  }
+  cuts <- as_column_values(model$cuts[[j]], schema, rep(j, length(model$cuts[[j]])))
+  below <- engine_next_doubles(threshold, -1L)
+  others <- setdiff(cuts, c(below, threshold, engine_next_doubles(threshold, 1L)))
+  if (is_imported(model)) {
+    threshold <- engine_floats(threshold) # XGBoost's own
+  } else if (below %in% cuts) {
+    # The cut after a common value is at the next double, and would print as that value.
+    signs <- c("<= ", "> ")
+    threshold <- below
+  }
+  number <- format_values(threshold, telling_digits(threshold, others))
+  paste0(signs, number, if (schema$type[j] == "duration") paste0(" ", schema$units[j]))
+}
+
+# Enough to tell a cut from the `others` and from whole numbers, and to give a short decimal whole.
+telling_digits <- function(cut, others) {
+  step <- min(abs(others - cut) / 10, 1, na.rm = TRUE)
+  least <- if (is.na(as_decimal(cut, 9L))) 6 else 9
+  min(max(ceiling(log10(abs(cut) / step)) + 1, least), 17)
 }

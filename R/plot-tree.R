@@ -21,7 +21,7 @@ plot_tree <- function(model, tree, depth, output, main) {
   shown <- pick_table_rows(nodes, nodes$depth <= depth)
   ends <- setdiff(shown$node, splits_of(shown))
   table <- leaf_table(nodes, values, ends)
-  panel <- new_panel(NULL, NULL, function() draw_tree(shown, ends, table, model$schema))
+  panel <- new_panel(NULL, NULL, function() draw_tree(shown, ends, table, model))
   draw_figure(list(panel), main %||% title)
   shown
 }
@@ -59,12 +59,12 @@ node_rows <- function(nodes) {
 
 # The size of the text, and in inches its `line`, the `step` between rows, the `pitch` between
 # levels and the width of a `cell`. Text shrinks to fit, but only so far before names are cut.
-lay_out_tree <- function(size, nodes, table, schema) {
+lay_out_tree <- function(size, nodes, table, model) {
   line <- line_height()
   splits <- splits_of(nodes)
   is_short <- function(text) text_width(text) <= 8 * line
   conditions <- unlist(lapply(splits, function(i) {
-    split_labels(lapply(nodes, `[[`, i), schema, is_short)
+    split_labels(lapply(nodes, `[[`, i), model, is_short)
   }))
   widest <- function(text, ...) max(text_width(text, ...), 0)
   box <- min(max(widest(nodes$feature[splits], font = 2L), widest(conditions)), 11 * line)
@@ -84,10 +84,10 @@ lay_out_tree <- function(size, nodes, table, schema) {
   )
 }
 
-draw_tree <- function(nodes, ends, table, schema) {
+draw_tree <- function(nodes, ends, table, model) {
   size <- graphics::par("pin")
   graphics::plot.window(c(0, size[1L]), c(size[2L], 0), xaxs = "i", yaxs = "i")
-  sizes <- lay_out_tree(size, nodes, table, schema)
+  sizes <- lay_out_tree(size, nodes, table, model)
   line <- sizes$line
   y <- 1.2 * line + sizes$step * (node_rows(nodes) - 0.5)
   right <- 0.3 * line + nodes$depth * sizes$pitch
@@ -101,7 +101,7 @@ draw_tree <- function(nodes, ends, table, schema) {
   for (i in splits_of(nodes)) {
     children <- c(nodes$left[i], nodes$right[i])
     feature <- fit_text(nodes$feature[i], room, cex = sizes$cex, font = 2L)
-    conditions <- split_labels(lapply(nodes, `[[`, i), schema, fits)
+    conditions <- split_labels(lapply(nodes, `[[`, i), model, fits)
     for (side in 1:2) {
       child <- children[side]
       graphics::lines(

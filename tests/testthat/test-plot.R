@@ -89,6 +89,7 @@ test_that("a tree's conditions are in the terms of the data", {
     sub(" or NA", "", drawn(plot(model, "tree"))$text[c(2L, 4L)])
   }
   expect_identical(conditions(c(20180131, 20180132)), c("< 20,180,131.5", ">= 20,180,131.5"))
+  expect_identical(conditions(c(1000.01, 1000.02))[1L], "< 1000.015")
   expect_identical(conditions(as.Date("2024-02-28") + 0:1), c("< 2024-02-29", ">= 2024-02-29"))
   expect_identical(conditions(as.difftime(1:2, units = "hours"))[1L], "< 1.5 hours")
   expect_identical(conditions(ordered(c("S", "M"), c("S", "M"))), c("< M", ">= M"))
@@ -102,6 +103,15 @@ test_that("a tree's conditions are in the terms of the data", {
   branch <- subset(plot$value, depth == 2 & !is.na(left))[1L, ]
   is_within <- predict(fit, shop, "leaf")[, 2L] %in% c(branch$left, branch$right)
   expect_writes(plot, c("Tree 2", "mean of 2", as.character(signif(mean(added[is_within]), 3))))
+})
+
+test_that("a tree's conditions put a common value on the side that it takes", {
+  for (common in c(0, 5)) {
+    x <- common + c(double(20000), withr::with_seed(1, rnorm(20000)))
+    model <- ellboost(data.frame(x), 10 * (x > common), rounds = 1, max_depth = 1)
+    text <- sub(" or NA", "", drawn(plot(model, "tree"))$text[c(2L, 4L)])
+    expect_identical(text, paste(c("<=", ">"), common))
+  }
 })
 
 test_that("every plot suits every shape of model, and leaves no trace", {
