@@ -7,7 +7,7 @@
 #' |---|---|---|
 #' | `"learning"` | each metric by round, on each set of `valid` | |
 #' | `"importance"` | a column of [ell_importance()] | `measure`, and `data` for SHAP |
-#' | `"partial"` | the mean prediction as one column is set to each of its values | `data`, `scale` |
+#' | `"partial"` | the mean prediction with one column set to each value | `data`, `scale` |
 #' | `"shap"` | each row's SHAP value for each feature, coloured by the feature | `data` |
 #' | `"dependence"` | a feature's SHAP values against its own values | `data`, `colour_by` |
 #' | `"tree"` | one tree: thicker branches have more cover | `tree`, `depth` |

@@ -67,7 +67,8 @@ shap_type <- function(ready, with_pairs) {
 
 # Unlike `dim<-`, this does not copy values that another variable holds too.
 as_named_array <- function(values, names) {
-  `attributes<-`(values, list(dim = c(nrow(values), lengths(names)), dimnames = c(list(NULL), names)))
+  shape <- list(dim = c(nrow(values), lengths(names)), dimnames = c(list(NULL), names))
+  `attributes<-`(values, shape)
 }
 
 with_outputs_named <- function(values, outputs) {

@@ -43,8 +43,8 @@
 #'   probability of the second class.
 #'
 #'   For `"leaf"`, an integer matrix with a column for each tree, of the `node` in [ell_trees()].
-#'   For `"shap"`, a matrix of rows by features, and for `"interaction"` an array of rows by features
-#'   by features. With several classes or outcomes, both have one more dimension for those.
+#'   For `"shap"`, a matrix of rows by features, and for `"interaction"` an array of rows by
+#'   features by features. With several classes or outcomes, both have one more dimension for those.
 #'
 #'   With `keep`, a data.table of those columns followed by `prediction`, or by the matrix's
 #'   columns. With `each`, the number of rows, invisibly.

@@ -1,5 +1,5 @@
 # Checking a model and packing its trees takes far longer than predicting a few rows, so the result
-# is remembered, by the model's address. R copies a model before changing it, which gives it another.
+# is remembered, by the model's address. R copies a model before changing it, so that gets another.
 # All is forgotten at the next garbage collection, so that no model is kept alive.
 remembered <- new.env(parent = emptyenv())
 

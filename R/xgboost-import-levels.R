@@ -47,7 +47,7 @@ check_given_levels <- function(given, categorical) {
   }
   unknown <- setdiff(names(given), categorical)
   if (length(unknown) > 0L) {
-    abort_input("`levels` names no categorical feature of the model: ", listed(ticked(unknown)), ".")
+    abort_input("`levels` names no categorical feature: ", listed(ticked(unknown)), ".")
   }
 }
 
@@ -101,8 +101,8 @@ group_levels <- function(found, missing_left, name) {
   }
   if (max(codes) >= most_codes) {
     ell_abort("model", paste0(
-      "The XGBoost model tells ", max(codes) + 1L, " groups of levels of ", ticked(name), " apart, ",
-      "but ellboost's limit is ", most_codes, "."
+      "The XGBoost model tells ", max(codes) + 1L, " groups of levels of ", ticked(name),
+      " apart, but ellboost's limit is ", most_codes, "."
     ))
   }
   goes_left <- c(rep(TRUE, max(codes) + 1L), logical(most_codes - max(codes) - 1L))

@@ -1,7 +1,7 @@
 # The order of nodes, which both directions need.
 
-# Puts the nodes that the `roots` reach in our order: tree by tree, breadth first. `left` and `right`
-# hold the children's positions, and NA for a leaf. Gives each new node's `old` position, `tree`,
+# Puts the nodes that the `roots` reach in our order: tree by tree, breadth first. `left` and
+# `right` hold the children's positions, or NA. Gives each new node's `old` position, `tree`,
 # `depth` and `left` child within its tree (from 0, and -1 for a leaf), and the trees' `sizes`.
 breadth_first <- function(roots, left, right) {
   levels <- list()

@@ -76,7 +76,8 @@ family_of_objective <- function(objective, outputs) {
     ),
     "rank:ndcg" = , "rank:map" = list("rank", method = "lambdamart"),
     "rank:pairwise" = list("rank", method = "pairwise"),
-    "reg:squaredlogerror" = , "reg:normal" = , "binary:logitraw" = list("custom", link = "identity"),
+    "reg:squaredlogerror" = , "reg:normal" = ,
+    "binary:logitraw" = list("custom", link = "identity"),
     refuse(": ellboost has no family that predicts as it does.")
   )
   nearest_family(wanted[[1L]], wanted[-1L], outputs)

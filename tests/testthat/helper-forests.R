@@ -37,7 +37,8 @@ random_model <- function(table, splits, bushy = 0.8, outputs = 1, vector_leaves 
   nodes <- length(left)
   feature <- ifelse(left < 0L, -1L, sample(ncol(table), nodes, replace = TRUE) - 1L)
   has_set <- feature %in% (which(names(table) == "label") - 1L)
-  threshold <- ifelse(runif(nodes) < 0.1, sample(c(-Inf, Inf, 0), nodes, TRUE), round(rnorm(nodes), 3))
+  is_odd <- runif(nodes) < 0.1
+  threshold <- ifelse(is_odd, sample(c(-Inf, Inf, 0), nodes, TRUE), round(rnorm(nodes), 3))
   values <- rnorm(nodes * if (vector_leaves) outputs else 1)
   sets <- as.raw(sample(0:255, 32 * sum(has_set), replace = TRUE))
   missing_left <- runif(nodes) < 0.5
@@ -66,7 +67,8 @@ naive_sides <- function(fit, table) {
     if (forest$level_set[node] < 0L) {
       return(ifelse(is.na(x), !forest$missing_left[node], x >= forest$threshold[node]))
     }
-    rawToBits(forest$level_sets[32L * forest$level_set[node] + 1:32])[ifelse(is.na(x), 1, x + 2)] == 0
+    set <- rawToBits(forest$level_sets[32L * forest$level_set[node] + 1:32])
+    set[ifelse(is.na(x), 1, x + 2)] == 0
   }, logical(nrow(table)))
   matrix(sides, nrow(table))
 }
@@ -104,7 +106,8 @@ naive_expectation <- function(fit, sides, known) {
     children <- starts[node] + forest$left[node] + 1:2
     covers <- if (sum(forest$cover[children]) > 0) forest$cover[children] else c(1, 1)
     right <- if (known[forest$feature[node] + 1L]) sides[, node] else covers[2] / sum(covers)
-    reach[, children] <- reach[, node] * c(rep_len(1 - right, nrow(sides)), rep_len(right, nrow(sides)))
+    right <- rep_len(right, nrow(sides))
+    reach[, children] <- reach[, node] * c(1 - right, right)
   }
   is_leaf <- forest$left < 0L
   sums <- reach[, is_leaf, drop = FALSE] %*% t(naive_values(fit)[, is_leaf, drop = FALSE])

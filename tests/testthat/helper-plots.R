@@ -9,7 +9,8 @@ drawn <- function(code, width = 7, height = 5) {
   calls <- lapply(grDevices::recordPlot()[[1L]], function(entry) as.list(entry[[2L]]))
   names(calls) <- vapply(calls, function(call) if (is.list(call[[1L]])) call[[1L]]$name else "", "")
   text <- c(
-    lapply(calls[names(calls) == "C_text"], `[[`, 3L), lapply(calls[names(calls) == "C_mtext"], `[[`, 2L)
+    lapply(calls[names(calls) == "C_text"], `[[`, 3L),
+    lapply(calls[names(calls) == "C_mtext"], `[[`, 2L)
   )
   list(value = value$value, text = unlist(text, use.names = FALSE), calls = calls)
 }

@@ -30,7 +30,8 @@ served_by_xgboost <- function(fit, table, ..., base_margin = NULL) {
 
 expect_served <- function(fit, table) {
   expect_float_equal(served_by_xgboost(fit, table), predict(fit, table))
-  expect_float_equal(served_by_xgboost(fit, table, outputmargin = TRUE), predict(fit, table, "link"))
+  margins <- served_by_xgboost(fit, table, outputmargin = TRUE)
+  expect_float_equal(margins, predict(fit, table, "link"))
 }
 
 train_xgboost <- function(x, y, ..., rounds = 4, data = xgboost::xgb.DMatrix(x, y, nthread = 1)) {

@@ -157,7 +157,9 @@ test_that("several outputs are drawn by name", {
 })
 
 test_that("what a plot cannot use is refused", {
-  refuses <- function(pattern, ...) expect_error(drawn(plot(...)), pattern, class = "ellboost_error")
+  refuses <- function(pattern, ...) {
+    expect_error(drawn(plot(...)), pattern, class = "ellboost_error")
+  }
   refuses("`type`", fit, "pie")
   refuses("`data` is needed", fit, "shap")
   refuses("`data` has no rows", fit, "partial", shop[0, ])

@@ -101,7 +101,7 @@ test_that("what XGBoost must be given is said, and is then enough", {
   served <- with_warnings(served_by_xgboost(fit, given, base_margin = table$y / 9))
   expect_float_equal(served$value, predict(fit, table))
   expect_match(served$warnings[1], "values of `log(amount)`", fixed = TRUE)
-  expect_match(served$warnings[2], "offset (y/9): give it to XGBoost as `base_margin`", fixed = TRUE)
+  expect_match(served$warnings[2], "offset \\(y/9\\): give it to XGBoost as `base_margin`")
 
   for (family in list(ell_quantile(c(0.45, 0.5)), ell_expectile(c(0.45, 0.5)))) {
     fit <- fit_to_export(y, family = family)

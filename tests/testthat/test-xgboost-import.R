@@ -37,11 +37,14 @@ test_that("we predict as XGBoost does, for each objective", {
 test_that("we predict and explain as XGBoost does, for each shape of forest", {
   skip_without_xgboost()
   with(numeric_problem(), {
-    classify <- function(...) train_xgboost(x, class, objective = "multi:softprob", num_class = 3, ...)
+    classify <- function(...) {
+      train_xgboost(x, class, objective = "multi:softprob", num_class = 3, ...)
+    }
     expect_imported(classify(num_parallel_tree = 3, subsample = 0.5), x)
     expect_imported(classify(multi_strategy = "multi_output_tree"), x)
     expect_imported(classify(booster = "dart", rate_drop = 0.5), x)
-    expect_imported(train_xgboost(unname(x), y, grow_policy = "lossguide", max_depth = 0), unname(x))
+    best_first <- train_xgboost(unname(x), y, grow_policy = "lossguide", max_depth = 0)
+    expect_imported(best_first, unname(x))
 
     pruned <- train_xgboost(x, y, tree_method = "exact", gamma = 1)
     expect_match(rawToChar(xgboost::xgb.save.raw(pruned, "json")), "\"num_deleted\":\"[1-9]")
@@ -114,8 +117,7 @@ test_that("codes are read from a CSV file, and are not exported as other codes",
   skip_without_xgboost()
   table <- data.frame(f = factor(rep(letters[1:5], 20)))
   booster <- train_xgboost(table, table$f %in% c("c", "e"))
-  path <- withr::local_tempfile(fileext = ".csv")
-  data.table::fwrite(list(f = as.integer(table$f) - 1L), path)
+  path <- local_csv(list(f = as.integer(table$f) - 1L))
   expect_float_equal(predict(imported(booster), ell_csv(path)), predict(booster, table))
   expect_refusal(ell_to_xgboost(imported(booster), local_json()), "no labels for `f`")
   labelled <- imported(booster, levels = list(f = levels(table$f)))
@@ -171,7 +173,9 @@ test_that("what is not a sound model is an error", {
     writeBin(if (is.raw(content)) content else charToRaw(content), path)
     expect_refusal(ell_from_xgboost(path), message, "model")
   }
-  first <- function(name, value) sub(paste0("(\"", name, "\":\\[)[^],]*"), paste0("\\1", value), text)
+  first <- function(name, value) {
+    sub(paste0("(\"", name, "\":\\[)[^],]*"), paste0("\\1", value), text)
+  }
   refused(c(charToRaw("{L"), raw(7), as.raw(7), charToRaw("learner")), "UBJSON")
   for (content in c("", substr(text, 1, 900), strrep("[", 1e6))) refused(content, "not whole JSON")
   refused("[{\"nodeid\": 0}]", "a dump")
