@@ -28,7 +28,7 @@ pick_rows <- function(model, data, most, offset, hardware, name = "data") {
   check_has_rows(total, name)
   if (length(offset) > 1L) check_row_count(offset, "The `offset`", total, new_place())
   lapply(pieces, function(piece) {
-    piece$features <- features_to_predict(piece$x, model, piece$place)
+    piece$features <- read_features(piece$x, model$terms, piece$place)
     check_feature_names(model$schema, piece$features, piece$place)
     check_types(model$schema, piece$features, piece$place, any_labels = TRUE)
     piece

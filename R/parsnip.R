@@ -134,7 +134,7 @@ register_with_parsnip <- function(...) {
 parsnip_prediction <- function(type) {
   arguments <- list(
     object = quote(object$fit), newdata = quote(new_data),
-    offset = quote(Reduce(`+`, .subset(new_data, object$fit[["offset_columns"]])))
+    offset = quote(Reduce(`+`, lapply(object$fit$offset_columns, function(name) new_data[[name]])))
   )
   if (type == "class") arguments$type <- "class"
   post <- switch(type,

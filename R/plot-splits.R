@@ -45,7 +45,7 @@ compare_with <- function(threshold, model, j) {
   others <- setdiff(cuts, c(below, threshold, engine_next_doubles(threshold, 1L)))
   if (is_imported(model)) {
     threshold <- engine_floats(threshold) # XGBoost's own
-  } else if (below %in% cuts) {
+  } else if (below %in% c(cuts, as_decimal(below, 12L))) {
     # The cut after a common value is at the next double, and would print as that value.
     signs <- c("<= ", "> ")
     threshold <- below
@@ -56,7 +56,7 @@ compare_with <- function(threshold, model, j) {
 
 # Enough to tell a cut from the `others` and from whole numbers, and to give a short decimal whole.
 telling_digits <- function(cut, others) {
-  step <- min(abs(others - cut) / 10, 1, na.rm = TRUE)
+  step <- min(abs(others - cut) / 10, if (abs(cut) < 2^63) 1 else Inf, na.rm = TRUE)
   least <- if (is.na(as_decimal(cut, 9L))) 6 else 9
-  min(max(ceiling(log10(abs(cut) / step)) + 1, least), 17)
+  min(max(ceiling(log10(abs(cut) / step)) + 1, least, na.rm = TRUE), 17)
 }

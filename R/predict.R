@@ -133,7 +133,7 @@ predict_batches <- function(model, newdata, offset, type, keep, hardware, take) 
       return(0)
     }
     check_offset_given(!is.null(parts$offset), model$terms, place)
-    features <- features_to_predict(parts$x, model, place)
+    features <- read_features(parts$x, model$terms, place)
     view <- view_features(features, model$schema, find_levels, place, any_labels = TRUE)
     # The GPU would be sent every zero of a sparse table.
     is_large <- features$rows * count_trees(model$forest) >= gpu_worthy_tree_visits
@@ -151,19 +151,13 @@ predict_batches <- function(model, newdata, offset, type, keep, hardware, take) 
   as.double(total)
 }
 
+# An imported model's categories that are numbers must not be read as text.
 prepare_to_predict <- function(newdata, model, hardware, keep = NULL) {
   prepare_source(newdata, {
     request <- terms_request(model, hardware, keep, is_prediction = TRUE)
     request$types[numbered_names(model)] <- "number"
     request
   })
-}
-
-features_to_predict <- function(table, model, place) {
-  features <- read_features(table, model$terms, place)
-  # XGBoost reads these as plain numbers, so its file does not tell which columns they were.
-  if (is_imported(model)) features$type[features$type %in% c("date", "datetime")] <- "number"
-  features
 }
 
 bind_kept <- function(tables, keep, newdata) {

@@ -18,10 +18,9 @@
 #' integers can be given as numbers, which are then labels and not codes. Without labels, it takes
 #' XGBoost's codes, from 0. The model may tell at most 255 groups of its levels apart.
 #'
-#' Dates are read as days and date-times as seconds since 1970, as in XGBoost's R package. The file
-#' does not say which a column was, so give it as in training. Nor does the file hold a `missing`
-#' value such as -999, which must become `NA`, or a `base_margin`, which takes the place of the
-#' model's `intercept` in the link.
+#' The file has no units, so dates, times and durations are refused: give the numbers that XGBoost
+#' was given. Nor does it hold a `missing` value such as -999, which must become `NA`, or a
+#' `base_margin`, which takes the place of the model's `intercept` in the link.
 #'
 #' **An entry that is absent from a sparse matrix is missing**, as in XGBoost, and not zero as for
 #' ellboost's own models. The columns that the trees use are made dense for that, so give a very

@@ -106,8 +106,10 @@ test_that("a tree's conditions are in the terms of the data", {
 })
 
 test_that("a tree's conditions put a common value on the side that it takes", {
-  for (common in c(0, 5)) {
-    x <- common + c(double(20000), withr::with_seed(1, rnorm(20000)))
+  noise <- withr::with_seed(1, rnorm(20000))
+  for (rest in list(noise, 5 + noise, 5 + abs(noise))) {
+    common <- round(min(median(rest), 5))
+    x <- c(rep(common, 20000), rest)
     model <- ellboost(data.frame(x), 10 * (x > common), rounds = 1, max_depth = 1)
     text <- sub(" or NA", "", drawn(plot(model, "tree"))$text[c(2L, 4L)])
     expect_identical(text, paste(c("<=", ">"), common))

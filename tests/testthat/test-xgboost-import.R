@@ -104,15 +104,6 @@ test_that("categories without labels are codes, unless `levels` names them", {
   expect_refusal(imported(train_xgboost(table, rnorm(900), rounds = 30)), "limit is 255", "model")
 })
 
-test_that("dates and times are read as XGBoost's R package reads them", {
-  skip_without_xgboost()
-  table <- data.frame(day = .Date(19000 + 1:200), time = .POSIXct(1.7e9 + 1:200 %% 7 * 1e4, "UTC"))
-  fit <- expect_imported(train_xgboost(table, (1:200 > 90) + (1:200 %% 7 > 2)), table)
-  expect_setequal(ell_trees(fit)$feature, c("day", "time", NA))
-  curve <- drawn(plot(fit, "partial", table, features = "day"))$value$day
-  expect_identical(range(curve$value), range(table$day))
-})
-
 test_that("codes are read from a CSV file, and are not exported as other codes", {
   skip_without_xgboost()
   table <- data.frame(f = factor(rep(letters[1:5], 20)))
