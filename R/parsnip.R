@@ -26,8 +26,7 @@
 #'
 #' Given a formula, parsnip's `fit()` drops incomplete rows before any engine sees them. To keep
 #' them, use a workflow or `fit_xy()`, or set `options(na.action = "na.pass")`. An `offset()`
-#' works in the formula of `fit()` or of `workflows::add_model()`; a workflow's own formula does not
-#' pass it on.
+#' works in the formula of `fit()` or of `workflows::add_model()`.
 #'
 #' @param x,y,weights The predictors, the outcome and any case weights.
 #' @param trees,learn_rate,tree_depth,loss_reduction,sample_size,mtry,min_n,stop_iter See the table.

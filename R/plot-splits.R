@@ -45,7 +45,7 @@ compare_with <- function(threshold, model, j) {
   others <- setdiff(cuts, c(below, threshold, engine_next_doubles(threshold, 1L)))
   if (is_imported(model)) {
     threshold <- engine_floats(threshold) # XGBoost's own
-  } else if (below %in% c(cuts, as_decimal(below, 12L))) {
+  } else if (threshold != 0 && below %in% c(cuts, as_decimal(below, 12L))) {
     # The cut after a common value is at the next double, and would print as that value.
     signs <- c("<= ", "> ")
     threshold <- below

@@ -7,9 +7,11 @@
 #' @section What XGBoost must be given:
 #' * The features, in the order of the file's `feature_names`. XGBoost computes no terms: for
 #'   `log(x)` it needs the logarithm. A warning names such terms.
-#' * Factors and text, ordered or not, as categories with the codes that this function returns: in
-#'   R, factors with just those levels, in that order. The file holds the labels too, so XGBoost 3.1
-#'   and later recode a Python data frame by themselves. Make an unseen level a missing value.
+#' * Factors and text, ordered or not, as categories with the codes that this function returns. In
+#'   R, give a matrix of the codes, or `xgb.DMatrix()` of a data frame whose factors have just those
+#'   levels, in that order; XGBoost refuses the bare data frame. The file holds the labels too, so
+#'   XGBoost 3.1 and later recode a Python data frame by themselves. Make an unseen level a missing
+#'   value.
 #' * Dates in days and date-times in seconds since 1970, and durations in their training units.
 #' * Any offset as `base_margin`. A warning says so.
 #' * Zeros as entries: XGBoost takes an entry that is absent from a sparse matrix as missing.

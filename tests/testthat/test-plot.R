@@ -89,6 +89,7 @@ test_that("a tree's conditions are in the terms of the data", {
     sub(" or NA", "", drawn(plot(model, "tree"))$text[c(2L, 4L)])
   }
   expect_identical(conditions(c(20180131, 20180132)), c("< 20,180,131.5", ">= 20,180,131.5"))
+  expect_identical(conditions(c(-1, 1))[1L], "< 0")
   expect_identical(conditions(c(1000.01, 1000.02))[1L], "< 1000.015")
   expect_identical(conditions(as.Date("2024-02-28") + 0:1), c("< 2024-02-29", ">= 2024-02-29"))
   expect_identical(conditions(as.difftime(1:2, units = "hours"))[1L], "< 1.5 hours")

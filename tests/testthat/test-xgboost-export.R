@@ -47,6 +47,19 @@ test_that("XGBoost predicts as we do, for each shape of forest", {
   expect_float_equal(served_by_xgboost(fit, table, predcontrib = TRUE), predict(fit, table, "shap"))
 })
 
+test_that("XGBoost's R package takes factors as the help page says", {
+  skip_without_xgboost()
+  fit <- ellboost(breaks ~ ., warpbreaks, rounds = 4, control = ell_control(level_penalty = 0))
+  path <- local_json()
+  codes <- ell_to_xgboost(fit, path)
+  table <- data.frame(Map(factor, warpbreaks[-1], split(codes$level, codes$feature)[c(2, 1)]))
+  booster <- xgboost::xgb.load(path)
+  xgboost::xgb.model.parameters(booster) <- list(nthread = 1)
+  for (data in list(xgboost::xgb.DMatrix(table, nthread = 1), data.matrix(table) - 1)) {
+    expect_float_equal(predict(booster, data), predict(fit, warpbreaks))
+  }
+})
+
 test_that("splits that part only the missing values are kept", {
   skip_without_xgboost()
   for (x in list(c(1, NA), c("a", NA), ordered(c("a", NA)))) {
