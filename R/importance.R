@@ -35,7 +35,7 @@ ell_importance <- function(model, data = NULL, ..., output = NULL, offset = NULL
   } else {
     table$shap <- mean_absolute_shap(model, data, outputs, offset, device, threads)
   }
-  ranking <- order(-(table$shap %||% table$gain), -table$count)
+  ranking <- order(-(table$shap %||% table$gain), -table$count, na.last = FALSE)
   pick_table_rows(table, ranking)
 }
 

@@ -7,6 +7,7 @@ plot_importance <- function(model, data, features, output, measure, most, offset
                             main) {
   usual <- if (is.null(data)) "gain" else "shap"
   measure <- check_choice(measure %||% usual, "measure", names(importance_titles))
+  if (measure != "count") require_covers(model, paste0("`measure = ", quoted(measure), "`"))
   if (measure == "shap") {
     check_has_data(data)
     table <- ell_importance(

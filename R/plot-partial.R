@@ -43,7 +43,8 @@ columns_to_vary <- function(features, model) {
   }
   names <- model$schema$name
   if (is.null(features)) {
-    chosen <- names[choose_features(NULL, names, split_totals(model)$gain, 20L)]
+    sizes <- split_totals(model)[[if (lacks_covers(model)) "count" else "gain"]]
+    chosen <- names[choose_features(NULL, names, sizes, 20L)]
     return(utils::head(unique(unlist(lapply(chosen, columns_of))), 4L))
   }
   check_features(features, union(names, terms$variables))

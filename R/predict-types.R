@@ -51,6 +51,7 @@ leaf_type <- function(ready) {
 
 shap_type <- function(ready, with_pairs) {
   model <- ready$model
+  require_covers(model, "SHAP")
   names <- c(
     rep(list(c(model$schema$name, baseline_name)), 1L + with_pairs),
     if (length(model$intercept) > 1L) list(ready$outputs)

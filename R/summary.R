@@ -63,14 +63,14 @@ format_spread <- function(counts) {
 
 print_importance <- function(importance, used, most = 10L) {
   shown <- utils::head(which(importance$count > 0L), most)
-  share <- function(x) sprintf("%.1f%%", 100 * x[shown] / sum(x))
+  share <- function(x) if (!anyNA(x)) sprintf("%.1f%%", 100 * x[shown] / sum(x))
   columns <- list(
     feature = importance$feature[shown], gain = share(importance$gain),
     cover = share(importance$cover), count = importance$count[shown]
   )
   if (!is.null(importance[["shap"]])) columns$shap <- format(importance$shap[shown], digits = 3L)
   title <- paste0("Importance", if (used > most) paste(", first", most, "of", used))
-  print_columns(title, 1L, columns)
+  print_columns(title, 1L, Filter(length, columns))
 }
 
 # The first `labels` columns are set flush left, and the rest flush right.

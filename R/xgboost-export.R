@@ -6,7 +6,8 @@
 #'
 #' @section What XGBoost must be given:
 #' * The features, in the order of the file's `feature_names`. XGBoost computes no terms: for
-#'   `log(x)` it needs the logarithm. A warning names such terms.
+#'   `log(x)` it needs the logarithm. A warning names such terms. Python's `DMatrix` refuses
+#'   names that have brackets or `<`, but `inplace_predict()` takes them.
 #' * Factors and text, ordered or not, as categories with the codes that this function returns. In
 #'   R, give a matrix of the codes, or `xgb.DMatrix()` of a data frame whose factors have just those
 #'   levels, in that order; XGBoost refuses the bare data frame. The file holds the labels too, so

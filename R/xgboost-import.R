@@ -91,6 +91,14 @@ refuse_imported <- function(model, what) {
   }
 }
 
+lacks_covers <- function(model) is_imported(model) && anyNA(model$forest$cover)
+
+require_covers <- function(model, what) {
+  if (lacks_covers(model)) {
+    ell_abort("model", paste0("XGBoost's file had no covers or gains, which ", what, " needs."))
+  }
+}
+
 # The part that holds the trees. Dropout's weights have been kept in two places.
 find_booster <- function(learner, path) {
   booster <- json_at(learner, "gradient_booster")

@@ -144,6 +144,17 @@ test_that("a kept model predicts what XGBoost did, and is a model like any other
   expect_refusal(ell_data(prediction ~ ., table, ref = fit), "cannot be a `ref`")
 })
 
+test_that("a model without covers shows what it can, and refuses the rest", {
+  path <- local_json()
+  writeLines(gsub("sum_hessian|loss_changes", "unread", readLines(kept_json(), warn = FALSE)), path)
+  expect_warning(fit <- ell_from_xgboost(path), "no covers", class = "ellboost_warning")
+  table <- kept_table()
+  expect_refusal(predict(fit, table, "shap"), "no covers", "model")
+  expect_refusal(plot(fit), "no covers", "model")
+  expect_output(print(summary(fit)), "feature  count")
+  expect_setequal(names(drawn(plot(fit, "partial", table))$value), c("x", "fruit", "size"))
+})
+
 test_that("a file in the manner of version 1.0 is read", {
   skip_if_not_installed("jsonlite")
   path <- local_json()
