@@ -56,10 +56,12 @@ no weights, a leaf thus has at least \code{min_n} rows. A classifier's leaves co
 where it is sure of them.
 
 \code{parsnip::set_engine()} takes the other arguments of \code{\link[=ellboost]{ellboost()}}, and those of \code{\link[=ell_control]{ell_control()}},
-by their own names.
+by their own names. With \code{dropout}, later trees change earlier ones, so \code{trees} cannot be tuned
+from one fit: \code{multi_predict()} refuses fewer than the model has.
 
 Given a formula, parsnip's \code{fit()} drops incomplete rows before any engine sees them. To keep
-them, use a workflow or \code{fit_xy()}, or set \code{options(na.action = "na.pass")}.
+them, use a workflow or \code{fit_xy()}, or set \code{options(na.action = "na.pass")}. An \code{offset()}
+works in the formula of \code{fit()} or of \code{workflows::add_model()}.
 }
 \examples{
 \dontshow{if (requireNamespace("parsnip", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

@@ -34,8 +34,13 @@ XGBoost; \code{type = "link"} gives them as they are.
 \section{New data}{
 
 Columns are matched by name if the file has names, and otherwise by position. A categorical
-feature takes factors or text if its labels are in the file or in \code{levels}. Otherwise it takes
-the numbers that XGBoost was given. The model may tell at most 255 groups of its levels apart.
+feature takes factors or text if its labels are in the file or in \code{levels}. Labels that are
+integers can be given as numbers, which are then labels and not codes. Without labels, it takes
+XGBoost's codes, from 0. The model may tell at most 255 groups of its levels apart.
+
+The file has no units, so dates, times and durations are refused: give the numbers that XGBoost
+was given. Nor does it hold a \code{missing} value such as -999, which must become \code{NA}, or a
+\code{base_margin}, which takes the place of the model's \code{intercept} in the link.
 
 \strong{An entry that is absent from a sparse matrix is missing}, as in XGBoost, and not zero as for
 ellboost's own models. The columns that the trees use are made dense for that, so give a very

@@ -23,10 +23,13 @@ of 32-bit floats. If writing fails, an earlier file at \code{path} stays as it w
 
 \itemize{
 \item The features, in the order of the file's \code{feature_names}. XGBoost computes no terms: for
-\code{log(x)} it needs the logarithm. A warning names such terms.
-\item Factors and text, ordered or not, as categories with the codes that this function returns: in
-R, factors with just those levels, in that order. The file holds the labels too, so XGBoost 3.1
-and later recode a Python data frame by themselves. Make an unseen level a missing value.
+\code{log(x)} it needs the logarithm. A warning names such terms. Python's \code{DMatrix} refuses
+names that have brackets or \code{<}, but \code{inplace_predict()} takes them.
+\item Factors and text, ordered or not, as categories with the codes that this function returns. In
+R, give a matrix of the codes, or \code{xgb.DMatrix()} of a data frame whose factors have just those
+levels, in that order; XGBoost refuses the bare data frame. The file holds the labels too, so
+XGBoost 3.1 and later recode a Python data frame by themselves. Make an unseen level a missing
+value.
 \item Dates in days and date-times in seconds since 1970, and durations in their training units.
 \item Any offset as \code{base_margin}. A warning says so.
 \item Zeros as entries: XGBoost takes an entry that is absent from a sparse matrix as missing.
@@ -42,7 +45,8 @@ The intercept is added to the leaves of the first trees, so that \code{base_marg
 it. Expectiles and losses from \code{\link[=ell_loss]{ell_loss()}} get an objective with the same link. The outputs of
 several quantiles or expectiles may need sorting, and a warning says so. Outputs are in the order
 of \code{fit$classes} or \code{fit$outcomes}. A Cox model's baseline is left out. Vector leaves need
-XGBoost 3.2 or later.
+XGBoost 3.2 or later. A model from \code{\link[=ell_from_xgboost]{ell_from_xgboost()}} needs labels for all its categories, and
+they are written as text.
 }
 
 \examples{

@@ -95,7 +95,7 @@ base graphics. The result of \code{\link[=ell_cv]{ell_cv()}} gives the learning 
    \code{type} \tab shows \tab takes \cr
    \code{"learning"} \tab each metric by round, on each set of \code{valid} \tab  \cr
    \code{"importance"} \tab a column of \code{\link[=ell_importance]{ell_importance()}} \tab \code{measure}, and \code{data} for SHAP \cr
-   \code{"partial"} \tab the mean prediction as one column is set to each of its values \tab \code{data}, \code{scale} \cr
+   \code{"partial"} \tab the mean prediction with one column set to each value \tab \code{data}, \code{scale} \cr
    \code{"shap"} \tab each row's SHAP value for each feature, coloured by the feature \tab \code{data} \cr
    \code{"dependence"} \tab a feature's SHAP values against its own values \tab \code{data}, \code{colour_by} \cr
    \code{"tree"} \tab one tree: thicker branches have more cover \tab \code{tree}, \code{depth} \cr

@@ -57,8 +57,8 @@ each class of a multinomial model, or for each of several outcomes. A binomial r
 probability of the second class.
 
 For \code{"leaf"}, an integer matrix with a column for each tree, of the \code{node} in \code{\link[=ell_trees]{ell_trees()}}.
-For \code{"shap"}, a matrix of rows by features, and for \code{"interaction"} an array of rows by features
-by features. With several classes or outcomes, both have one more dimension for those.
+For \code{"shap"}, a matrix of rows by features, and for \code{"interaction"} an array of rows by
+features by features. With several classes or outcomes, both have one more dimension for those.
 
 With \code{keep}, a data.table of those columns followed by \code{prediction}, or by the matrix's
 columns. With \code{each}, the number of rows, invisibly.
