@@ -108,14 +108,18 @@ written_loss <- function(family, binned, held_out) {
   list(derivatives = derivatives, weights = weights, intercept = root %||% double(outputs))
 }
 
+is_like_margins <- function(values, margins) {
+  is.numeric(values) && length(values) == length(margins) &&
+    (!is.matrix(values) || nrow(values) == nrow(margins))
+}
+
 check_derivatives <- function(found, margins) {
   refuse <- function(...) abort_input("The `derivatives` of `ell_loss()` must ", ...)
   if (!is.list(found)) found <- list()
   if (length(found[["hessian"]]) == 1L) found$hessian <- rep(found$hessian, length(margins))
   for (part in c("gradient", "hessian")) {
     values <- found[[part]]
-    if (!is.numeric(values) || length(values) != length(margins) ||
-          (is.matrix(values) && nrow(values) != nrow(margins))) {
+    if (!is_like_margins(values, margins)) {
       refuse("return a list whose `", part, "` has a number for each row and output.")
     }
     at <- engine_first_unsound(values, least = if (part == "gradient") -Inf else 0)

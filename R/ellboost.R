@@ -29,8 +29,7 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
     subsample = check_share(subsample, "subsample"),
     colsample = check_share(colsample, "colsample")
   )
-  settings <- c(settings, settings_in(control))
-  if (!is.null(open)) settings <- fill_open(settings, usual_sampling, open)
+  settings <- fill_open(c(settings, settings_in(control)), usual_sampling, open)
   check_growth(settings)
   check_sampling(settings)
   env <- if (inherits(x, "ell_input")) x$env else parent.frame()

@@ -21,24 +21,6 @@ prediction_cases <- list(
 
 most_rows_trained <- 5e4
 
-# The features and the outcome. XGBoost reads floats, so that is what the numbers are.
-prediction_table <- function(case) {
-  set.seed(1)
-  if (case$kind == "diamonds") {
-    table <- as.data.frame(ggplot2::diamonds)
-    table[2:4] <- lapply(table[2:4], factor, ordered = FALSE)
-    return(list(x = table[names(table) != "price"], y = log(table$price)))
-  }
-  draw <- function(count) round(runif(count) * 2^20) / 2^20
-  if (case$kind == "sparse") {
-    x <- Matrix::rsparsematrix(case$rows, case$columns, sparse_density, rand.x = draw)
-    return(list(x = x, y = draw_events(as.vector(x %*% rnorm(case$columns)))))
-  }
-  u <- matrix(draw(case$rows * case$columns), case$rows)
-  y <- if (case$classes > 1) outcome_kinds$multinomial(u, case$classes) else draw_outcome(u)
-  list(x = column_kinds[[case$kind]](u), y = y)
-}
-
 prediction_model <- function(case, table) {
   rows <- seq_len(min(case$rows, most_rows_trained))
   y <- if (case$kind == "diamonds") table$y[rows] else factor(table$y[rows])
@@ -80,7 +62,7 @@ write_features <- function(x, codes, path) {
 }
 
 time_prediction_case <- function(case, name, settings) {
-  table <- prediction_table(case)
+  table <- case$draw(case)
   model <- prediction_model(case, table)
   path <- tempfile()
   on.exit(unlink(paste0(path, "*")))
@@ -125,7 +107,7 @@ compare_one_row <- function(cases) {
   cases <- Filter(function(case) case$kind != "sparse", cases)
   figures <- Map(names(cases), cases, f = function(name, case) {
     case$rows <- min(case$rows, most_rows_trained)
-    table <- prediction_table(case)
+    table <- case$draw(case)
     model <- prediction_model(case, table)
     path <- tempfile(fileext = ".json")
     export_quietly(model, path)

@@ -48,7 +48,7 @@ report_case <- function(case, figures, device) {
 
 # What a validation set adds to a plain round, beside its share of the training rows.
 report_validation <- function(cases, results) {
-  ours <- function(name) with(results[[name]], tree_ms[engine == "ellboost"])
+  ours <- function(name) results[[name]]$tree_ms[results[[name]]$engine == "ellboost"]
   plain <- grep("_plain$", names(cases), value = TRUE)
   for (case in Filter(function(case) case$valid > 0 && length(plain) == 1, cases)) {
     cat(sprintf(

@@ -49,7 +49,8 @@ here <- dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE
 python <- Sys.getenv("ELLBOOST_BENCH_PYTHON", "python3")
 options(width = 160)
 
-kind <- if (grepl("^.pu(-shapes|-families|-controls)?$", suite)) "speed" else sub("^.pu-", "", suite)
+is_speed <- grepl("^.pu(-shapes|-families|-controls)?$", suite)
+kind <- if (is_speed) "speed" else sub("^.pu-", "", suite)
 
 if (kind == "accuracy") {
   source(file.path(here, "accuracy.R"))
@@ -75,7 +76,7 @@ if (kind == "paging") {
 
 if (kind %in% c("predict", "one-row")) {
   for (file in c("tables.R", "predict.R")) source(file.path(here, file))
-  cases <- matching(prediction_cases)
+  cases <- lapply(matching(prediction_cases), c, list(draw = prediction_table))
   settings <- list(device = device, threads = threads, scripts = here, python = python)
   if (kind == "predict") compare_prediction(cases, settings) else compare_one_row(cases)
 }

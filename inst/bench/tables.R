@@ -201,3 +201,21 @@ first_rows <- function(x, rows) {
 groups_of <- function(job, rows) if (job$group_rows > 0) (seq_len(rows) - 1L) %/% job$group_rows
 
 levels_of <- function(job) scan(text = as.character(job$levels), quiet = TRUE)
+
+# For predict.R, in memory. XGBoost reads floats, so that is what the numbers are.
+prediction_table <- function(case) {
+  set.seed(1)
+  if (case$kind == "diamonds") {
+    table <- as.data.frame(ggplot2::diamonds)
+    table[2:4] <- lapply(table[2:4], factor, ordered = FALSE)
+    return(list(x = table[names(table) != "price"], y = log(table$price)))
+  }
+  draw <- function(count) round(runif(count) * 2^20) / 2^20
+  if (case$kind == "sparse") {
+    x <- Matrix::rsparsematrix(case$rows, case$columns, sparse_density, rand.x = draw)
+    return(list(x = x, y = draw_events(as.vector(x %*% rnorm(case$columns)))))
+  }
+  u <- matrix(draw(case$rows * case$columns), case$rows)
+  y <- if (case$classes > 1) outcome_kinds$multinomial(u, case$classes) else draw_outcome(u)
+  list(x = column_kinds[[case$kind]](u), y = y)
+}

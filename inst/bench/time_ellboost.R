@@ -28,7 +28,9 @@ control_of <- function(job, features, rounds) {
   ellboost::ell_control(
     vector_leaves = job$family == "gaussian", colsample_node = job$colsample_node,
     monotone = setNames(rep(1, job$monotone), head(features, job$monotone)),
-    interactions = if (job$set_size > 0) split(features, (seq_along(features) - 1) %/% job$set_size),
+    interactions = if (job$set_size > 0) {
+      split(features, ceiling(seq_along(features) / job$set_size))
+    },
     max_step = if (job$max_step > 0) job$max_step, dropout = job$dropout,
     parallel_trees = if (job$forest) rounds else 1
   )
