@@ -22,7 +22,8 @@
 #'
 #' `parsnip::set_engine()` takes the other arguments of [ellboost()], and those of [ell_control()],
 #' by their own names. With `dropout`, later trees change earlier ones, so `trees` cannot be tuned
-#' from one fit: `multi_predict()` refuses fewer than the model has.
+#' from one fit: `multi_predict()` refuses fewer than the model has. The engine's `threads` and
+#' `device` are for training; the option `ellboost.threads` limits prediction.
 #'
 #' Given a formula, parsnip's `fit()` drops incomplete rows before any engine sees them. To keep
 #' them, use a workflow or `fit_xy()`, or set `options(na.action = "na.pass")`. An `offset()`
@@ -37,7 +38,7 @@
 #' fit <- parsnip::boost_tree("classification", trees = 30, mtry = 2, min_n = 5) |>
 #'   parsnip::set_engine("ellboost", threads = 2) |>
 #'   parsnip::fit(Species ~ ., data = iris)
-#' predict(fit, iris[c(1, 51, 101), ], type = "prob", opts = list(threads = 2))
+#' predict(fit, iris[c(1, 51, 101), ], type = "prob")
 #' @aliases ell_parsnip
 #' @export
 ell_boost_tree <- function(x, y, weights = NULL, ..., trees = NULL, learn_rate = NULL,

@@ -57,7 +57,8 @@ where it is sure of them.
 
 \code{parsnip::set_engine()} takes the other arguments of \code{\link[=ellboost]{ellboost()}}, and those of \code{\link[=ell_control]{ell_control()}},
 by their own names. With \code{dropout}, later trees change earlier ones, so \code{trees} cannot be tuned
-from one fit: \code{multi_predict()} refuses fewer than the model has.
+from one fit: \code{multi_predict()} refuses fewer than the model has. The engine's \code{threads} and
+\code{device} are for training; the option \code{ellboost.threads} limits prediction.
 
 Given a formula, parsnip's \code{fit()} drops incomplete rows before any engine sees them. To keep
 them, use a workflow or \code{fit_xy()}, or set \code{options(na.action = "na.pass")}. An \code{offset()}
@@ -68,6 +69,6 @@ works in the formula of \code{fit()} or of \code{workflows::add_model()}.
 fit <- parsnip::boost_tree("classification", trees = 30, mtry = 2, min_n = 5) |>
   parsnip::set_engine("ellboost", threads = 2) |>
   parsnip::fit(Species ~ ., data = iris)
-predict(fit, iris[c(1, 51, 101), ], type = "prob", opts = list(threads = 2))
+predict(fit, iris[c(1, 51, 101), ], type = "prob")
 \dontshow{\}) # examplesIf}
 }
