@@ -17,18 +17,18 @@ bool is_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; 
 
 bool ends_token(char c) { return c == ',' || c == ']' || c == '[' || c == '"' || is_space(c); }
 
-std::optional<double> read_number(std::string_view token) {
+std::optional<double> read_number(const char* first, const char* end) {
+  const std::string_view token(first, end);
   if (token.empty() || token.size() > kMostDigits) return std::nullopt;
-  const char* end = token.data() + token.size();
   std::int64_t whole = 0;
-  if (const auto read = std::from_chars(token.data(), end, whole);
+  if (const auto read = std::from_chars(first, end, whole);
       read.ptr == end && read.ec == std::errc()) {
     return static_cast<double>(whole);
   }
   if (token == "true" || token == "false") return token == "true" ? 1 : 0;
   if (token == "null") return kMissing;
   float value = 0;
-  const auto read = std::from_chars(token.data(), end, value);
+  const auto read = std::from_chars(first, end, value);
   return read.ec == std::errc() && read.ptr == end ? std::optional<double>(value) : std::nullopt;
 }
 
@@ -37,7 +37,7 @@ const char* read_array(const char* at, const char* end, std::vector<double>& val
   while (true) {
     const char* first = std::find_if_not(at, end, is_space);
     at = std::find_if(first, end, ends_token);
-    const std::optional<double> value = read_number({first, static_cast<size_t>(at - first)});
+    const std::optional<double> value = read_number(first, at);
     at = std::find_if_not(at, end, is_space);
     if (!value || at == end) return nullptr;
     values.push_back(*value);

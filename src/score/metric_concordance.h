@@ -129,8 +129,8 @@ class ConcordanceMetric final : public Metric {
   double sign_;
   WeightUnit unit_;
   Runs times_;
-  typename Runner::Sorter sorter_;
-  typename Runner::template Scanner<LaterRows> scanner_;
+  Runner::Sorter sorter_;
+  Runner::template Scanner<LaterRows> scanner_;
   Array<Subject> subjects_;
   Array<LaterRows> later_;  // before each place
   double comparable_ = 0;

@@ -135,8 +135,8 @@ class CurveMetric final : public Metric {
  private:
   Runner& runner_;
   bool is_roc_;
-  typename Runner::Sorter sorter_;
-  typename Runner::template Scanner<ClassWeights> scanner_;
+  Runner::Sorter sorter_;
+  Runner::template Scanner<ClassWeights> scanner_;
   Array<ClassWeights> above_;  // the running totals, down the sorted rows
   std::vector<std::pair<Contest, Sides>> contests_;
 };

@@ -137,7 +137,7 @@ class MapMetric final : public Metric {
   LabelColumns labels_;
   int top_;
   Ranker<Runner> ranker_;
-  typename Runner::template Scanner<int> scanner_;
+  Runner::template Scanner<int> scanner_;
   Array<int> relevant_before_;  // each place
   Array<double> most_hits_;     // that each group's top could have
   double weight_ = 0;

@@ -114,7 +114,7 @@ class Ranker {
   Runner& runner_;
   LabelColumns labels_;
   Runs groups_;
-  typename Runner::Sorter sorter_;
+  Runner::Sorter sorter_;
   Array<double> scores_;
 };
 

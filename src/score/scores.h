@@ -174,7 +174,7 @@ class WalkedScores final : public Scores {
   const BinnedData& data_;
   HistogramLayout layout_;
   int outputs_;
-  typename Runner::Reader reader_;
+  Runner::Reader reader_;
   std::vector<Index> picked_;
   Array<Index> picked_there_;
   Array<double> columns_;

@@ -97,7 +97,7 @@ class RunningTotals {
   Runner& runner_;
   Index count_;
   Array<Totals> before_;
-  typename Runner::template Scanner<Totals> scanner_;
+  Runner::template Scanner<Totals> scanner_;
 };
 
 }  // namespace ell
