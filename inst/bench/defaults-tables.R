@@ -30,11 +30,7 @@ design_tables <- list(
   penguins = real_table("modeldata", "penguins", "species"),
   Vehicle = real_table("mlbench", "Vehicle", "Class"),
   hpc_data = real_table("modeldata", "hpc_data", "class"),
-  Satellite = real_table("mlbench", "Satellite", "classes")
-)
-
-# These had no part in choosing them.
-aside_tables <- list(
+  Satellite = real_table("mlbench", "Satellite", "classes"),
   Hitters = real_table("ISLR", "Hitters", "Salary", log),
   College = real_table("ISLR", "College", "Outstate"),
   Wage = real_table("ISLR", "Wage", "logwage", drop = "wage"),
@@ -51,4 +47,23 @@ aside_tables <- list(
   Glass = real_table("mlbench", "Glass", "Type"),
   Vowel = real_table("mlbench", "Vowel", "Class", drop = "V1"),
   LetterRecognition = real_table("mlbench", "LetterRecognition", "lettr")
+)
+
+# These had no part in choosing them.
+aside_tables <- list(
+  HousePrices = real_table("AER", "HousePrices", "price", log),
+  car_prices = real_table("modeldata", "car_prices", "Price", log),
+  quakes = real_table("datasets", "quakes", "mag"),
+  NMES1988 = real_table("AER", "NMES1988", "visits", log1p),
+  hotel_rates = real_table("modeldata", "hotel_rates", "avg_price_per_room", drop = "arrival_date"),
+  Sonar = real_table("mlbench", "Sonar", "Class"),
+  SwissLabor = real_table("AER", "SwissLabor", "participation"),
+  OJ = real_table("ISLR", "OJ", "Purchase"),
+  stackoverflow = real_table("modeldata", "stackoverflow", "Remote"),
+  lending_club = real_table("modeldata", "lending_club", "Class"),
+  Auto = real_table("ISLR", "Auto", "origin", factor, drop = "name"),
+  olive = real_table("dslabs", "olive", "area", drop = "region"),
+  Soybean = real_table("mlbench", "Soybean", "Class"),
+  DNA = real_table("mlbench", "DNA", "Class"),
+  Shuttle = real_table("mlbench", "Shuttle", "Class")
 )
