@@ -2,15 +2,9 @@
 # alone, never by time or hardware.
 
 usual_sampling <- list(subsample = 0.75, colsample_node = 0.3)
-depth_ladder <- c(1L, 2L, 4L, 6L, 8L, 10L)
 most_rounds <- 10000L
 least_rate <- 0.01
 many_rows <- 10000
-most_rows_to_climb <- 1e6
-
-# Where a few columns act together, a node needs to see more of them. That is tried if it is quick.
-wide_share <- 0.7
-most_rounds_to_retry <- 150L
 
 # The names of the settings that are left to the package, or NULL if `rounds` is given. `is_missing`
 # has an entry for each argument that bears on the choice.
@@ -22,7 +16,11 @@ open_settings <- function(control, is_missing) {
   shares <- c("colsample_level", "colsample_node")
   has_share <- !is_missing[["colsample"]] || any(shares %in% attr(control, "given")) ||
     any(unlist(control[shares]) < 1)
-  c(setdiff(names(which(is_missing)), "colsample"), if (!has_share) "colsample_node")
+  has_leaves <- "vector_leaves" %in% attr(control, "given") || control$vector_leaves
+  c(
+    setdiff(names(which(is_missing)), "colsample"),
+    if (!has_share) "colsample_node", if (!has_leaves) "vector_leaves"
+  )
 }
 
 # The most rounds that can be chosen. A schedule ends with its last rate above zero.
@@ -55,6 +53,9 @@ choose_and_fit <- function(binned, family, settings, open, hardware, watch) {
   watch$valid <- Map(function(given, set) set$binned %||% given, watch$valid, validation$sets)
 
   facts <- facts_of(binned, family)
+  if (family$name != "multinomial" || length(binned$outcome$classes) > most_vector_outputs) {
+    open <- setdiff(open, "vector_leaves")
+  }
   settings <- fill_open(settings, usual_penalties(facts, family), open)
   referee <- if (is.null(watch$early_stop)) {
     fold_referee(binned, family, facts, seed, run, validation$held_out)
@@ -112,9 +113,10 @@ losses_of_unit_hessian <- c("gaussian", "huber", "expectile", "absolute", "quant
 
 usual_penalties <- function(facts, family) {
   rows <- if (family$loss %in% losses_of_unit_hessian) 4 else 1
+  least <- if (is.null(facts[["class"]])) rows / 2 else getOption("x.mcw", 0.01)
   list(
     lambda = 2 * rows * facts$weight,
-    min_child_weight = signif(min(rows / 2, facts$rarest / 20) * facts$weight, 2L)
+    min_child_weight = signif(min(least, facts$rarest / 20) * facts$weight, 2L)
   )
 }
 
@@ -134,74 +136,13 @@ choose_trees <- function(referee, settings, open, facts, stops_early) {
     return(list(settings = first_settings(settings, rounds), by = "the table's size alone"))
   }
   column <- function(read) unlist(lapply(trials, read))
-  table <- plain_data_table(list(
-    max_depth = column(function(trial) trial$settings$max_depth),
-    colsample_node = column(function(trial) trial$settings$colsample_node),
-    learning_rate = column(function(trial) trial$settings$learning_rate[1L]),
+  setting <- function(name) column(function(trial) trial$settings[[name]][1L])
+  table <- plain_data_table(c(sapply(c(tried_settings, "learning_rate"), setting, simplify = FALSE), list(
     rounds = column(function(trial) trial$round),
     value = column(function(trial) trial$loss) * referee$sign
-  ))
+  )))
   settings <- final_settings(best_of(trials), settings, open, facts, stops_early)
   list(settings = settings, by = referee$by, trials = table)
-}
-
-run_trials <- function(referee, settings, open, facts, first) {
-  try_depth <- function(depth, columns = settings$colsample_node) {
-    trial <- trial_settings(replace(settings, "colsample_node", columns), open, facts, depth)
-    c(referee$judge(trial, patience_for(trial, facts)), list(settings = trial))
-  }
-  if (!"max_depth" %in% open || settings$dropout > 0 || facts$rows > most_rows_to_climb) {
-    return(list(try_depth(first)))
-  }
-  trials <- climb_depths(try_depth, first)
-  best <- best_of(trials)
-  if (!"colsample_node" %in% open || best$round > most_rounds_to_retry) {
-    return(trials)
-  }
-  c(trials, list(try_depth(best$settings$max_depth, wide_share)))
-}
-
-best_of <- function(trials) trials[[which.min(vapply(trials, `[[`, 0, "loss"))]]
-
-first_depth <- function(rows) {
-  c(2L, 4L, 6L, 8L)[1L + sum(rows >= 2000, rows >= many_rows, rows > most_rows_to_climb)]
-}
-
-# Goes deeper while that helps, and shallower if the first step did not.
-climb_depths <- function(try_depth, first) {
-  trials <- list(try_depth(first))
-  least <- trials[[1L]]$loss
-  deeper <- depth_ladder[depth_ladder > first]
-  shallower <- rev(depth_ladder[depth_ladder < first])
-  for (depths in list(deeper, shallower)) {
-    for (depth in depths) {
-      trial <- trials[[length(trials) + 1L]] <- try_depth(depth)
-      gain <- least - trial$loss
-      least <- min(least, trial$loss)
-      if (!isTRUE(gain > 0.005 * abs(least))) break
-    }
-    if (least < trials[[1L]]$loss) break
-  }
-  trials
-}
-
-# Trials take long steps, to be quick: the longer for shallow trees, which learn less in a round.
-trial_settings <- function(settings, open, facts, depth) {
-  rate <- facts$pace * if (facts$rows < many_rows) 0.12 else 0.18
-  rate <- min(signif(rate * max(4 / depth, 1), 2L), 0.5)
-  settings <- fill_open(settings, list(max_depth = depth, learning_rate = rate), open)
-  rounds <- if ("learning_rate" %in% open) 300 else 100 / mean(settings$learning_rate)
-  # The time for dropout grows with the square of the rounds.
-  if (settings$dropout > 0) rounds <- min(rounds, 200)
-  rounds <- min(rounds, most_rounds / settings$parallel_trees, settings$rounds)
-  first_settings(settings, as.integer(ceiling(rounds)))
-}
-
-patience_for <- function(settings, facts) {
-  if (settings$dropout > 0) {
-    return(settings$rounds)
-  }
-  as.integer(min(max(ceiling(2 * facts$pace / mean(settings$learning_rate)), 10), settings$rounds))
 }
 
 # The final fit goes as far as the best trial did, in shorter steps. It goes a little further for
@@ -209,7 +150,7 @@ patience_for <- function(settings, facts) {
 final_settings <- function(trial, allowed, open, facts, stops_early) {
   rate <- trial$settings$learning_rate
   rounds <- trial$round
-  settings <- fill_open(allowed, trial$settings[c("max_depth", "colsample_node")], open)
+  settings <- fill_open(allowed, trial$settings[tried_settings], open)
   if ("learning_rate" %in% open) settings$learning_rate <- rate
   if ("learning_rate" %in% open && settings$dropout == 0) {
     distance <- rate * rounds * if (rounds > 0.9 * trial$settings$rounds) 1.6 else 1.2

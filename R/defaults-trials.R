@@ -1,0 +1,80 @@
+# The search for settings. A trial is a referee's verdict, along with the `settings` that it judged.
+
+tried_settings <- c("max_depth", "colsample_node", "lambda", "vector_leaves")
+depth_ladder <- c(1L, 2L, 4L, 6L, 8L, 10L)
+most_rows_to_climb <- 1e6
+most_rounds_to_retry <- 150L
+
+run_trials <- function(referee, settings, open, facts, first) {
+  try_with <- function(values) {
+    given <- replace(settings, names(values), values)
+    trial <- trial_settings(given, open, facts, given$max_depth)
+    c(referee$judge(trial, patience_for(trial, facts)), list(settings = trial))
+  }
+  try_depth <- function(depth) try_with(list(max_depth = depth))
+  if (!"max_depth" %in% open || settings$dropout > 0 || facts$rows > most_rows_to_climb) {
+    return(list(try_depth(first)))
+  }
+  trials <- climb_depths(try_depth, first)
+  for (name in intersect(c("lambda", "vector_leaves", "colsample_node"), open)) {
+    best <- best_of(trials)
+    for (change in changes_to(name, best, facts)) {
+      trial <- try_with(utils::modifyList(best$settings[tried_settings], change))
+      trials <- c(trials, list(trial))
+      if (trial$loss < best$loss) break
+    }
+  }
+  trials
+}
+
+changes_to <- function(name, best, facts) {
+  now <- best$settings
+  switch(name,
+    lambda = if (!is.null(facts[["class"]])) list(list(lambda = now$lambda / 10), list(lambda = now$lambda * 4)),
+    vector_leaves = list(list(vector_leaves = TRUE, max_depth = min(max(now$max_depth, 4L), 6L))),
+    colsample_node = if (best$round <= most_rounds_to_retry) list(list(colsample_node = 0.7), list(colsample_node = 0.12))
+  )
+}
+
+best_of <- function(trials) trials[[which.min(vapply(trials, `[[`, 0, "loss"))]]
+
+first_depth <- function(rows) {
+  c(2L, 4L, 6L, 8L)[1L + sum(rows >= 2000, rows >= many_rows, rows > most_rows_to_climb)]
+}
+
+# Goes deeper while that helps, and shallower if the first step did not.
+climb_depths <- function(try_depth, first) {
+  trials <- list(try_depth(first))
+  least <- trials[[1L]]$loss
+  deeper <- depth_ladder[depth_ladder > first]
+  shallower <- rev(depth_ladder[depth_ladder < first])
+  for (depths in list(deeper, shallower)) {
+    for (depth in depths) {
+      trial <- trials[[length(trials) + 1L]] <- try_depth(depth)
+      gain <- least - trial$loss
+      least <- min(least, trial$loss)
+      if (!isTRUE(gain > 0.005 * abs(least))) break
+    }
+    if (least < trials[[1L]]$loss) break
+  }
+  trials
+}
+
+# Trials take long steps, to be quick: the longer for shallow trees, which learn less in a round.
+trial_settings <- function(settings, open, facts, depth) {
+  rate <- facts$pace * if (facts$rows < many_rows) 0.12 else 0.18
+  rate <- min(signif(rate * max(4 / depth, 1), 2L), 0.5)
+  settings <- fill_open(settings, list(max_depth = depth, learning_rate = rate), open)
+  rounds <- if ("learning_rate" %in% open) 300 else 100 / mean(settings$learning_rate)
+  # The time for dropout grows with the square of the rounds.
+  if (settings$dropout > 0) rounds <- min(rounds, 200)
+  rounds <- min(rounds, most_rounds / settings$parallel_trees, settings$rounds)
+  first_settings(settings, as.integer(ceiling(rounds)))
+}
+
+patience_for <- function(settings, facts) {
+  if (settings$dropout > 0) {
+    return(settings$rounds)
+  }
+  as.integer(min(max(ceiling(2 * facts$pace / mean(settings$learning_rate)), 10), settings$rounds))
+}
