@@ -63,7 +63,7 @@ aside_tables <- list(
   lending_club = real_table("modeldata", "lending_club", "Class"),
   Auto = real_table("ISLR", "Auto", "origin", factor, drop = "name"),
   olive = real_table("dslabs", "olive", "area", drop = "region"),
-  Soybean = real_table("mlbench", "Soybean", "Class"),
+  BankWages = real_table("AER", "BankWages", "job", function(job) factor(job, ordered = FALSE)),
   DNA = real_table("mlbench", "DNA", "Class"),
   Shuttle = real_table("mlbench", "Shuttle", "Class")
 )
