@@ -7,7 +7,7 @@ most_rounds_to_retry <- 150L
 
 run_trials <- function(referee, settings, open, facts, first) {
   try_with <- function(values) {
-    given <- replace(settings, names(values), values)
+    given <- fill_open(settings, values, open)
     trial <- trial_settings(given, open, facts, given$max_depth)
     c(referee$judge(trial, patience_for(trial, facts)), list(settings = trial))
   }
@@ -16,9 +16,9 @@ run_trials <- function(referee, settings, open, facts, first) {
     return(list(try_depth(first)))
   }
   trials <- climb_depths(try_depth, first)
-  for (name in intersect(c("lambda", "vector_leaves", "colsample_node"), open)) {
+  for (name in intersect(names(variations), open)) {
     best <- best_of(trials)
-    for (change in changes_to(name, best, facts)) {
+    for (change in variations[[name]](best, facts, settings)) {
       trial <- try_with(utils::modifyList(best$settings[tried_settings], change))
       trials <- c(trials, list(trial))
       if (trial$loss < best$loss) break
@@ -27,14 +27,10 @@ run_trials <- function(referee, settings, open, facts, first) {
   trials
 }
 
-changes_to <- function(name, best, facts) {
-  now <- best$settings
-  switch(name,
-    lambda = if (!is.null(facts[["class"]])) list(list(lambda = now$lambda / 10), list(lambda = now$lambda * 4)),
-    vector_leaves = list(list(vector_leaves = TRUE, max_depth = min(max(now$max_depth, 4L), 6L))),
-    colsample_node = if (best$round <= most_rounds_to_retry) list(list(colsample_node = 0.7), list(colsample_node = 0.12))
-  )
-}
+v_vec <- function(best, facts, usual) list(list(vector_leaves = TRUE, lambda = usual$lambda / 10, max_depth = min(max(best$settings$max_depth, 4L), 6L)))
+v_lam <- function(best, facts, usual) if (!is.null(facts[["class"]]) && !best$settings$vector_leaves) list(list(lambda = usual$lambda / 10))
+v_col <- function(best, facts, usual) if (best$round <= 150) list(list(colsample_node = 0.7), list(colsample_node = 0.12))
+variations <- list(vector_leaves = v_vec, lambda = v_lam, colsample_node = v_col)
 
 best_of <- function(trials) trials[[which.min(vapply(trials, `[[`, 0, "loss"))]]
 
