@@ -1,6 +1,6 @@
 # The search for settings. A trial is a referee's verdict, along with the `settings` that it judged.
 
-tried_settings <- c("max_depth", "colsample_node", "lambda", "vector_leaves")
+tried_settings <- c("max_depth", "colsample_node", "lambda", "min_child_weight", "vector_leaves")
 depth_ladder <- c(1L, 2L, 4L, 6L, 8L, 10L)
 most_rows_to_climb <- 1e6
 most_rounds_to_retry <- 150L
@@ -27,10 +27,11 @@ run_trials <- function(referee, settings, open, facts, first) {
   trials
 }
 
-v_vec <- function(best, facts, usual) list(list(vector_leaves = TRUE, lambda = usual$lambda / 10, max_depth = min(max(best$settings$max_depth, 4L), 6L)))
-v_lam <- function(best, facts, usual) if (!is.null(facts[["class"]]) && !best$settings$vector_leaves) list(list(lambda = usual$lambda / 10))
-v_col <- function(best, facts, usual) if (best$round <= 150) list(list(colsample_node = 0.7), list(colsample_node = 0.12))
-variations <- list(vector_leaves = v_vec, lambda = v_lam, colsample_node = v_col)
+light <- function(usual) list(lambda = usual$lambda / 10, min_child_weight = usual$min_child_weight / 50)
+v_vec <- function(best, facts, usual) list(c(light(usual), list(vector_leaves = TRUE, max_depth = min(max(best$settings$max_depth, 4L), 6L))))
+v_lam <- function(best, facts, usual) if (!is.null(facts[["class"]]) && !best$settings$vector_leaves) list(light(usual))
+v_col <- function(best, facts, usual) if (best$round <= 150) list(list(colsample_node = 0.7))
+variations <- list(vector_leaves = v_vec, colsample_node = v_col)
 
 best_of <- function(trials) trials[[which.min(vapply(trials, `[[`, 0, "loss"))]]
 

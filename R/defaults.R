@@ -113,10 +113,9 @@ losses_of_unit_hessian <- c("gaussian", "huber", "expectile", "absolute", "quant
 
 usual_penalties <- function(facts, family) {
   rows <- if (family$loss %in% losses_of_unit_hessian) 4 else 1
-  least <- if (is.null(facts[["class"]])) rows / 2 else getOption("x.mcw", 0.01)
   list(
     lambda = 2 * rows * facts$weight,
-    min_child_weight = signif(min(least, facts$rarest / 20) * facts$weight, 2L)
+    min_child_weight = signif(min(rows / 2, facts$rarest / 20) * facts$weight, 2L)
   )
 }
 
