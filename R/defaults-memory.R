@@ -41,3 +41,23 @@ on_half_the_limit <- function(code) {
     }
   })
 }
+
+# With vector leaves a histogram has a cell of 16 bytes for every class in every bin. They are tried
+# by that size, and not by the limits, so that a limit never changes the model.
+most_vector_cells <- 2^19
+
+suits_vector_leaves <- function(binned, family) {
+  classes <- length(binned$outcome$classes)
+  family$name == "multinomial" && classes <= most_vector_outputs &&
+    as.double(classes) * length(binned$schema$name) * binned$max_bin <= most_vector_cells
+}
+
+# The caller did not ask for them, and would not know what takes the room.
+naming_vector_leaves <- function(code) {
+  withCallingHandlers(code, ellboost_error_memory = function(e) {
+    ell_abort("memory", paste(
+      "The trial of vector leaves has no room, and `ell_control(vector_leaves = FALSE)` skips it.",
+      conditionMessage(e)
+    ))
+  })
+}

@@ -1,14 +1,17 @@
 # The search for settings. A trial is a referee's verdict, along with the `settings` that it judged.
 
-tried_settings <- c("max_depth", "colsample_node", "lambda", "min_child_weight", "vector_leaves")
+tried_settings <- c("max_depth", "colsample_node", "vector_leaves", "lambda", "min_child_weight")
 depth_ladder <- c(1L, 2L, 4L, 6L, 8L, 10L)
 most_rows_to_climb <- 1e6
+
+# Where a few columns act together, a node needs to see more of them. That is tried if it is quick.
+wide_share <- 0.7
 most_rounds_to_retry <- 150L
 
 run_trials <- function(referee, settings, open, facts, first) {
-  try_with <- function(values) {
-    given <- fill_open(settings, values, open)
-    trial <- trial_settings(given, open, facts, given$max_depth)
+  try_with <- function(changes, from = settings) {
+    trial <- fill_open(replace(settings, tried_settings, from[tried_settings]), changes, open)
+    trial <- trial_settings(trial, open, facts, trial$max_depth)
     c(referee$judge(trial, patience_for(trial, facts)), list(settings = trial))
   }
   try_depth <- function(depth) try_with(list(max_depth = depth))
@@ -16,22 +19,24 @@ run_trials <- function(referee, settings, open, facts, first) {
     return(list(try_depth(first)))
   }
   trials <- climb_depths(try_depth, first)
-  for (name in intersect(names(variations), open)) {
-    best <- best_of(trials)
-    for (change in variations[[name]](best, facts, settings)) {
-      trial <- try_with(utils::modifyList(best$settings[tried_settings], change))
-      trials <- c(trials, list(trial))
-      if (trial$loss < best$loss) break
-    }
+  if ("vector_leaves" %in% open) {
+    trials <- c(trials, list(naming_vector_leaves(try_with(shared_trees(settings, first)))))
   }
-  trials
+  best <- best_of(trials)
+  if (!"colsample_node" %in% open || best$round > most_rounds_to_retry) {
+    return(trials)
+  }
+  c(trials, list(try_with(list(colsample_node = wide_share), best$settings)))
 }
 
-light <- function(usual) list(lambda = usual$lambda / 10, min_child_weight = usual$min_child_weight / 50)
-v_vec <- function(best, facts, usual) list(c(light(usual), list(vector_leaves = TRUE, max_depth = min(max(best$settings$max_depth, 4L), 6L))))
-v_lam <- function(best, facts, usual) if (!is.null(facts[["class"]]) && !best$settings$vector_leaves) list(light(usual))
-v_col <- function(best, facts, usual) if (best$round <= 150) list(list(colsample_node = 0.7))
-variations <- list(vector_leaves = v_vec, colsample_node = v_col)
+# Classes that lie apart in the same columns gain from sharing their splits. Such a tree needs
+# leaves for them all, and light penalties, since most classes have little Hessian in any one leaf.
+shared_trees <- function(settings, first) {
+  list(
+    vector_leaves = TRUE, max_depth = max(first, 4L),
+    lambda = settings$lambda / 10, min_child_weight = settings$min_child_weight / 50
+  )
+}
 
 best_of <- function(trials) trials[[which.min(vapply(trials, `[[`, 0, "loss"))]]
 

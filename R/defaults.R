@@ -53,9 +53,7 @@ choose_and_fit <- function(binned, family, settings, open, hardware, watch) {
   watch$valid <- Map(function(given, set) set$binned %||% given, watch$valid, validation$sets)
 
   facts <- facts_of(binned, family)
-  if (family$name != "multinomial" || length(binned$outcome$classes) > most_vector_outputs) {
-    open <- setdiff(open, "vector_leaves")
-  }
+  if (!suits_vector_leaves(binned, family)) open <- setdiff(open, "vector_leaves")
   settings <- fill_open(settings, usual_penalties(facts, family), open)
   referee <- if (is.null(watch$early_stop)) {
     fold_referee(binned, family, facts, seed, run, validation$held_out)
@@ -134,14 +132,20 @@ choose_trees <- function(referee, settings, open, facts, stops_early) {
     rounds <- min(settings$rounds, if (facts$rows > most_rows_to_split) Inf else 20L)
     return(list(settings = first_settings(settings, rounds), by = "the table's size alone"))
   }
+  settings <- final_settings(best_of(trials), settings, open, facts, stops_early)
+  list(settings = settings, by = referee$by, trials = table_of_trials(trials, referee$sign))
+}
+
+table_of_trials <- function(trials, sign) {
   column <- function(read) unlist(lapply(trials, read))
   setting <- function(name) column(function(trial) trial$settings[[name]][1L])
-  table <- plain_data_table(c(sapply(c(tried_settings, "learning_rate"), setting, simplify = FALSE), list(
-    rounds = column(function(trial) trial$round),
-    value = column(function(trial) trial$loss) * referee$sign
-  )))
-  settings <- final_settings(best_of(trials), settings, open, facts, stops_early)
-  list(settings = settings, by = referee$by, trials = table)
+  plain_data_table(c(
+    sapply(c(tried_settings, "learning_rate"), setting, simplify = FALSE),
+    list(
+      rounds = column(function(trial) trial$round),
+      value = column(function(trial) trial$loss) * sign
+    )
+  ))
 }
 
 # The final fit goes as far as the best trial did, in shorter steps. It goes a little further for
