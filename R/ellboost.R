@@ -74,15 +74,19 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #'   and a lower rate. If the trials show nothing to learn, it gets one round.
 #' * `lambda` and `min_child_weight`, from the family, the median weight and the rarest class.
 #' * `subsample`, as 0.75.
+#' * `vector_leaves`, for a multinomial model. After the depths, one more trial has the classes
+#'   share their trees, at depth 4 (6 from 10,000 rows), with a tenth of the `lambda` and a fiftieth
+#'   of the `min_child_weight`. It is left out if classes times features times `max_bin` exceeds
+#'   2^19. Give `vector_leaves` in [ell_control()] to be sure how many trees a round has.
 #' * `colsample_node`, unless some share of the columns is given. It is 0.3, or 0.7 if that does
 #'   better in one more trial, which is made when the best depth was found in 150 rounds or fewer.
 #'
 #' The trials use five-fold cross-validation, with fewer of the folds as the rows grow, down to one
 #' from 12,500 rows. Classes keep their proportions, and a `group` stays whole: give one if rows
-#' are related, or the model will be too bold for new groups. Above a million rows only depth 8 is
-#' tried. Below 10 rows or groups, above 20 million rows, or if a fold cannot be trained on, there
-#' are no trials and the table's size decides. A loss from [ell_loss()] is judged by its
-#' derivatives.
+#' are related, or the model will be too bold for new groups. There is only one trial with a given
+#' `max_depth`, with `dropout`, or above a million rows, where its depth is 8. Below 10 rows or
+#' groups, above 20 million rows, or if a fold cannot be trained on, there are no trials and the
+#' table's size decides. A loss from [ell_loss()] is judged by its derivatives.
 #'
 #' With `valid` and `early_stop`, that set and its first metric judge the trials and end the
 #' training, within 10,000 rounds; no other rows are held out. Without `early_stop`, `valid` judges

@@ -11,10 +11,19 @@ curved <- function(rows = 200) {
   d
 }
 
+# Each class is a cloud about its own centre.
+clouds <- function(rows, classes = 8, columns = 6) {
+  set.seed(classes)
+  centres <- matrix(rnorm(classes * columns), classes)
+  set.seed(rows)
+  y <- rep_len(seq_len(classes), rows)
+  data.frame(centres[y, ] + rnorm(rows * columns, sd = 0.5), y = factor(y))
+}
+
 rmse_on <- function(fit, d) sqrt(mean((predict(fit, d) - d$y)^2))
 
 test_that("the settings that a model reports give that model", {
-  for (d in list(curved(), transform(iris, y = Species, Species = NULL))) {
+  for (d in list(curved(), transform(iris, y = Species, Species = NULL), clouds(96))) {
     fit <- chosen_fit(y ~ ., d)
     in_control <- names(fit$settings) %in% names(formals(ell_control))
     control <- do.call(ell_control, fit$settings[in_control])
@@ -72,6 +81,44 @@ test_that("what is given is kept, even at its usual value", {
   plain <- chosen_fit(mpg ~ ., mtcars, rounds = 3)$settings
   usual <- list(learning_rate = 0.1, max_depth = 6L, lambda = 1, subsample = 1, colsample_node = 1)
   expect_identical(plain[names(usual)], usual)
+})
+
+test_that("classes share their trees where that does better on new rows", {
+  d <- clouds(96)
+  fresh <- clouds(800)
+  log_loss <- function(fit) -mean(log(predict(fit, fresh)[cbind(1:800, fresh$y)]))
+  shared <- chosen_fit(y ~ ., d)
+  apart <- chosen_fit(y ~ ., d, control = ell_control(vector_leaves = FALSE))
+  expect_true(shared$settings$vector_leaves)
+  expect_output(print(shared), "chosen:.*vector_leaves = TRUE")
+  expect_false(any(apart$chosen$trials$vector_leaves))
+  expect_lt(log_loss(shared), log_loss(apart))
+
+  trials <- chosen_fit(y ~ ., d, lambda = 3, min_child_weight = 0.2)$chosen$trials
+  expect_true(any(trials$vector_leaves))
+  expect_true(all(trials$lambda == 3 & trials$min_child_weight == 0.2))
+})
+
+test_that("vector leaves are tried only for classes, and only if their histograms are small", {
+  d <- clouds(30, classes = 3)
+  is_tried <- function(...) any(chosen_fit(..., learning_rate = 1)$chosen$trials$vector_leaves)
+  expect_true(is_tried(y ~ ., d))
+  expect_false(is_tried(y ~ ., d, max_bin = 65536))
+  expect_false(is_tried(cbind(X1, X2) ~ ., d, control = ell_control(monotone = c(X3 = 1))))
+  expect_refusal(is_tried(y ~ ., d, control = ell_control(monotone = c(X3 = 1))), "multinomial")
+})
+
+test_that("a limit on memory does not change the choice of leaves, or else says how to skip them", {
+  binned <- ell_data(y ~ ., clouds(96))
+  within <- function(bytes, ...) {
+    chosen_fit(binned, ..., learning_rate = 1, device = "cpu", threads = 1,
+               storage = ell_storage(host_bytes = bytes))
+  }
+  limited <- within(1e6)
+  expect_identical(limited$chosen, within(NULL)$chosen)
+  expect_lte(limited$usage$peak_host_bytes, 1e6)
+  expect_refusal(within(2e5), "`ell_control(vector_leaves = FALSE)` skips it", "memory")
+  expect_lte(within(2e5, control = ell_control(vector_leaves = FALSE))$usage$peak_host_bytes, 2e5)
 })
 
 expect_one_choice <- function(device, places) {
