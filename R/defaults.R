@@ -16,7 +16,9 @@ open_settings <- function(control, is_missing) {
   shares <- c("colsample_level", "colsample_node")
   has_share <- !is_missing[["colsample"]] || any(shares %in% attr(control, "given")) ||
     any(unlist(control[shares]) < 1)
-  has_leaves <- "vector_leaves" %in% attr(control, "given") || control$vector_leaves
+  # The trial of vector leaves has a depth of its own.
+  has_leaves <- !is_missing[["max_depth"]] || "vector_leaves" %in% attr(control, "given") ||
+    control$vector_leaves
   c(
     setdiff(names(which(is_missing)), "colsample"),
     if (!has_share) "colsample_node", if (!has_leaves) "vector_leaves"
