@@ -11,13 +11,13 @@ curved <- function(rows = 200) {
   d
 }
 
-# Each class is a cloud about its own centre.
-clouds <- function(rows, classes = 8, columns = 6) {
+# Each class is three clouds of points.
+clouds <- function(rows, classes = 8) {
   set.seed(classes)
-  centres <- matrix(rnorm(classes * columns), classes)
+  centres <- matrix(rnorm(3 * classes * 6), ncol = 6)
   set.seed(rows)
-  y <- rep_len(seq_len(classes), rows)
-  data.frame(centres[y, ] + rnorm(rows * columns, sd = 0.5), y = factor(y))
+  cloud <- rep_len(seq_len(3 * classes), rows)
+  data.frame(centres[cloud, ] + rnorm(rows * 6, sd = 0.3), y = factor(cloud %% classes))
 }
 
 rmse_on <- function(fit, d) sqrt(mean((predict(fit, d) - d$y)^2))
@@ -111,8 +111,8 @@ test_that("vector leaves are tried only for classes, and only if their histogram
 test_that("a limit on memory does not change the choice of leaves, or else says how to skip them", {
   binned <- ell_data(y ~ ., clouds(96))
   within <- function(bytes, ...) {
-    chosen_fit(binned, ..., learning_rate = 1, device = "cpu", threads = 1,
-               storage = ell_storage(host_bytes = bytes))
+    storage <- ell_storage(host_bytes = bytes)
+    chosen_fit(binned, ..., learning_rate = 1, device = "cpu", threads = 1, storage = storage)
   }
   limited <- within(1e6)
   expect_identical(limited$chosen, within(NULL)$chosen)
