@@ -157,16 +157,20 @@ the family's metric on held-out rows stops improving, and neighbouring depths am
 and a lower rate. If the trials show nothing to learn, it gets one round.
 \item \code{lambda} and \code{min_child_weight}, from the family, the median weight and the rarest class.
 \item \code{subsample}, as 0.75.
+\item \code{vector_leaves}, for a multinomial model. After the depths, one more trial has the classes
+share their trees, at depth 4 (6 from 10,000 rows), with a tenth of the \code{lambda} and a fiftieth
+of the \code{min_child_weight}. It is left out if classes times features times \code{max_bin} exceeds
+2^19. Give \code{vector_leaves} in \code{\link[=ell_control]{ell_control()}} to be sure how many trees a round has.
 \item \code{colsample_node}, unless some share of the columns is given. It is 0.3, or 0.7 if that does
 better in one more trial, which is made when the best depth was found in 150 rounds or fewer.
 }
 
 The trials use five-fold cross-validation, with fewer of the folds as the rows grow, down to one
 from 12,500 rows. Classes keep their proportions, and a \code{group} stays whole: give one if rows
-are related, or the model will be too bold for new groups. Above a million rows only depth 8 is
-tried. Below 10 rows or groups, above 20 million rows, or if a fold cannot be trained on, there
-are no trials and the table's size decides. A loss from \code{\link[=ell_loss]{ell_loss()}} is judged by its
-derivatives.
+are related, or the model will be too bold for new groups. There is only one trial with a given
+\code{max_depth}, with \code{dropout}, or above a million rows, where its depth is 8. Below 10 rows or
+groups, above 20 million rows, or if a fold cannot be trained on, there are no trials and the
+table's size decides. A loss from \code{\link[=ell_loss]{ell_loss()}} is judged by its derivatives.
 
 With \code{valid} and \code{early_stop}, that set and its first metric judge the trials and end the
 training, within 10,000 rounds; no other rows are held out. Without \code{early_stop}, \code{valid} judges
