@@ -95,8 +95,11 @@ written_loss <- function(family, binned, held_out) {
   labels <- labels_of(binned, family)
   weights <- replace(labels$weights, held_out, 0)
   derivatives <- written_derivatives(family, labels)
+  # The search ends once the gradients cancel to ten digits: each call costs as much as a tree.
   slope <- function(constant) {
-    sum(weights * derivatives(matrix(constant + labels$offset, length(weights)))$gradient)
+    terms <- weights * derivatives(matrix(constant + labels$offset, length(weights)))$gradient
+    total <- sum(terms)
+    if (abs(total) <= 1e-10 * sum(abs(terms))) 0 else total
   }
   outputs <- family$parameters$outputs
   root <- if (outputs == 1L) {

@@ -46,19 +46,20 @@ export_quietly <- function(model, path) {
   as.data.frame(suppressWarnings(ellboost::ell_to_xgboost(model, path), "ellboost_warning"))
 }
 
+with_codes <- function(x, codes) {
+  for (own in split(codes, codes$feature)) {
+    x[[own$feature[1]]] <- own$code[match(x[[own$feature[1]]], own$level)]
+  }
+  x
+}
+
 # As one vector of doubles by column, or as the three vectors of a sparse matrix.
 write_features <- function(x, codes, path) {
   if (isS4(x)) {
     for (part in c("x", "i", "p")) writeBin(methods::slot(x, part), paste0(path, ".", part))
     return(invisible())
   }
-  if (is.data.frame(x)) {
-    for (j in which(vapply(x, is.factor, NA))) {
-      own <- codes[codes$feature == names(x)[j], ]
-      x[[j]] <- own$code[match(x[[j]], own$level)]
-    }
-  }
-  writeBin(as.double(unlist(x, use.names = FALSE)), path)
+  writeBin(as.double(unlist(with_codes(x, codes), use.names = FALSE)), path)
 }
 
 time_prediction_case <- function(case, name, settings) {
@@ -110,15 +111,19 @@ compare_one_row <- function(cases) {
     table <- case$draw(case)
     model <- prediction_model(case, table)
     path <- tempfile(fileext = ".json")
-    export_quietly(model, path)
+    codes <- export_quietly(model, path)
     booster <- xgboost::xgb.load(path)
     xgboost::xgb.model.parameters(booster) <- list(nthread = 1)
     forms <- list(matrix = if (is.matrix(table$x)) identity, "data frame" = as.data.frame)
     do.call(rbind, lapply(names(Filter(is.function, forms)), function(form) {
       rows <- lapply(seq_len(calls), function(i) forms[[form]](table$x[i, , drop = FALSE]))
-      each_row <- function(...) best_seconds(function() lapply(rows, ...)) / calls
-      ours <- each_row(predict, object = model, threads = 1)
-      theirs <- each_row(predict, object = booster)
+      each_row <- function(rows, ...) best_seconds(function() lapply(rows, predict, ...)) / calls
+      ours <- each_row(rows, object = model, threads = 1)
+      # XGBoost's R package takes factors only as codes, so it is spared their look-up.
+      if (nrow(codes) > 0) {
+        rows <- lapply(rows, function(row) as.matrix(with_codes(row, codes)))
+      }
+      theirs <- each_row(rows, object = booster)
       data.frame(
         case = name, form, us = round(1e6 * ours), xgboost = format(packageVersion("xgboost")),
         its_us = round(1e6 * theirs), ratio = signif(theirs / ours, 3)

@@ -11,7 +11,8 @@ inline constexpr int kCrownVectors = 8;
 
 // A level is worth testing whole while that is quicker than one step of a walk. Without a shuffle,
 // a set of levels is looked up a row at a time.
-inline constexpr CrownLimit kCrownLimit{4 * kVectorBytes - 1, ELL_VECTOR_LANES >= 4 ? 1 : 16};
+inline constexpr CrownLimit kCrownLimit =
+    ELL_VECTOR_LANES >= 4 ? CrownLimit{255, 1} : CrownLimit{63, 16};
 
 using Bytes = std::int8_t __attribute__((vector_size(kVectorBytes), may_alias, aligned(1)));
 using UnsignedBytes = std::uint8_t __attribute__((vector_size(kVectorBytes)));
@@ -51,26 +52,36 @@ ELL_SHARED Bytes members(const SymbolSet& set, Bytes symbols) {
 
 #endif
 
-// `choose(i, passed, failed)` picks between two vectors by the step's test of the i-th vector.
+// Keeps the compiler from testing every vector ahead of a branch, which takes too many registers.
+ELL_SHARED const Bytes* read_from_here(const Bytes* symbols) {
+  asm volatile("" : "+r"(symbols));
+  return symbols;
+}
+
+// `choose(symbols, passed, failed)` picks between two vectors by the step's test.
 template <class Choose>
-ELL_SHARED void take_step(const CrownStep& step, Bytes* top, Bytes*& stack, Choose choose) {
+ELL_SHARED void take_step(const CrownStep& step, const Bytes* x, Bytes* top, Bytes*& stack,
+                          Choose choose) {
   if (step.children == CrownStep::Children::kTwoExits) {
     const Bytes passed = repeated(step.passed);
     const Bytes failed = repeated(step.failed);
+    x = read_from_here(x);
 #pragma GCC unroll 8
     for (int i = 0; i < kCrownVectors; ++i) {
       stack[i] = top[i];
-      top[i] = choose(i, passed, failed);
+      top[i] = choose(x[i], passed, failed);
     }
     stack += kCrownVectors;
   } else if (step.children == CrownStep::Children::kNoExit) {
     stack -= kCrownVectors;
+    x = read_from_here(x);
 #pragma GCC unroll 8
-    for (int i = 0; i < kCrownVectors; ++i) top[i] = choose(i, top[i], stack[i]);
+    for (int i = 0; i < kCrownVectors; ++i) top[i] = choose(x[i], top[i], stack[i]);
   } else {
     const Bytes failed = repeated(step.failed);
+    x = read_from_here(x);
 #pragma GCC unroll 8
-    for (int i = 0; i < kCrownVectors; ++i) top[i] = choose(i, top[i], failed);
+    for (int i = 0; i < kCrownVectors; ++i) top[i] = choose(x[i], top[i], failed);
   }
 }
 
@@ -86,13 +97,13 @@ inline void find_exits(Span<const CrownStep> steps, const SymbolSet* sets, const
         // The run is moved to the least signed bytes, because AVX2 compares no others.
         const auto shift = UnsignedBytes(repeated(128 - step.test.first));
         const Bytes end = repeated(step.test.length - 128);
-        take_step(step, top, stack, [&](int i, Bytes passed, Bytes failed) {
-          return Bytes(UnsignedBytes(x[i]) + shift) < end ? passed : failed;
+        take_step(step, x, top, stack, [&](Bytes own, Bytes passed, Bytes failed) {
+          return Bytes(UnsignedBytes(own) + shift) < end ? passed : failed;
         });
       } else {
         const SymbolSet& set = sets[step.test.level_set];
-        take_step(step, top, stack, [&](int i, Bytes passed, Bytes failed) {
-          return members(set, x[i]) != 0 ? passed : failed;
+        take_step(step, x, top, stack, [&](Bytes own, Bytes passed, Bytes failed) {
+          return members(set, own) != 0 ? passed : failed;
         });
       }
     }

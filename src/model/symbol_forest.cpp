@@ -13,18 +13,6 @@ bool needs_no_cut(const Step& step) {
   return step.threshold == -kInfinity && step.missing_right == 0;
 }
 
-std::vector<double> search_tree(const std::vector<double>& cuts) {
-  if (cuts.size() > SymbolColumn::kMostInTree) return {};
-  size_t size = SymbolColumn::kLeastInTree + 1;
-  while (size <= cuts.size()) size *= 2;
-  std::vector<double> tree(size, kMissing);
-  for (size_t width = 1, gap = size; width < size; width *= 2, gap /= 2) {
-    for (size_t at = width, cut = gap / 2 - 1; cut < cuts.size(); cut += gap)
-      tree[at++] = cuts[cut];
-  }
-  return tree;
-}
-
 // The symbol columns of one feature.
 struct Ladder {
   std::vector<double> cuts;
@@ -76,10 +64,10 @@ class Builder {
     for (Index first = 0; first < greater<Index>(count, ladder.has_numbers); first += kMostCuts) {
       const Index end = lesser(first + kMostCuts, count);
       const std::vector<double> part(cuts.begin() + first, cuts.begin() + end);
-      forest_.columns.push_back({feature, SymbolFinder(part), search_tree(part)});
+      forest_.columns.push_back({feature, part, SymbolFinder(part)});
     }
     ladder.level_column = static_cast<int>(forest_.columns.size());
-    if (ladder.has_levels) forest_.columns.push_back({feature, std::nullopt, {}});
+    if (ladder.has_levels) forest_.columns.push_back({feature, {}, std::nullopt});
   }
 
   int left_of(int node) const { return predictor_.steps[root_ + node].left - root_; }

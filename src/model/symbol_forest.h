@@ -15,13 +15,9 @@ namespace ell {
 
 // One byte for each row. A feature with too many thresholds for that has several.
 struct SymbolColumn {
-  static constexpr int kLeastInTree = 15;
-  static constexpr int kMostInTree = 63;
-
   int feature;
-  std::optional<SymbolFinder> finder;  // none for a feature's levels
-  // Cuts that are few are also a complete search tree, breadth first from entry 1, padded with NaN.
-  std::vector<double> tree;
+  std::vector<double> cuts;
+  std::optional<SymbolFinder> finder;  // of those; none for a feature's levels
 };
 
 // Passes the symbols of a set of levels, or a run of symbols that may wrap past the last.
