@@ -172,8 +172,8 @@ void SparseEncoder::drop(int rows) {
   if (rows == 0) return;
   const CompressedRows rest = waiting().narrowed(rows, labels_.rows - rows);
   const Index dropped = starts_[rows];
-  std::memmove(entries_.data(), entries_.data() + dropped,
-               rest.entries_in(0, rest.rows()) * sizeof(RowEntry));
+  std::shift_left(entries_.data(), entries_.data() + dropped + rest.entries_in(0, rest.rows()),
+                  dropped);
   for (int row = 0; row <= rest.rows(); ++row) starts_[row] = rest.starts[row] - dropped;
   copy_labels(rest.labels, labels_.view(), labels_.shape);
   labels_.rows = rest.rows();
