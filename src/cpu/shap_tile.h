@@ -61,7 +61,7 @@ struct ShapTile {
       double* first = &cells_[i * 3 * cells];
       levels[i] = {-1,
                    1,
-                   &points_[i * points],
+                   points_.data() + i * points,
                    flags,
                    flags + stride,
                    first,
