@@ -9,7 +9,7 @@
 #' within one, the call fails before the first tree and says what it needs. They leave out
 #' your own data, the reader's batch, the CUDA context, the system's file cache, and the model with
 #' the trees that are being added to it.
-#' They also leave out what R keeps for each row for a `group`, a share in `valid`, [ell_cv()], a
+#' They also leave out what is kept for each row for a `group`, a share in `valid`, [ell_cv()], a
 #' Cox model's baseline, and losses and metrics written in R. A low `host_bytes` also limits the
 #' threads, to one for each 4 MB.
 #'

@@ -50,7 +50,7 @@ affects speed and memory use, never the model.
 within one, the call fails before the first tree and says what it needs. They leave out
 your own data, the reader's batch, the CUDA context, the system's file cache, and the model with
 the trees that are being added to it.
-They also leave out what R keeps for each row for a \code{group}, a share in \code{valid}, \code{\link[=ell_cv]{ell_cv()}}, a
+They also leave out what is kept for each row for a \code{group}, a share in \code{valid}, \code{\link[=ell_cv]{ell_cv()}}, a
 Cox model's baseline, and losses and metrics written in R. A low \code{host_bytes} also limits the
 threads, to one for each 4 MB.
 
