@@ -9,6 +9,10 @@ engine_gpus <- function() {
     .Call(`_ellboost_engine_gpus`)
 }
 
+engine_gpu_is_started <- function() {
+    .Call(`_ellboost_engine_gpu_is_started`)
+}
+
 engine_is_live <- function(pointer) {
     .Call(`_ellboost_engine_is_live`, pointer)
 }

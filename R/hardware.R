@@ -2,9 +2,8 @@
 
 cpu_device <- -1L
 
-# Below these sizes the CPU has finished before a GPU's context has started.
+# Below this size the CPU has trained before a GPU's context has started.
 gpu_worthy_cells <- 2e6
-gpu_worthy_tree_visits <- 1e9
 
 # What the caller asked for, checked before any data is read. `device` is NA for "auto".
 check_hardware <- function(device, threads) {

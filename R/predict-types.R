@@ -2,7 +2,7 @@
 #   compute(columns, offset, run)  a matrix with a row for each row of a batch
 #   none()                         such a matrix without rows
 #   shape(values)                  the caller's result, from such a matrix
-#   name, has_gpu
+#   cost()                         see repays_gpu()
 
 baseline_name <- "(baseline)"
 
@@ -16,7 +16,7 @@ prediction_type <- function(name, ready, times) {
     abort_input("`type` cannot be \"class\" for a ", model$family, " model.")
   }
   name_outputs <- function(values) with_outputs_named(values, ready$outputs)
-  type <- switch(name,
+  switch(name,
     response = margin_type(ready, ready$link, name_outputs),
     link = margin_type(ready, "identity", name_outputs),
     class = margin_type(ready, "identity", function(link) most_probable_class(link, model)),
@@ -25,7 +25,6 @@ prediction_type <- function(name, ready, times) {
     shap = shap_type(ready, with_pairs = FALSE),
     interaction = shap_type(ready, with_pairs = TRUE)
   )
-  c(type, name = name)
 }
 
 margin_type <- function(ready, link, shape) {
@@ -35,7 +34,7 @@ margin_type <- function(ready, link, shape) {
     },
     none = function() matrix(0, 0L, length(ready$model$intercept)),
     shape = shape,
-    has_gpu = TRUE
+    cost = function() walking_cost(ready$model$forest)
   )
 }
 
@@ -45,7 +44,7 @@ leaf_type <- function(ready) {
     compute = function(columns, offset, run) engine_leaves(ready$forest, columns, run),
     none = function() matrix(0L, 0L, trees),
     shape = function(values) as_named_array(values, list(sprintf("tree%d", seq_len(trees)))),
-    has_gpu = FALSE
+    cost = function() walking_cost(ready$model$forest)
   )
 }
 
@@ -62,7 +61,7 @@ shap_type <- function(ready, with_pairs) {
     },
     none = function() matrix(0, 0L, prod(lengths(names))),
     shape = function(values) as_named_array(values, names),
-    has_gpu = FALSE
+    cost = function() explaining_cost(model$forest, with_pairs)
   )
 }
 

@@ -35,8 +35,9 @@
 #'   predictions. [ell_csv()] gives them as text, unless the model or its `types` says otherwise.
 #' @param each A function that is called with the result for each batch that has rows, in order.
 #'   Nothing is then accumulated, so `newdata` can be of any size. A table in memory is one batch.
-#' @param device As for [ellboost()], but `"auto"` takes a GPU only when rows times trees reach a
-#'   billion, and never for a sparse matrix. Leaves and SHAP values are found on the CPU only.
+#' @param device As for [ellboost()]. `"auto"` takes a GPU where it should be faster for this model,
+#'   these rows and the `threads`, counting the time to start one if none has been used yet. Both
+#'   devices give identical results.
 #' @inheritParams ellboost
 #' @return For `"class"`, a factor. Otherwise a numeric vector or a matrix with a named column for
 #'   each class of a multinomial model, or for each of several outcomes. A binomial response is the
@@ -78,7 +79,6 @@ predict.ellboost <- function(object, newdata, type = "response", ..., rounds = N
     if (!is.atomic(offset)) abort_argument("offset", "numeric", offset)
   }
   if (!is.null(keep)) check_keep(keep, type)
-  if (!type$has_gpu) device <- cpu_alone(device, type$name)
   hardware <- check_hardware(device, threads)
   prepare_to_predict(newdata, ready$model, hardware, keep)
 
@@ -93,13 +93,6 @@ predict.ellboost <- function(object, newdata, type = "response", ..., rounds = N
   })
   values <- if (length(pieces) == 1L) pieces[[1L]] else do.call(rbind, c(list(type$none()), pieces))
   with_kept(type$shape(values), bind_kept(tables, keep, newdata))
-}
-
-cpu_alone <- function(device, type) {
-  if (is_string(device) && startsWith(device, "cuda")) {
-    ell_abort("device", paste0("`type = ", quoted(type), "` runs on the CPU only."))
-  }
-  if (identical(device, "auto")) "cpu" else device
 }
 
 check_keep <- function(keep, type) {
@@ -135,9 +128,7 @@ predict_batches <- function(model, newdata, offset, type, keep, hardware, take) 
     check_offset_given(!is.null(parts$offset), model$terms, place)
     features <- read_features(parts$x, model$terms, place)
     view <- view_features(features, model$schema, find_levels, place, any_labels = TRUE)
-    # The GPU would be sent every zero of a sparse table.
-    is_large <- features$rows * count_trees(model$forest) >= gpu_worthy_tree_visits
-    run <- new_run(hardware, is_large && is.null(features$sparse_index))
+    run <- new_run(hardware, repays_gpu(type$cost(), rows, place$rows_before, hardware$threads))
     values <- type$compute(
       view$columns, sum_offsets(list(features$offset, parts$offset), rows, place),
       reporting(run, progress, place$rows_before)

@@ -29,6 +29,15 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_gpu_is_started
+bool engine_gpu_is_started();
+RcppExport SEXP _ellboost_engine_gpu_is_started() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(engine_gpu_is_started());
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_is_live
 bool engine_is_live(SEXP pointer);
 RcppExport SEXP _ellboost_engine_is_live(SEXP pointerSEXP) {
@@ -700,6 +709,7 @@ END_RCPP
 static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_host", (DL_FUNC) &_ellboost_engine_host, 0},
     {"_ellboost_engine_gpus", (DL_FUNC) &_ellboost_engine_gpus, 0},
+    {"_ellboost_engine_gpu_is_started", (DL_FUNC) &_ellboost_engine_gpu_is_started, 0},
     {"_ellboost_engine_is_live", (DL_FUNC) &_ellboost_engine_is_live, 1},
     {"_ellboost_engine_free", (DL_FUNC) &_ellboost_engine_free, 1},
     {"_ellboost_engine_odd_columns", (DL_FUNC) &_ellboost_engine_odd_columns, 1},

@@ -92,6 +92,9 @@ Rcpp::List engine_gpus() {
 }
 
 // [[Rcpp::export(rng = false)]]
+bool engine_gpu_is_started() { return ell::gpu::is_started(); }
+
+// [[Rcpp::export(rng = false)]]
 bool engine_is_live(SEXP pointer) { return glue::handle_or_null(pointer) != nullptr; }
 
 // [[Rcpp::export(rng = false)]]

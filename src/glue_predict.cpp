@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "boost/backend.h"
-#include "cpu/backend.h"
 #include "glue_forest.h"
 #include "glue_loss.h"
 #include "memory/free_memory.h"
@@ -41,6 +40,7 @@ Vector new_result(std::initializer_list<Index> sizes) {
   const auto length = static_cast<R_xlen_t>(bytes / sizeof(typename Vector::stored_type));
   Vector result =
       Rcpp::unwindProtect([&] { return Rf_allocVector(Vector::r_type::value, length); });
+  if (!getenv("K_NOHUGE")) prefer_huge_pages(result.begin(), static_cast<Index>(bytes));
   result.attr("dim") = Rcpp::IntegerVector(sizes.begin(), sizes.end());
   return result;
 }
@@ -82,7 +82,7 @@ Rcpp::IntegerVector engine_leaves(SEXP forest, const Rcpp::List& columns, const 
     auto out =
         glue::new_result<Rcpp::IntegerVector>({batch.rows, handle.forest.predictor().tree_count()});
     ell::Context context = glue::make_context(run);
-    ell::cpu::find_leaves(handle.forest, batch, out.begin(), context);
+    ell::find_leaves(handle.forest, batch, out.begin(), context);
     return out;
   });
 }
@@ -100,7 +100,7 @@ Rcpp::NumericVector engine_explain(SEXP forest, const Rcpp::NumericVector& cover
     auto out = glue::new_result<Rcpp::NumericVector>(
         {batch.rows, width * (with_pairs ? width : 1) * predictor.outputs()});
     ell::Context context = glue::make_context(run);
-    ell::cpu::explain(predictor, explainer, batch, with_pairs, out.begin(), context);
+    ell::explain(predictor, explainer, batch, with_pairs, out.begin(), context);
     return out;
   });
 }

@@ -1,6 +1,7 @@
 # Prediction and SHAP values beside XGBoost, which is given the same model through its JSON.
 
-# Of a table of `rows`, the first `shap` are explained, and the first `interaction` by pairs.
+# Of a table of `rows`, the first `shap` are explained, and the first `interaction` by pairs. A GPU
+# explains ten times as many.
 prediction_case <- function(rows, columns, rounds, depth, kind = "uniform", leaves = Inf,
                             classes = 1, shap = 0, interaction = 0) {
   as.list(environment())
@@ -30,10 +31,10 @@ prediction_model <- function(case, table) {
   )
 }
 
-# The best of the runs that begin within a second, and of three at least.
+# The best of the runs that begin within a quarter of a second, and of three at least.
 best_seconds <- function(work) {
   times <- double()
-  while (length(times) < 3 || sum(times) < 1) {
+  while (length(times) < 3 || sum(times) < 0.25) {
     start <- Sys.time()
     work()
     times <- c(times, as.double(Sys.time() - start, units = "secs"))
@@ -70,32 +71,30 @@ time_prediction_case <- function(case, name, settings) {
   codes <- export_quietly(model, paste0(path, ".json"))
   write_features(table$x, codes, path)
 
-  rows <- unlist(list(response = case$rows, shap = case$shap, interaction = case$interaction))
-  if (settings$device != "cpu") rows <- rows["response"]
-  figures <- lapply(names(rows)[rows > 0], function(type) {
+  more <- if (settings$device == "cpu") 1 else 10
+  rows <- c(response = case$rows, more * c(shap = case$shap, interaction = case$interaction))
+  rows <- rows[rows > 0]
+  devices <- if (settings$device == "cpu") "cpu" else c(settings$device, "cpu", "auto")
+  seconds <- do.call(rbind, lapply(names(rows), function(type) {
     x <- if (type == "response") table$x else table$x[seq_len(rows[[type]]), ]
-    work <- function() {
-      predict(model, x, type, device = settings$device, threads = settings$threads)
-    }
-    seconds <- best_seconds(work)
-    writeBin(as.vector(work()), paste0(path, ".expected"))
-    arguments <- c(
-      "-B", file.path(settings$scripts, "predict_peer.py"), path, type, whole_number(nrow(x)),
-      case$columns, settings$device, settings$threads
-    )
-    peer <- strsplit(system2(settings$python, shQuote(arguments), stdout = TRUE), " ")[[1]]
-    data.frame(
-      case = name, type, rows = whole_number(nrow(x)), ms = signif(1e3 * seconds, 3),
-      xgboost = peer[1], its_ms = signif(1e3 * as.double(peer[2]), 3),
-      ratio = signif(as.double(peer[2]) / seconds, 3),
-      by_row_ratio = signif(as.double(peer[3]) / seconds, 3),
-      difference = signif(as.double(peer[4]), 1)
-    )
-  })
-  do.call(rbind, figures)
+    work <- function(device) predict(model, x, type, device = device, threads = settings$threads)
+    writeBin(as.vector(work(settings$device)), paste0(path, ".", type))
+    vapply(devices, function(device) best_seconds(function() work(device)), 0)
+  }))
+  arguments <- c(
+    "-B", file.path(settings$scripts, "predict_peer.py"), path, case$columns, settings$device,
+    settings$threads, paste0(names(rows), "=", whole_number(rows))
+  )
+  peer <- utils::read.table(text = system2(settings$python, shQuote(arguments), stdout = TRUE))
+  data.frame(
+    case = name, type = names(rows), rows = whole_number(rows), ms = signif(1e3 * seconds, 3),
+    xgboost = peer[[1]], its_ms = signif(1e3 * peer[[2]], 3),
+    ratio = signif(peer[[2]] / seconds[, 1], 3), by_row_ratio = signif(peer[[3]] / seconds[, 1], 3),
+    difference = signif(peer[[4]], 1)
+  )
 }
 
-whole_number <- function(x) format(x, scientific = FALSE)
+whole_number <- function(x) format(x, scientific = FALSE, trim = TRUE)
 
 compare_prediction <- function(cases, settings) {
   figures <- do.call(rbind, Map(time_prediction_case, cases, names(cases), list(settings)))

@@ -1,10 +1,13 @@
 """Times XGBoost on a model and a table that predict.R has written.
 
-Prints its version, its best times by column and by row, and its greatest difference from ellboost.
+For each KIND=ROWS, prints its version, its best times by column and by row, and its greatest
+difference from ellboost.
 """
 
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,21 +39,37 @@ def predict(booster: xgboost.Booster, table: Any, kind: str, threads: int) -> An
     )
 
 
-def main(path: str, kind: str, rows: str, columns: str, device: str, threads: str) -> None:
+def predict_from_card(booster: xgboost.Booster, table: Any) -> Any:
+    """Moving the host's table first is usually XGBoost's faster route to a GPU."""
+    import cupy
+
+    return booster.inplace_predict(cupy.asarray(table), validate_features=False).get()
+
+
+def best_time(work: Callable[[], Any]) -> tuple[float, Any]:
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < 0.25:
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def main(path: str, columns: str, device: str, threads: str, *requests: str) -> None:
+    xgboost.set_config(verbosity=0)
     booster = xgboost.Booster({"nthread": int(threads)}, model_file=f"{path}.json")
     booster.set_param({"nthread": int(threads), "device": device})
-    best = []
-    for table in read_forms(path, int(rows), int(columns)):
-        times: list[float] = []
-        while len(times) < 3 or sum(times) < 1:
-            start = time.perf_counter()
-            result = predict(booster, table, kind, int(threads))
-            times.append(time.perf_counter() - start)
-        best.append(min(times))
-    if kind != "response":
-        result = np.moveaxis(result, 1, -1)
-    difference = np.abs(result.ravel("F") - np.fromfile(f"{path}.expected")).max()
-    print(xgboost.__version__, *best, difference)
+    for kind, rows in (request.split("=") for request in requests):
+        best = []
+        for table in read_forms(path, int(rows), int(columns)):
+            seconds, result = best_time(partial(predict, booster, table, kind, int(threads)))
+            if device != "cpu" and kind == "response" and isinstance(table, np.ndarray):
+                seconds = min(seconds, best_time(partial(predict_from_card, booster, table))[0])
+            best.append(seconds)
+        if kind != "response":
+            result = np.moveaxis(result, 1, -1)
+        difference = np.abs(result.ravel("F") - np.fromfile(f"{path}.{kind}")).max()
+        print(xgboost.__version__, *best, difference)
 
 
 if __name__ == "__main__":

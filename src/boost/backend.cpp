@@ -32,9 +32,32 @@ std::unique_ptr<Scorer> make_scorer(Context& context) {
 
 void predict(ReadyForest& forest, const Batch& batch, double* out, Context& context) {
   if constexpr (kCudaBuilt) {
-    if (context.on_gpu()) return cuda::predict(forest.predictor(), batch, out, context);
+    if (context.on_gpu()) return cuda::predict(forest, batch, out, context);
   }
   cpu::predict(forest, batch, out, context);
+}
+
+void find_leaves(ReadyForest& forest, const Batch& batch, int* out, Context& context) {
+  if constexpr (kCudaBuilt) {
+    if (context.on_gpu()) return cuda::find_leaves(forest, batch, out, context);
+  }
+  cpu::find_leaves(forest, batch, out, context);
+}
+
+void explain(const Predictor& predictor, const Explainer& explainer, const Batch& batch,
+             bool with_pairs, double* out, Context& context) {
+  auto* explain_features = cpu::explain;
+  if constexpr (kCudaBuilt) {
+    if (context.on_gpu()) explain_features = cuda::explain;
+  }
+  explain_features(predictor, explainer, batch, with_pairs, out, context);
+  const Index width = batch.width() + 1;
+  for (const double baseline : explainer.baseline) {
+    out += batch.rows * (with_pairs ? width * width : width);
+    for (Index row = 0; row < batch.rows; ++row) {
+      out[row - batch.rows] = starting_margin(baseline, batch.offset, row);
+    }
+  }
 }
 
 }  // namespace ell

@@ -20,4 +20,12 @@ std::unique_ptr<Scorer> make_scorer(Context& context);
 // Writes a column-major matrix of rows by outputs.
 void predict(ReadyForest& forest, const Batch& batch, double* out, Context& context);
 
+// Writes a column-major matrix of rows by trees: each leaf's number within its tree, from 1.
+void find_leaves(ReadyForest& forest, const Batch& batch, int* out, Context& context);
+
+// Writes a column-major array of rows by features, and by features again `with_pairs`, by outputs.
+// The baseline follows the features.
+void explain(const Predictor& predictor, const Explainer& explainer, const Batch& batch,
+             bool with_pairs, double* out, Context& context);
+
 }  // namespace ell

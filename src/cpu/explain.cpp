@@ -17,50 +17,6 @@ Index rows_of_a_tile(Index rows, Index sums_a_row, int threads) {
   return round_up(lesser(most, divide_up(rows, threads)), kLineRows);
 }
 
-class TileWriter {
- public:
-  TileWriter(ShapTile& tile, const Batch& batch, Index first)
-      : tile_(tile), batch_(batch), first_(first), width_(batch.width() + 1) {}
-
-  void write_effects(double baseline, double* out) const {
-    const std::vector<int>& features = tile_.predictor.used_features;
-    for (Index column = 0; column < tile_.predictor.columns(); ++column) {
-      std::copy_n(&tile_.effects[column * tile_.stride], tile_.rows, at(out, features[column]));
-    }
-    write_baseline(baseline, at(out, batch_.width()));
-  }
-
-  // A feature's own term is what its interactions leave of its effect.
-  void write_interactions(double baseline, double* out) const {
-    const std::vector<int>& features = tile_.predictor.used_features;
-    for (Index a = 0; a < tile_.predictor.columns(); ++a) {
-      double* own = &tile_.effects[a * tile_.stride];
-      for (Index b = 0; b < tile_.predictor.columns(); ++b) {
-        if (a == b) continue;
-        const double* pair = &tile_.pairs[pair_index(a, b) * tile_.stride];
-        double* halves = at(out, features[a] * width_ + features[b]);
-        for (int row = 0; row < tile_.rows; ++row) own[row] -= halves[row] = pair[row] / 2;
-      }
-      std::copy_n(own, tile_.rows, at(out, features[a] * (width_ + 1)));
-    }
-    write_baseline(baseline, at(out, width_ * width_ - 1));
-  }
-
- private:
-  double* at(double* out, Index column) const { return out + column * batch_.rows + first_; }
-
-  void write_baseline(double baseline, double* out) const {
-    for (int row = 0; row < tile_.rows; ++row) {
-      out[row] = starting_margin(baseline, batch_.offset, first_ + row);
-    }
-  }
-
-  ShapTile& tile_;
-  const Batch& batch_;
-  Index first_;
-  Index width_;
-};
-
 void read_rows(const Batch& batch, Index first, ShapTile& tile) {
   tile.rows = static_cast<int>(lesser(tile.stride, batch.rows - first));
   for (Index column = 0; column < tile.predictor.columns(); ++column) {
@@ -88,7 +44,7 @@ void explain(const Predictor& predictor, const Explainer& explainer, const Batch
   const Index output_stride = batch.rows * (with_pairs ? width * width : width);
   clear(out, output_stride * predictor.outputs(), team);
 
-  const Index sums_a_row = with_pairs ? pair_index(predictor.columns(), 0) : predictor.columns();
+  const Index sums_a_row = ShapSums::count_a_row(predictor.columns(), with_pairs);
   const Index tile_rows = rows_of_a_tile(batch.rows, sums_a_row, team.size());
   const int trees_a_round = predictor.outputs() / predictor.leaf_size;
   std::vector<std::unique_ptr<ShapTile>> tiles(team.size());
@@ -99,17 +55,18 @@ void explain(const Predictor& predictor, const Explainer& explainer, const Batch
     }
     ShapTile& tile = *tiles[worker];
     read_rows(batch, first, tile);
-    const TileWriter writer(tile, batch, first);
     for (int output = 0; output < predictor.outputs(); ++output) {
-      std::fill_n(tile.effects.data(), tile.effects.size(), 0);
-      std::fill_n(tile.pairs.data(), tile.pairs.size(), 0);
+      std::fill_n(tile.all_sums.data(), tile.all_sums.size(), 0);
       for (int tree = output % trees_a_round; tree < predictor.tree_count();
            tree += trees_a_round) {
-        kernels.explain_tree(tile, tree, output / trees_a_round);
+        kernels.explain_tree(tile, tree, output);
         if (worker == 0) context.poll();
       }
-      const auto write = with_pairs ? &TileWriter::write_interactions : &TileWriter::write_effects;
-      (writer.*write)(explainer.baseline[output], out + output * output_stride);
+      const ShapResult result{out + output * output_stride + first, batch.rows, width,
+                              predictor.used_features.data(), predictor.columns()};
+      for (Index column = 0; column < predictor.columns(); ++column) {
+        result.write(tile.sums, explainer.scales[output], column, 0, tile.rows);
+      }
     }
   };
 

@@ -176,8 +176,8 @@ struct Kernels {
                      Index stride, int rows, std::uint8_t* exits);
   CrownLimit crown_limit;
 
-  // Adds one of a tree's targets to the tile's effects, and to its pairs if it has any.
-  void (*explain_tree)(ShapTile& tile, int tree, int target);
+  // Adds a tree's part in one of its outputs to the tile's sums.
+  void (*explain_tree)(ShapTile& tile, int tree, int output);
 };
 
 // Best first.

@@ -101,9 +101,8 @@ void walk_below_crown(const LowerStep* steps, int depth, const SymbolSet* sets, 
     for (const int row : active) {
       const LowerStep& step = steps[places[row]];
       const Symbol symbol = tile[step.test.column * stride + row];
-      const bool is_set = kHasSets && step.test.level_set != kNoLevelSet;
-      places[row] = step.left + (is_set ? sets[step.test.level_set].contains(symbol)
-                                        : step.test.is_in_run(symbol));
+      places[row] =
+          step.left + (kHasSets ? step.test.passes(symbol, sets) : step.test.is_in_run(symbol));
     }
     if (pass % kPasses != 0 || pass + 1 >= depth) continue;
     count = 0;

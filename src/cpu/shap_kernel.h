@@ -1,10 +1,5 @@
 // One tree's SHAP values for a tile of rows, with a row in each vector lane. `model/explainer.h`
-// has the formula.
-//
-// Going down, each point of the quadrature keeps the product of the path's factors, z + (o - z) t.
-// Coming up, it keeps the sum over the leaves below of that product times their values. A feature's
-// part of that sum is the slope of the logarithm of its factor, and each edge adds what it changes
-// of that slope, so a path may meet a feature any number of times.
+// has the method.
 #pragma once
 
 #include "cpu/kernels.h"
@@ -14,11 +9,15 @@ namespace {
 
 using Reals = double __attribute__((vector_size(8 * ELL_VECTOR_LANES)));
 using Flags = std::int64_t __attribute__((vector_size(8 * ELL_VECTOR_LANES)));
+using Sums = ShapSum __attribute__((vector_size(8 * ELL_VECTOR_LANES)));
 
 ELL_SHARED Reals* as_vectors(double* values) { return reinterpret_cast<Reals*>(values); }
 ELL_SHARED Flags* as_vectors(std::int64_t* flags) { return reinterpret_cast<Flags*>(flags); }
+ELL_SHARED Sums* as_vectors(ShapSum* sums) { return reinterpret_cast<Sums*>(sums); }
 
 ELL_SHARED Reals in_all_lanes(double x) { return x - Reals{}; }
+
+ELL_SHARED Sums from_origin(Reals part) { return Sums(part) - bit_cast<ShapSum>(kShapOrigin); }
 
 // For rows that are on, that were on until this edge, and that were off before it.
 ELL_SHARED Reals by_state(Flags is_on, Flags was_on, double on, double off, double long_off) {
@@ -27,20 +26,19 @@ ELL_SHARED Reals by_state(Flags is_on, Flags was_on, double on, double off, doub
   return Reals((Flags(in_all_lanes(on)) & is_on) | (other & ~is_on));
 }
 
-// kPoints is that of the tree's quadrature, or zero for any number.
+// kPoints is that of the quadrature, or zero for any number.
 template <int kPoints>
 class TreeExplainer {
  public:
-  TreeExplainer(ShapTile& tile, const Quadrature& rule, int target)
+  TreeExplainer(ShapTile& tile, const Quadrature& rule, int output)
       : tile_(tile),
         forest_(tile.predictor.view()),
         rule_(rule),
         vectors_(divide_up(tile.rows, ELL_VECTOR_LANES)),
-        target_(target) {}
+        output_(output) {}
 
   void explain(int root) {
     const Level& top = tile_.levels[0];
-    for (Index q = 0; q < points(); ++q) top.points[q] = {1, 0, 0, 0, 0, 0};
     for (Index i = 0; i < vectors_; ++i) {
       as_vectors(top.is_on)[i] = ~Flags{};
       for (Index q = 0; q < points(); ++q) {
@@ -52,9 +50,8 @@ class TreeExplainer {
 
  private:
   using Level = ShapTile::Level;
-  using Point = ShapTile::Point;
 
-  Index points() const { return kPoints > 0 ? kPoints : std::ssize(rule_.points); }
+  Index points() const { return kPoints > 0 ? kPoints : rule_.count; }
 
   void visit(int node, int depth) {
     const Step& step = forest_.steps[node];
@@ -66,14 +63,18 @@ class TreeExplainer {
     for (const int side : {0, 1}) {
       const int child = step.left + side;
       const bool is_leaf = tile_.predictor.is_leaf(child);
-      const double value = is_leaf ? forest_.values[Index{child} * forest_.leaf_size + target_] : 1;
+      const double value =
+          is_leaf ? forest_.value(child, output_) * tile_.explainer.scales[output_] : 1;
       const double share = tile_.explainer.shares[child];
-      find_factors(before, edge, share, value);
+      const double z = tile_.explainer.reaches[node] * share;
+      for (int q = 0; q < points(); ++q) {
+        edge.points[q] = EdgePoint(before.points[q].factor, z, value, rule_, q);
+      }
       go_down(here, before, edge, side, share * value, is_leaf ? edge.sum : edge.product);
-      if (tile_.pairs.size() > 0) keep_changes(before, edge);
+      if (tile_.sums.pairs != nullptr) keep_changes(before, edge);
       if (!is_leaf) visit(child, depth + 1);
       come_up(here, before, edge, side);
-      if (tile_.pairs.size() > 0) add_pairs(depth + 1);
+      if (tile_.sums.pairs != nullptr) add_pairs(depth + 1);
     }
   }
 
@@ -92,25 +93,10 @@ class TreeExplainer {
     }
   }
 
-  ELL_SHARED void find_factors(const Level& before, Level& edge, double share, double value) const {
-    const double z = edge.share = before.share * share;
-    for (Index q = 0; q < points(); ++q) {
-      const double t = rule_.points[q];
-      const double factor = z + (1 - z) * t;
-      const double inverse = 1 / factor;
-      const double slope = (1 - z) * inverse;
-      const double scale = before.points[q].inverse * value;
-      const double earlier = before.points[q].slope;
-      edge.points[q] = {inverse,         slope,
-                        factor * scale,  z * (1 - t) * scale,
-                        slope - earlier, rule_.slopes_off[q] - earlier};
-    }
-  }
-
   ELL_SHARED void go_down(const Level& here, const Level& before, const Level& edge, int side,
                           double ratio_long_off, double* __restrict out) const {
     const Flags to_left = Flags{} + (side - 1);
-    const Point* __restrict point = edge.points;
+    const EdgePoint* __restrict point = edge.points;
     for (Index i = 0, vectors = vectors_; i < vectors; ++i) {
       const Flags was_on = as_vectors(before.is_on)[i];
       const Flags is_on = was_on & (as_vectors(here.goes_right)[i] ^ to_left);
@@ -124,24 +110,24 @@ class TreeExplainer {
   }
 
   ELL_SHARED static Reals change_of(const Level& before, const Level& edge, Index i,
-                                    const Point& point) {
+                                    const EdgePoint& point) {
     return by_state(as_vectors(edge.is_on)[i], as_vectors(before.is_on)[i], point.change_on,
                     point.change_off, 0);
   }
 
   ELL_SHARED void come_up(const Level& here, const Level& before, const Level& edge,
                           int side) const {
-    Reals* effects = as_vectors(&tile_.effects[edge.column * tile_.stride]);
+    Sums* effects = as_vectors(&tile_.sums.effects[edge.column * tile_.stride]);
     Reals* sums = as_vectors(here.sum);
-    const Point* __restrict point = edge.points;
+    const EdgePoint* __restrict point = edge.points;
     for (Index i = 0; i < vectors_; ++i) {
-      Reals effect = effects[i];
+      Reals effect = in_all_lanes(kShapOrigin);
       for (Index q = 0, at = i * points(); q < points(); ++q, ++at) {
         const Reals sum = as_vectors(edge.sum)[at];
         effect += sum * change_of(before, edge, i, point[q]);
         sums[at] = side == 0 ? sum : sums[at] + sum;
       }
-      effects[i] = effect;
+      effects[i] += from_origin(effect);
     }
   }
 
@@ -160,13 +146,14 @@ class TreeExplainer {
     for (Index at = 0; at < vectors_ * points(); ++at) parts[at] *= as_vectors(edge.change)[at];
     for (const Level& above : Span<const Level>(&tile_.levels[1], depth - 1)) {
       if (above.column == edge.column) continue;
-      Reals* pair = as_vectors(&tile_.pairs[pair_index(above.column, edge.column) * tile_.stride]);
+      Sums* pair =
+          as_vectors(&tile_.sums.pairs[pair_index(above.column, edge.column) * tile_.stride]);
       for (Index i = 0; i < vectors_; ++i) {
-        Reals sum = pair[i];
+        Reals sum = in_all_lanes(kShapOrigin);
         for (Index q = 0, at = i * points(); q < points(); ++q, ++at) {
           sum += parts[at] * as_vectors(above.change)[at];
         }
-        pair[i] = sum;
+        pair[i] += from_origin(sum);
       }
     }
   }
@@ -175,18 +162,24 @@ class TreeExplainer {
   const ForestView forest_;
   const Quadrature& rule_;
   const Index vectors_;
-  const int target_;
+  const int output_;
 };
 
-inline void explain_tree(ShapTile& tile, int tree, int target) {
+template <int kPoints>
+void explain_with(ShapTile& tile, const Quadrature& rule, int root, int output) {
+  TreeExplainer<kPoints>(tile, rule, output).explain(root);
+}
+
+inline void explain_tree(ShapTile& tile, int tree, int output) {
   const int root = tile.predictor.trees[tree].root;
   if (tile.predictor.is_leaf(root)) return;
-  const int points = tile.explainer.points[tree];
-  const Quadrature& rule = tile.explainer.rules[points];
-  if (points == 2) return TreeExplainer<2>(tile, rule, target).explain(root);
-  if (points == 3) return TreeExplainer<3>(tile, rule, target).explain(root);
-  if (points == 4) return TreeExplainer<4>(tile, rule, target).explain(root);
-  TreeExplainer<0>(tile, rule, target).explain(root);
+  for (const Quadrature& rule : tile.explainer.rules[tile.explainer.points[tree]]) {
+    const auto explain = rule.count == 2   ? explain_with<2>
+                         : rule.count == 3 ? explain_with<3>
+                         : rule.count == 4 ? explain_with<4>
+                                           : explain_with<0>;
+    explain(tile, rule, root, output);
+  }
 }
 
 }  // namespace

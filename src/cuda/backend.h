@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "data/summariser.h"
-#include "model/predictor.h"
+#include "model/ready_forest.h"
 #include "score/scorer.h"
 #include "tree/grower.h"
 
@@ -14,6 +14,9 @@ bool can_summarise(Index columns, const Budget& budget);
 std::unique_ptr<Summariser> make_summariser(Context& context);
 std::unique_ptr<Grower> make_grower(const TrainingJob& job, Context& context);
 std::unique_ptr<Scorer> make_scorer(Context& context);
-void predict(const Predictor& predictor, const Batch& batch, double* out, Context& context);
+void predict(ReadyForest& forest, const Batch& batch, double* out, Context& context);
+void find_leaves(ReadyForest& forest, const Batch& batch, int* out, Context& context);
+void explain(const Predictor& predictor, const Explainer& explainer, const Batch& batch,
+             bool with_pairs, double* out, Context& context);
 
 }  // namespace ell::cuda

@@ -272,7 +272,7 @@ void Feeder::move_state(const Section& section, Bay& bay, unsigned uses, int out
     if (to_card) {
       staging_->upload({home, bytes}, state_place_, in_bay, bay.queue.stream, context_.team());
     } else {
-      staging_->download(in_bay, bytes, home, state_place_, bay.queue.stream);
+      staging_->download(in_bay, bytes, home, state_place_, bay.queue.stream, context_.team());
     }
   };
   const int outputs = (uses & kOneOutput) != 0                           ? 1

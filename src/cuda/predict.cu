@@ -1,110 +1,239 @@
-// Prediction on the GPU: chunks of the used columns stream through, with one thread a row.
-#include <algorithm>
-#include <array>
+// Prediction on the GPU, with a thread for each row. The host turns values into a forest's symbols,
+// so that an eighth of the bytes cross the link.
+#include <limits>
 
+#include "base/error.h"
 #include "cuda/backend.h"
+#include "cuda/conveyor.h"
 #include "cuda/launch.cuh"
-#include "data/column_packer.h"
-#include "memory/staging.h"
+#include "model/symbol_packer.h"
 
 namespace ell::cuda {
 namespace {
 
-constexpr int kThreads = 128;
+constexpr int kTileRows = 128;
+constexpr int kWordRows = sizeof(unsigned);
+constexpr int kMostSharedColumns = (48 << 10) / kTileRows;
+constexpr int kTreesAtOnce = 4;  // so that one's loads hide another's
+constexpr Index kMostChunkRows = Index{1} << 18;
 
-__global__ void predict_kernel(ForestView forest, InverseLink link, const double* columns,
-                               const double* offset, int rows, double* out) {
-  const int row = thread_in_grid();
-  if (row >= rows) return;
-  const int scalar_trees = forest.leaf_size == 1 ? forest.tree_count : 0;
-  for (int output = 0; output < forest.outputs; ++output) {
-    double margin = starting_margin(forest.intercept[output], offset, row);
-    for (int tree = output; tree < scalar_trees; tree += forest.outputs) {
-      forest.add_tree<1>(tree, columns + row, rows, &margin);
-    }
-    out[Index{output} * rows + row] = margin;
-  }
-  for (int tree = scalar_trees; tree < forest.tree_count; ++tree) {
-    forest.add_vector_tree<1>(tree, columns + row, rows, out + row, rows);
-  }
-  to_response(link, out + row, rows, forest.outputs);
-}
-
-class ForestOnCard {
- public:
-  explicit ForestOnCard(const Predictor& predictor) : view_(predictor.view()) {
-    view_.steps = upload(predictor.steps);
-    view_.values = upload(predictor.values);
-    view_.level_sets = upload(predictor.level_sets);
-    view_.trees = upload(predictor.trees);
-    view_.intercept = upload(predictor.intercept);
-    stream_.wait();
-  }
-
-  ForestView view() const { return view_; }
-
- private:
-  template <class T>
-  const T* upload(const std::vector<T>& values) {
-    const Index bytes = values.size() * sizeof(T);
-    void* copy = resources_.emplace_back(allocate(Place::kDevice, bytes)).get();
-    if (bytes > 0) stream_.copy(copy, values.data(), bytes);
-    return static_cast<const T*>(copy);
-  }
-
-  ForestView view_;
-  std::vector<std::shared_ptr<void>> resources_;
-  gpu::Stream stream_;
+// It has no crowns, so a tree's places are its nodes.
+struct CardForest {
+  const LowerStep* steps;
+  const SymbolSet* level_sets;
+  const SymbolTree* trees;
+  const double* values;
+  const double* intercept;
+  int tree_count;
+  int outputs;
+  int leaf_size;
 };
 
-// Where a chunk of rows arrives, and its results wait.
-struct Dock {
-  Array<double> on_card;
-  Array<double> results;
-  Index first = 0;
-  Index rows = 0;
-  gpu::Stream stream;
+struct CardRows {
+  std::uint8_t* symbols;  // by column
+  unsigned stride;        // a multiple of kTileRows
+  int columns;
+  int rows;
+  const double* offset;
+};
+
+template <bool kInShared>
+class Walker {
+ public:
+  // A warp's rows lie a word apart, so that each has its own bank whatever column it reads.
+  __device__ Walker(const CardForest& forest, const CardRows& rows)
+      : forest_(forest), stride_(kInShared ? kTileRows : rows.stride) {
+    extern __shared__ unsigned tile[];
+    const unsigned top = blockIdx.x * kTileRows;
+    const unsigned lane = threadIdx.x % kWarp;
+    const unsigned within = kInShared ? lane * kWordRows + threadIdx.x / kWarp : threadIdx.x;
+    row_ = static_cast<int>(top + within);
+    symbols_ = kInShared ? reinterpret_cast<std::uint8_t*>(tile) + within : rows.symbols + row_;
+    if constexpr (kInShared) copy_tile(rows, top, tile);
+  }
+
+  __device__ int row() const { return row_; }
+
+  // Calls `take(tree, root, leaf)` for every `step`th tree from `first`, in order.
+  template <class Take>
+  __device__ void walk(int first, int step, Take take) const {
+    for (; first < forest_.tree_count; first += kTreesAtOnce * step) {
+      int roots[kTreesAtOnce];
+      int nodes[kTreesAtOnce] = {};
+      int depth = 0;
+#pragma unroll
+      for (int i = 0; i < kTreesAtOnce; ++i) {
+        const SymbolTree& tree = forest_.trees[lesser(first + i * step, forest_.tree_count - 1)];
+        roots[i] = tree.first_place;
+        depth = greater(depth, tree.lower_depth);
+      }
+      for (bool moved = true; moved && depth > 0; --depth) {
+        moved = false;
+#pragma unroll
+        for (int i = 0; i < kTreesAtOnce; ++i) {
+          const int next = step_from(roots[i] + nodes[i]);
+          moved |= next != nodes[i];
+          nodes[i] = next;
+        }
+      }
+#pragma unroll
+      for (int i = 0; i < kTreesAtOnce; ++i) {
+        if (first + i * step < forest_.tree_count) take(first + i * step, roots[i], nodes[i]);
+      }
+    }
+  }
+
+ private:
+  __device__ static void copy_tile(const CardRows& rows, unsigned top, unsigned* tile) {
+    const unsigned lane = threadIdx.x % kWarp;
+    for (unsigned j = threadIdx.x / kWarp; j < rows.columns; j += kTileRows / kWarp) {
+      tile[j * kWarp + lane] =
+          reinterpret_cast<const unsigned*>(rows.symbols + j * rows.stride + top)[lane];
+    }
+    __syncthreads();
+  }
+
+  __device__ int step_from(int place) const {
+    const auto step =
+        bit_cast<LowerStep>(__ldg(reinterpret_cast<const int4*>(forest_.steps) + place));
+    return step.left + step.test.passes(symbols_[step.test.column * stride_], forest_.level_sets);
+  }
+
+  const CardForest& forest_;
+  const std::uint8_t* symbols_;
+  unsigned stride_;
+  int row_;
+};
+
+template <bool kInShared>
+__global__ void predict_kernel(CardForest forest, CardRows rows, double* out, InverseLink link) {
+  const Walker<kInShared> walker(forest, rows);
+  if (walker.row() >= rows.rows) return;
+  double* margins = out + walker.row();
+  for (int output = 0; output < forest.outputs; ++output) {
+    double margin = starting_margin(forest.intercept[output], rows.offset, walker.row());
+    if (forest.leaf_size == 1) {
+      walker.walk(output, forest.outputs,
+                  [&](int, int root, int leaf) { margin += __ldg(forest.values + root + leaf); });
+    }
+    margins[Index{output} * rows.rows] = margin;
+  }
+  if (forest.leaf_size > 1) {
+    walker.walk(0, 1, [&](int, int root, int leaf) {
+      const double* values = forest.values + Index{root + leaf} * forest.outputs;
+      for (int k = 0; k < forest.outputs; ++k) margins[Index{k} * rows.rows] += __ldg(values + k);
+    });
+  }
+  to_response(link, margins, rows.rows, forest.outputs);
+}
+
+template <bool kInShared>
+__global__ void leaves_kernel(CardForest forest, CardRows rows, int* out) {
+  const Walker<kInShared> walker(forest, rows);
+  if (walker.row() >= rows.rows) return;
+  walker.walk(0, 1, [&](int tree, int, int leaf) {
+    out[Index{tree} * rows.rows + walker.row()] = leaf + 1;
+  });
+}
+
+// A block fills a column.
+__global__ void fill_kernel(CardRows rows, const std::uint8_t* symbols_of_zero) {
+  auto* words = reinterpret_cast<unsigned*>(rows.symbols + blockIdx.x * rows.stride);
+  const unsigned word = symbols_of_zero[blockIdx.x] * 0x01010101U;
+  for (unsigned i = threadIdx.x; i < rows.stride / kWordRows; i += blockDim.x) words[i] = word;
+}
+
+__global__ void scatter_kernel(CardRows rows, const SymbolCell* cells, int count) {
+  const int i = thread_in_grid();
+  if (i < count) rows.symbols[cells[i].place] = cells[i].symbol;
+}
+
+class Walk {
+ public:
+  Walk(ReadyForest& ready, const Batch& batch, Context& context)
+      : forest_(ready.symbols({0, 1})), batch_(batch), conveyor_(context) {
+    const Predictor& predictor = ready.predictor();
+    if (forest_.columns.size() > std::numeric_limits<int>::max() / kTileRows) {
+      fail(Fault::kDevice, "The model uses too many features to predict on a GPU.");
+    }
+    on_card_.tree_count = predictor.tree_count();
+    on_card_.outputs = predictor.outputs();
+    on_card_.leaf_size = predictor.leaf_size;
+    conveyor_.stock(forest_.lower_steps, on_card_.steps);
+    conveyor_.stock(forest_.level_sets, on_card_.level_sets);
+    conveyor_.stock(forest_.trees, on_card_.trees);
+    conveyor_.stock(forest_.values, on_card_.values);
+    conveyor_.stock(predictor.intercept, on_card_.intercept);
+    if (batch.has_sparse()) zeros_ = SymbolPacker::symbols_of_zero(forest_.columns);
+    conveyor_.stock(zeros_, zeros_on_card_);
+  }
+
+  bool fits_in_shared() const { return columns() <= kMostSharedColumns; }
+
+  template <class Result, class... Rest>
+  void run(void (*kernel)(CardForest, CardRows, Result*, Rest...), Index result_columns,
+           Result* out, Rest... rest) {
+    const Index bytes_a_row = columns() * (zeros_.empty() ? 1 : 2) + Index{sizeof(double)};
+    const Conveyor::Plan plan{batch_.rows, kMostChunkRows, kTileRows * bytes_a_row,
+                              bytes_a_row, result_columns, sizeof(Result)};
+    conveyor_.run(plan, out, [&](Conveyor::Chunk chunk) {
+      const CardRows rows = send(chunk);
+      const Grid grid{rows.stride / kTileRows, kTileRows,
+                      fits_in_shared() ? columns() * kTileRows : 0};
+      launch(kernel, grid, chunk.stream, on_card_, rows, reinterpret_cast<Result*>(chunk.results),
+             rest...);
+    });
+  }
+
+ private:
+  Index columns() const { return std::ssize(forest_.columns); }
+
+  CardRows send(Conveyor::Chunk& chunk) {
+    constexpr int kThreads = 256;
+    const Index stride = round_up(chunk.rows, kTileRows);
+    CardRows rows{chunk.take<std::uint8_t>(columns() * stride), static_cast<unsigned>(stride),
+                  static_cast<int>(columns()), chunk.rows, nullptr};
+    if (batch_.offset != nullptr) {
+      auto* offset = chunk.take<double>(stride);
+      chunk.stream.copy(offset, batch_.offset + chunk.first, chunk.rows * Index{sizeof(double)});
+      rows.offset = offset;
+    }
+    const SymbolPacker packer(forest_.columns, batch_, chunk.first, chunk.rows, stride);
+    const Packer symbols = packer.symbols();
+    const Packer cells = zeros_.empty() ? symbols : packer.cells();
+    if (cells.bytes >= symbols.bytes) {
+      conveyor_.send(symbols, rows.symbols, chunk.stream);
+      return rows;
+    }
+    const auto count = static_cast<int>(cells.bytes / sizeof(SymbolCell));
+    auto* sent = chunk.take<SymbolCell>(count);
+    launch(fill_kernel, {dim3(rows.columns), kThreads}, chunk.stream, rows, zeros_on_card_);
+    conveyor_.send(cells, sent, chunk.stream);
+    launch(scatter_kernel, {blocks_for(count + 1, kThreads), kThreads}, chunk.stream, rows, sent,
+           count);
+    return rows;
+  }
+
+  const SymbolForest& forest_;
+  const Batch& batch_;
+  CardForest on_card_{};
+  std::vector<std::uint8_t> zeros_;  // empty unless some columns are sparse
+  const std::uint8_t* zeros_on_card_ = nullptr;
+  Conveyor conveyor_;
 };
 
 }  // namespace
 
-void predict(const Predictor& predictor, const Batch& batch, double* out, Context& context) {
-  const ForestOnCard forest(predictor);
-  const Index columns = predictor.columns();
-  const Index outputs = predictor.outputs();
-  std::vector<Column> inputs;
-  for (const int feature : predictor.used_features) inputs.push_back(batch.features[feature]);
-  if (batch.offset != nullptr) inputs.push_back(Column::of_doubles(batch.offset));
-  const auto width = static_cast<Index>(inputs.size());
-  const Budget& budget = context.budget();
-  const Index step =
-      greater<Index>(Staging::lane_bytes(budget) / (greater(width, outputs) * 8), kThreads);
-  Staging staging(budget);
-  std::array<Dock, 3> docks;
-  const auto collect = [&](const Dock& dock) {
-    dock.stream.wait();
-    for (Index output = 0; output < outputs; ++output) {
-      std::copy_n(dock.results.data() + output * dock.rows, dock.rows,
-                  out + output * batch.rows + dock.first);
-    }
-    context.advance(dock.rows);
-  };
-  for (Index first = 0; first < batch.rows; first += step) {
-    Dock& dock = docks[first / step % docks.size()];
-    collect(dock);
-    const Index rows = dock.rows = lesser(step, batch.rows - first);
-    dock.first = first;
-    dock.on_card.reserve(budget, Place::kDevice, (width + outputs) * rows);
-    dock.results.reserve(budget, Place::kPinned, outputs * rows);
-    double* sent = dock.on_card.data();
-    double* results = sent + width * rows;
-    staging.upload(pack_columns(inputs, first, rows), sent, dock.stream, context.team());
-    launch(predict_kernel, {blocks_for(rows, kThreads), kThreads}, dock.stream, forest.view(),
-           predictor.link, sent, width > columns ? sent + columns * rows : nullptr,
-           static_cast<int>(rows), results);
-    dock.stream.copy(dock.results.data(), results, outputs * rows * 8);
-  }
-  std::for_each(docks.begin(), docks.end(), collect);
+void predict(ReadyForest& forest, const Batch& batch, double* out, Context& context) {
+  Walk walk(forest, batch, context);
+  walk.run(walk.fits_in_shared() ? predict_kernel<true> : predict_kernel<false>,
+           forest.predictor().outputs(), out, forest.predictor().link);
+}
+
+void find_leaves(ReadyForest& forest, const Batch& batch, int* out, Context& context) {
+  Walk walk(forest, batch, context);
+  walk.run(walk.fits_in_shared() ? leaves_kernel<true> : leaves_kernel<false>,
+           forest.predictor().tree_count(), out);
 }
 
 }  // namespace ell::cuda

@@ -11,12 +11,10 @@ inline Packer pack_columns(Span<const Column> columns, Index first, Index rows) 
   constexpr Index kWidth = sizeof(double);
   return {columns.size() * rows * kWidth, [=](Index offset, Index end, char* to) {
             auto* out = reinterpret_cast<double*>(to);
-            for (Index at = offset / kWidth; at < end / kWidth;) {
-              const Index count = lesser(rows - at % rows, end / kWidth - at);
-              columns[at / rows].copy(first + at % rows, count, out);
-              at += count;
+            for_each_run(offset / kWidth, end / kWidth, rows, [&](Index j, Index top, Index count) {
+              columns[j].copy(first + top, count, out);
               out += count;
-            }
+            });
           }};
 }
 

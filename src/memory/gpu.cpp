@@ -16,6 +16,8 @@ bool inherited() {
   return first_user != getpid();
 }
 
+bool started = false;
+
 constexpr const char* kInherited =
     "CUDA was started before this process was forked, and cannot be inherited";
 
@@ -54,7 +56,10 @@ void check(int status, const char* action) {
 void select(int device) {
   if (inherited()) fail(Fault::kDevice, kInherited, ".");
   check(cudaSetDevice(device), "starting the GPU");
+  started = true;
 }
+
+bool is_started() { return started; }
 
 Index free_bytes() {
   size_t available = 0;
@@ -152,6 +157,7 @@ constexpr const char* kNotBuilt = "ellboost was built without CUDA";
 Survey survey() { return {kNotBuilt, {}}; }
 void check(int, const char*) { refuse(); }
 void select(int) { refuse(); }
+bool is_started() { return false; }
 Index free_bytes() { refuse(); }
 Reach reach() { refuse(); }
 void* allocate(Index, bool) { refuse(); }

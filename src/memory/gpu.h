@@ -30,6 +30,9 @@ void check(int status, const char* action);
 // Makes `device` current on this thread; throws if it cannot be used.
 void select(int device);
 
+// Whether a device has been selected, so that starting one is no longer to be paid for.
+bool is_started();
+
 Index free_bytes();
 
 // The host memory that kernels can read in place.

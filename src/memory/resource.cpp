@@ -26,9 +26,7 @@ std::shared_ptr<void> allocate_pages(Index bytes) {
   std::shared_ptr<void> mapping(start, [padded](void* pages) { munmap(pages, padded); });
   size_t space = padded;
   void* aligned = std::align(kHugePage, bytes, start, space);
-#ifdef MADV_HUGEPAGE
-  madvise(aligned, bytes, MADV_HUGEPAGE);
-#endif
+  prefer_huge_pages(aligned, bytes);
   return {mapping, aligned};
 }
 
@@ -46,6 +44,14 @@ std::shared_ptr<void> allocate_pinned(Index bytes) {
 }
 
 }  // namespace
+
+void prefer_huge_pages(void* data, Index bytes) {
+  auto space = static_cast<size_t>(bytes);
+  if (std::align(kHugePage, kHugePage, data, space) == nullptr) return;
+#ifdef MADV_HUGEPAGE
+  madvise(data, space, MADV_HUGEPAGE);
+#endif
+}
 
 std::shared_ptr<void> allocate(Place place, Index bytes, const std::string& folder) {
   bytes = round_up(greater<Index>(bytes, 1), kCacheLine);

@@ -17,4 +17,7 @@ inline bool on_card(Place place) { return place == Place::kDevice || place == Pl
 // Mapped memory is a file in `folder` that has no name, so it cannot outlive the process.
 std::shared_ptr<void> allocate(Place place, Index bytes, const std::string& folder = {});
 
+// For memory that has not been touched yet.
+void prefer_huge_pages(void* data, Index bytes);
+
 }  // namespace ell

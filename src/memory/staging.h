@@ -18,7 +18,9 @@ class Staging {
     gpu::Stream stream;  // queue here whatever uses the buffer
   };
 
-  explicit Staging(const Budget& budget) : budget_(budget) {}
+  explicit Staging(const Budget& budget) : Staging(budget, lane_bytes(budget), Place::kPinned) {}
+  Staging(const Budget& budget, Index lane_bytes, Place place)
+      : budget_(budget), lane_bytes_(lane_bytes), place_(place) {}
 
   // A buffer's usual size: enough to hide the cost of a copy's launch, if the budget allows.
   static Index lane_bytes(const Budget& budget);
@@ -30,7 +32,11 @@ class Staging {
   // bytes.
   Index upload(const Layout& from, Place place, void* to, const gpu::Stream& stream, Team& team);
   Index upload(const Packer& from, void* to, const gpu::Stream& stream, Team& team);
-  void download(const void* from, Index bytes, void* to, Place place, const gpu::Stream& stream);
+  void download(const void* from, Index bytes, void* to, Place place, const gpu::Stream& stream,
+                Team& team);
+
+  // The packer is given the bytes that have arrived, to put them away.
+  void download(const void* from, const Packer& to, const gpu::Stream& stream, Team& team);
 
   Index moved_bytes() const { return moved_bytes_; }
 
@@ -38,6 +44,8 @@ class Staging {
 
  private:
   Budget budget_;
+  Index lane_bytes_;
+  Place place_;
   std::array<Lane, kLanes> lanes_;
   size_t turn_ = 0;
   Index moved_bytes_ = 0;

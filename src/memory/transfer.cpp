@@ -1,11 +1,13 @@
 #include "memory/transfer.h"
 
+#include <algorithm>
 #include <array>
 
 namespace ell {
 namespace {
 
 constexpr Index kListSegments = 1024;
+constexpr Index kLeastBytesATask = Index{16} << 10;
 constexpr Index kBytesATask = Index{128} << 10;
 
 // Calls `take(list, offset)` on the stream's bytes from `offset` to `end`, one full list at a time.
@@ -36,13 +38,19 @@ Index pack(Span<Segment> list, char* buffer, Index offset) {
 
 }  // namespace
 
+void pack_buffer(const Packer& packer, Index offset, Span<char> buffer, Team& team) {
+  const Index even_share = round_up(buffer.size() / (Index{4} * team.size()), kLeastBytesATask);
+  const Index step = std::clamp(even_share, kLeastBytesATask, kBytesATask);
+  team.run(divide_up(buffer.size(), step), buffer.size(), [&](Index task, int) {
+    const Index first = task * step;
+    packer.pack(offset + first, offset + lesser(first + step, buffer.size()), &buffer[first]);
+  });
+}
+
 Index transfer(const Packer& from, void* to, Link& link, Team& team) {
   for (Index done = 0; done < from.bytes;) {
     const Span<char> buffer = link.borrow(from.bytes - done);
-    team.run(divide_up(buffer.size(), kBytesATask), buffer.size(), [&](Index task, int) {
-      const Index first = task * kBytesATask;
-      from.pack(done + first, done + lesser(first + kBytesATask, buffer.size()), &buffer[first]);
-    });
+    pack_buffer(from, done, buffer, team);
     link.send_borrowed(static_cast<char*>(to) + done, buffer);
     done += buffer.size();
   }

@@ -32,6 +32,19 @@ struct Packer {
   std::function<void(Index offset, Index end, char* to)> pack;
 };
 
+// Cuts [offset, end) of a stream of items into calls of `take(item, offset within it, length)`.
+template <class Take>
+void for_each_run(Index offset, Index end, Index item_length, Take take) {
+  while (offset < end) {
+    const Index length = lesser(item_length - offset % item_length, end - offset);
+    take(offset / item_length, offset % item_length, length);
+    offset += length;
+  }
+}
+
+// Shares the packing of one buffer, which starts at `offset`, among the threads.
+void pack_buffer(const Packer& packer, Index offset, Span<char> buffer, Team& team);
+
 // Each returns the bytes moved.
 Index transfer(const Packer& from, void* to, Link& link, Team& team);
 Index transfer(const Layout& from, bool pinned, void* to, Link& link, Team& team);

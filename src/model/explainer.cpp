@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "model/shap_sums.h"
 
 namespace ell {
 namespace {
@@ -24,6 +25,50 @@ Legendre legendre(int degree, double x) {
   return {value, degree * (x * value - before) / (x * x - 1)};
 }
 
+// Newton's method finds the roots of the Legendre polynomial.
+std::vector<Quadrature> gauss_legendre(int count) {
+  constexpr int kSteps = 8;
+  std::vector<Quadrature> passes(divide_up(count, Quadrature::kMostPoints));
+  for (int i = 0; i < count; ++i) {
+    double x = std::cos(std::numbers::pi * (i + 0.75) / (count + 0.5));
+    for (int step = 0; step < kSteps; ++step) {
+      const Legendre at = legendre(count, x);
+      x -= at.value / at.slope;
+    }
+    const double slope = legendre(count, x).slope;
+    Quadrature& pass = passes[i % passes.size()];
+    const int q = pass.count++;
+    pass.points[q] = (1 - x) / 2;
+    pass.weights[q] = 1 / ((1 - x * x) * slope * slope);
+    pass.slopes_off[q] = -1 / (1 - pass.points[q]);
+  }
+  return passes;
+}
+
+// The greatest power of two that lets each part be rounded, and each whole sum fit. A sum is at
+// most four times that of the trees' largest leaves.
+double scale_of(const Predictor& predictor, int output) {
+  constexpr double kTreesThatFit = 1 << (59 - kShapBits);
+  constexpr int kMostExponent = 1000;
+  const int trees_a_round = predictor.outputs() / predictor.leaf_size;
+  const ForestView forest = predictor.view();
+  std::vector<double> largest;
+  for (int tree = output % trees_a_round; tree < predictor.tree_count(); tree += trees_a_round) {
+    double& size = largest.emplace_back();
+    const int root = predictor.trees[tree].root;
+    for (int node = root + 1; node < root + predictor.size_of(tree); ++node) {
+      if (!predictor.is_leaf(node)) continue;
+      size = greater(size, std::abs(forest.value(node, output)));
+    }
+  }
+  const double most = std::ranges::fold_left(largest, 0.0, greater<double>);
+  if (most == 0) return 1;
+  double trees = 0;
+  for (const double size : largest) trees += size / most;
+  const int bits = kShapBits - 1 - std::ilogb(greater(trees / kTreesThatFit, 1.0));
+  return std::ldexp(1, lesser(bits - std::ilogb(most), kMostExponent));
+}
+
 // The path from the root to a node.
 struct Path {
   int parent = -1;
@@ -34,25 +79,10 @@ struct Path {
 
 }  // namespace
 
-// Newton's method finds the roots of the Legendre polynomial.
-Quadrature::Quadrature(int count) {
-  constexpr int kSteps = 8;
-  for (int i = 0; i < count; ++i) {
-    double x = std::cos(std::numbers::pi * (i + 0.75) / (count + 0.5));
-    for (int step = 0; step < kSteps; ++step) {
-      const Legendre at = legendre(count, x);
-      x -= at.value / at.slope;
-    }
-    const double slope = legendre(count, x).slope;
-    points.push_back((1 - x) / 2);
-    weights.push_back(1 / ((1 - x * x) * slope * slope));
-    slopes_off.push_back(-1 / (1 - points.back()));
-  }
-}
-
 Explainer::Explainer(const Predictor& predictor, Span<const double> cover)
     : shares(predictor.steps.size(), 1),
       earlier(predictor.steps.size(), -1),
+      reaches(predictor.steps.size(), 1),
       baseline(predictor.intercept) {
   const auto is_sound = [](double x) { return std::isfinite(2 * x) && x >= 0; };
   if (cover.size() != std::ssize(shares) || !std::ranges::all_of(cover, is_sound)) {
@@ -75,11 +105,15 @@ Explainer::Explainer(const Predictor& predictor, Span<const double> cover)
         }
         continue;
       }
+      int below = node;
       int above = path.parent;
       while (above >= 0 && predictor.steps[above].column != step.column) {
-        above = paths[above - root].parent;
+        below = std::exchange(above, paths[above - root].parent);
       }
-      if (above >= 0) earlier[node] = paths[above - root].depth;
+      if (above >= 0) {
+        earlier[node] = paths[above - root].depth;
+        reaches[node] = reaches[above] * shares[below];
+      }
       const double total = cover[step.left] + cover[step.left + 1];
       for (const int child : {step.left, step.left + 1}) {
         shares[child] = total > 0 ? cover[child] / total : 0.5;
@@ -89,8 +123,11 @@ Explainer::Explainer(const Predictor& predictor, Span<const double> cover)
     }
     points.push_back((most_features + 1) / 2);
     while (static_cast<int>(rules.size()) <= points.back()) {
-      rules.emplace_back(static_cast<int>(rules.size()));
+      rules.push_back(gauss_legendre(static_cast<int>(rules.size())));
     }
+  }
+  for (int output = 0; output < predictor.outputs(); ++output) {
+    scales.push_back(scale_of(predictor, output));
   }
 }
 

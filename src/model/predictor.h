@@ -1,4 +1,4 @@
-// A forest packed for walking, and the walk that both devices take.
+// A forest packed for walking.
 #pragma once
 
 #include <vector>
@@ -34,33 +34,16 @@ struct ForestView {
   const double* values;
   const SymbolSet* level_sets;
   const TreeSpan* trees;
-  const double* intercept;
   int tree_count;
   int outputs;
   int leaf_size;
 
-  // Adds a tree's leaves to the margins of kLanes consecutive rows, whose columns lie `stride`
-  // apart.
-  template <int kLanes>
-  ELL_SHARED void add_tree(int tree, const double* rows, Index stride, double* margins) const {
-    int at[kLanes];
-    find_leaves<kLanes>(tree, rows, stride, at);
-    for (int i = 0; i < kLanes; ++i) margins[i] += values[at[i]];
+  // What a leaf adds to one of its tree's outputs.
+  ELL_SHARED double value(int node, int output) const {
+    return leaf_size > 1 ? values[Index{node} * leaf_size + output] : values[node];
   }
 
-  // The same for vector leaves. A row's margins lie `output_stride` apart.
-  template <int kLanes>
-  ELL_SHARED void add_vector_tree(int tree, const double* rows, Index stride, double* margins,
-                                  Index output_stride) const {
-    int at[kLanes];
-    find_leaves<kLanes>(tree, rows, stride, at);
-    for (int k = 0; k < outputs; ++k) {
-      for (int i = 0; i < kLanes; ++i) {
-        margins[k * output_stride + i] += values[Index{at[i]} * outputs + k];
-      }
-    }
-  }
-
+  // Of kLanes consecutive rows, whose columns lie `stride` apart.
   template <int kLanes>
   ELL_SHARED void find_leaves(int tree, const double* rows, Index stride, int* at) const {
     for (int i = 0; i < kLanes; ++i) at[i] = trees[tree].root;
@@ -109,9 +92,13 @@ struct Predictor {
   }
 
   ForestView view() const {
-    return {steps.data(), values.data(),    level_sets.data(),
-            trees.data(), intercept.data(), static_cast<int>(trees.size()),
-            outputs(),    leaf_size};
+    return {steps.data(),
+            values.data(),
+            level_sets.data(),
+            trees.data(),
+            static_cast<int>(trees.size()),
+            outputs(),
+            leaf_size};
   }
 };
 

@@ -31,8 +31,12 @@ class ReadyForest {
     walked_ += rows * (steps_a_row_ + predictor_.columns());
     if (walked_ < kStepsANode * std::ssize(predictor_.steps)) return nullptr;
     walked_ = kStepsANode * std::ssize(predictor_.steps);
+    return &symbols(limit);
+  }
+
+  const SymbolForest& symbols(CrownLimit limit) {
     if (!symbols_ || limit.splits != limit_.splits) symbols_.emplace(predictor_, limit_ = limit);
-    return &*symbols_;
+    return *symbols_;
   }
 
   const Explainer& explainer(Span<const double> cover) {

@@ -154,6 +154,12 @@ class Builder {
 
 }  // namespace
 
+void SymbolColumn::find(const double* __restrict values, int count,
+                        std::uint8_t* __restrict symbols) const {
+  if (finder) return finder->find(values, count, symbols);
+  for (int i = 0; i < count; ++i) symbols[i] = static_cast<std::uint8_t>(level_symbol(values[i]));
+}
+
 SymbolForest::SymbolForest(const Predictor& predictor, CrownLimit limit) {
   Builder builder(predictor, *this);
   for (int tree = 0; tree < predictor.tree_count(); ++tree) {

@@ -18,6 +18,8 @@ struct SymbolColumn {
   int feature;
   std::vector<double> cuts;
   std::optional<SymbolFinder> finder;  // of those; none for a feature's levels
+
+  void find(const double* values, int count, std::uint8_t* symbols) const;
 };
 
 // Passes the symbols of a set of levels, or a run of symbols that may wrap past the last.
@@ -27,8 +29,12 @@ struct SymbolTest {
   std::uint8_t first;
   std::uint8_t length;
 
-  bool is_in_run(std::uint8_t symbol) const {
+  ELL_SHARED bool is_in_run(std::uint8_t symbol) const {
     return static_cast<std::uint8_t>(symbol - first) < length;
+  }
+
+  ELL_SHARED bool passes(std::uint8_t symbol, const SymbolSet* sets) const {
+    return level_set != kNoLevelSet ? sets[level_set].contains(symbol) : is_in_run(symbol);
   }
 };
 
@@ -49,7 +55,7 @@ struct CrownStep {
 
 // A split below the crown. Rows that fail go to `left`, and the others to the place after it. A
 // leaf is a step to itself that every row fails.
-struct LowerStep {
+struct alignas(16) LowerStep {
   SymbolTest test;
   int left;
 };

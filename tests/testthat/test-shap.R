@@ -22,6 +22,33 @@ test_that("paths of many features are integrated exactly", {
   expect_brute_force(random_model(table, c(8, 12, 40), bushy = 0), table)
 })
 
+test_that("a path with more features than one pass takes is integrated exactly", {
+  withr::local_seed(3)
+  table <- forest_table(9, numbers = 40)
+  fit <- random_model(table, c(60, 150), bushy = 0)
+  shap <- predict(fit, table, "shap")
+  expect_equal(rowSums(shap), predict(fit, table, "link"), tolerance = 1e-12)
+  expect_equal(apply(predict(fit, table, "interaction"), 1:2, sum), shap, tolerance = 1e-12)
+})
+
+test_that("values keep their precision at any scale, for each output, and over many trees", {
+  withr::local_seed(4)
+  table <- forest_table(9)
+  fit <- random_model(table, c(4, 12), outputs = 3, vector_leaves = TRUE)
+  fit$intercept[] <- 0
+  scaled <- fit
+  scales <- 2^c(-900, 0, 1000)
+  scaled$forest$value <- fit$forest$value * scales
+  expect_identical(
+    predict(scaled, table, "interaction"), sweep(predict(fit, table, "interaction"), 4, scales, `*`)
+  )
+
+  rounds <- 20000
+  halves <- data.frame(x = 0:1, y = c(-1, 1))
+  fit <- ellboost(y ~ x, halves, rounds = rounds, learning_rate = 1e-9, lambda = 0, threads = 1)
+  expect_equal(predict(fit, halves, "shap")[, "x"], predict(fit, halves), tolerance = 1e-12)
+})
+
 test_that("a trained model's values equal the definition, and hand arithmetic", {
   table <- mixed_table(30)[c("number", "text", "grade", "y")]
   fit <- ellboost(y ~ ., table, rounds = 3, control = ell_control(level_penalty = 0))
@@ -85,7 +112,6 @@ test_that("SHAP values stream beside kept columns", {
 
 test_that("what cannot be explained is refused", {
   fit <- ellboost(mpg ~ ., mtcars, rounds = 2)
-  expect_refusal(predict(fit, mtcars, "shap", device = "cuda"), "on the CPU only", "device")
   fit$forest$cover[2] <- NA
   expect_refusal(predict(fit, mtcars, "shap"), "its covers", "model")
 

@@ -1,0 +1,85 @@
+expect_same_on_gpu <- function(fit, table, types = c("response", "leaf", "shap", "interaction")) {
+  for (type in types) {
+    on <- function(device) predict(fit, table, type, device = device, threads = 4)
+    expect_true(identical(on("cuda"), on("cpu")), label = paste("The GPU's", type))
+  }
+}
+
+test_that("a GPU gives the CPU's predictions, leaves and SHAP values for trees of any shape", {
+  skip_without_gpu()
+  withr::local_seed(1)
+  table <- forest_table(333)
+  fits <- list(
+    random_model(table, c(0, 1, 3, 7, 30, 0, 500), bushy = 1),
+    random_model(table, c(40, 1024), bushy = 0),
+    random_model(table, c(4, 12, 0, 9, 2), outputs = 3),
+    random_model(table, c(4, 12, 0, 9, 2), outputs = 2, vector_leaves = TRUE),
+    random_model(table, 0)
+  )
+  for (fit in fits) {
+    for (rows in list(1, 1:32, 1:333)) expect_same_on_gpu(fit, table[rows, ])
+  }
+  expect_same_on_gpu(first_rounds(fits[[1]], 0), table)
+})
+
+test_that("a GPU takes paths of any number of features, and forests of any width", {
+  skip_without_gpu()
+  withr::local_seed(2)
+  table <- forest_table(70, numbers = 40)
+  expect_same_on_gpu(random_model(table, c(1:30, 150), bushy = 0), table)
+  table <- forest_table(200, numbers = 600)
+  expect_same_on_gpu(random_model(table, c(900, 700)), table, c("link", "leaf", "shap"))
+})
+
+test_that("a GPU takes offsets, links and batches that fill several chunks", {
+  skip_without_gpu()
+  withr::local_seed(3)
+  table <- transform(quakes, kind = cut(mag, 3), exposure = 1 + depth / 100)
+  many <- table[sample(nrow(table), 8e5, replace = TRUE), ]
+  fits <- list(
+    ellboost(stations ~ lat + long + offset(log(exposure)), table, family = "poisson", rounds = 9),
+    ellboost(kind ~ lat + depth, table, rounds = 5),
+    ellboost(mag ~ lat + stations, table, family = ell_quantile(c(0.1, 0.9)), rounds = 5)
+  )
+  for (fit in fits) expect_same_on_gpu(fit, many)
+  expect_same_on_gpu(fits[[1]], source_of(cut_rows(table, 300)))
+})
+
+test_that("a GPU explains a forest whose edges fill several tables", {
+  skip_without_gpu()
+  withr::local_seed(4)
+  x <- matrix(runif(2e4 * 12), ncol = 12)
+  fit <- ellboost(x, rnorm(2e4), rounds = 400, max_depth = 12, learning_rate = 0.5)
+  expect_gt(length(fit$forest$left), 3e5)
+  expect_same_on_gpu(fit, x[1:40, ])
+})
+
+test_that("a GPU takes sparse columns, alone and beside dense ones", {
+  skip_without_gpu()
+  skip_if_not_installed("Matrix")
+  withr::local_seed(5)
+  for (density in c(0.01, 0.4)) {
+    x <- Matrix::rsparsematrix(3e5, 30, density, dimnames = list(NULL, paste0("x", 1:30)))
+    x@x[1:1000 * 7] <- NA
+    fit <- ellboost(x, rnorm(3e5), rounds = 10)
+    expect_same_on_gpu(fit, x, c("response", "leaf", "shap"))
+    expect_same_on_gpu(fit, x[1:9, ] * 0)
+
+    table <- data.frame(y = rnorm(3e5), dense = runif(3e5))
+    table$words <- x
+    expect_same_on_gpu(ellboost(y ~ ., table, rounds = 10), table, "response")
+  }
+})
+
+test_that("a GPU is chosen for much work, and sooner for a source that has lasted", {
+  forest <- ellboost(mag ~ ., quakes, rounds = 100)$forest
+  repays <- function(rows, rows_before = 0, is_started = FALSE, cost = walking_cost(forest)) {
+    repays_gpu(cost, rows, rows_before, threads = 2, is_started)
+  }
+  expect_false(repays(1, rows_before = 1e12, is_started = TRUE))
+  expect_false(repays(1e5))
+  expect_true(repays(1e5, is_started = TRUE))
+  expect_true(repays(1e5, rows_before = 1e8))
+  expect_true(repays(1e8))
+  expect_true(repays(1e5, cost = explaining_cost(forest, with_pairs = TRUE)))
+})
