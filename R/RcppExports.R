@@ -33,6 +33,50 @@ engine_unstretch <- function(cuts, anchors) {
     .Call(`_ellboost_engine_unstretch`, cuts, anchors)
 }
 
+engine_mpi_library <- function() {
+    .Call(`_ellboost_engine_mpi_library`)
+}
+
+engine_mpi_join <- function() {
+    .Call(`_ellboost_engine_mpi_join`)
+}
+
+engine_mpi_begin <- function(piece_bytes, patience) {
+    invisible(.Call(`_ellboost_engine_mpi_begin`, piece_bytes, patience))
+}
+
+engine_mpi_end <- function() {
+    invisible(.Call(`_ellboost_engine_mpi_end`))
+}
+
+engine_mpi_fail <- function(kind, message) {
+    invisible(.Call(`_ellboost_engine_mpi_fail`, kind, message))
+}
+
+engine_mpi_progress <- function() {
+    invisible(.Call(`_ellboost_engine_mpi_progress`))
+}
+
+engine_mpi_bytes_sent <- function() {
+    .Call(`_ellboost_engine_mpi_bytes_sent`)
+}
+
+engine_mpi_gather <- function(mine) {
+    .Call(`_ellboost_engine_mpi_gather`, mine)
+}
+
+engine_mpi_broadcast <- function(mine, root) {
+    .Call(`_ellboost_engine_mpi_broadcast`, mine, root)
+}
+
+engine_mpi_reduce <- function(values, counts, drops) {
+    .Call(`_ellboost_engine_mpi_reduce`, values, counts, drops)
+}
+
+engine_mpi_all_to_all <- function(segments, bytes_from_each, drops) {
+    .Call(`_ellboost_engine_mpi_all_to_all`, segments, bytes_from_each, drops)
+}
+
 engine_scratch_new <- function() {
     .Call(`_ellboost_engine_scratch_new`)
 }

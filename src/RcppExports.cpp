@@ -95,6 +95,114 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_mpi_library
+std::string engine_mpi_library();
+RcppExport SEXP _ellboost_engine_mpi_library() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(engine_mpi_library());
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_mpi_join
+Rcpp::List engine_mpi_join();
+RcppExport SEXP _ellboost_engine_mpi_join() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(engine_mpi_join());
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_mpi_begin
+void engine_mpi_begin(double piece_bytes, double patience);
+RcppExport SEXP _ellboost_engine_mpi_begin(SEXP piece_bytesSEXP, SEXP patienceSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< double >::type piece_bytes(piece_bytesSEXP);
+    Rcpp::traits::input_parameter< double >::type patience(patienceSEXP);
+    engine_mpi_begin(piece_bytes, patience);
+    return R_NilValue;
+END_RCPP
+}
+// engine_mpi_end
+void engine_mpi_end();
+RcppExport SEXP _ellboost_engine_mpi_end() {
+BEGIN_RCPP
+    engine_mpi_end();
+    return R_NilValue;
+END_RCPP
+}
+// engine_mpi_fail
+void engine_mpi_fail(const std::string& kind, const std::string& message);
+RcppExport SEXP _ellboost_engine_mpi_fail(SEXP kindSEXP, SEXP messageSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< const std::string& >::type kind(kindSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type message(messageSEXP);
+    engine_mpi_fail(kind, message);
+    return R_NilValue;
+END_RCPP
+}
+// engine_mpi_progress
+void engine_mpi_progress();
+RcppExport SEXP _ellboost_engine_mpi_progress() {
+BEGIN_RCPP
+    engine_mpi_progress();
+    return R_NilValue;
+END_RCPP
+}
+// engine_mpi_bytes_sent
+double engine_mpi_bytes_sent();
+RcppExport SEXP _ellboost_engine_mpi_bytes_sent() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(engine_mpi_bytes_sent());
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_mpi_gather
+Rcpp::List engine_mpi_gather(const Rcpp::RawVector& mine);
+RcppExport SEXP _ellboost_engine_mpi_gather(SEXP mineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::RawVector& >::type mine(mineSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_mpi_gather(mine));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_mpi_broadcast
+Rcpp::RawVector engine_mpi_broadcast(const Rcpp::RawVector& mine, int root);
+RcppExport SEXP _ellboost_engine_mpi_broadcast(SEXP mineSEXP, SEXP rootSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::RawVector& >::type mine(mineSEXP);
+    Rcpp::traits::input_parameter< int >::type root(rootSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_mpi_broadcast(mine, root));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_mpi_reduce
+Rcpp::List engine_mpi_reduce(const std::vector<double>& values, const std::vector<int>& counts, bool drops);
+RcppExport SEXP _ellboost_engine_mpi_reduce(SEXP valuesSEXP, SEXP countsSEXP, SEXP dropsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type counts(countsSEXP);
+    Rcpp::traits::input_parameter< bool >::type drops(dropsSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_mpi_reduce(values, counts, drops));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_mpi_all_to_all
+Rcpp::RawVector engine_mpi_all_to_all(const Rcpp::List& segments, double bytes_from_each, bool drops);
+RcppExport SEXP _ellboost_engine_mpi_all_to_all(SEXP segmentsSEXP, SEXP bytes_from_eachSEXP, SEXP dropsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type segments(segmentsSEXP);
+    Rcpp::traits::input_parameter< double >::type bytes_from_each(bytes_from_eachSEXP);
+    Rcpp::traits::input_parameter< bool >::type drops(dropsSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_mpi_all_to_all(segments, bytes_from_each, drops));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_scratch_new
 Rcpp::List engine_scratch_new();
 RcppExport SEXP _ellboost_engine_scratch_new() {
@@ -706,6 +814,17 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_tally", (DL_FUNC) &_ellboost_engine_tally, 2},
     {"_ellboost_engine_survey_integer64", (DL_FUNC) &_ellboost_engine_survey_integer64, 6},
     {"_ellboost_engine_unstretch", (DL_FUNC) &_ellboost_engine_unstretch, 2},
+    {"_ellboost_engine_mpi_library", (DL_FUNC) &_ellboost_engine_mpi_library, 0},
+    {"_ellboost_engine_mpi_join", (DL_FUNC) &_ellboost_engine_mpi_join, 0},
+    {"_ellboost_engine_mpi_begin", (DL_FUNC) &_ellboost_engine_mpi_begin, 2},
+    {"_ellboost_engine_mpi_end", (DL_FUNC) &_ellboost_engine_mpi_end, 0},
+    {"_ellboost_engine_mpi_fail", (DL_FUNC) &_ellboost_engine_mpi_fail, 2},
+    {"_ellboost_engine_mpi_progress", (DL_FUNC) &_ellboost_engine_mpi_progress, 0},
+    {"_ellboost_engine_mpi_bytes_sent", (DL_FUNC) &_ellboost_engine_mpi_bytes_sent, 0},
+    {"_ellboost_engine_mpi_gather", (DL_FUNC) &_ellboost_engine_mpi_gather, 1},
+    {"_ellboost_engine_mpi_broadcast", (DL_FUNC) &_ellboost_engine_mpi_broadcast, 2},
+    {"_ellboost_engine_mpi_reduce", (DL_FUNC) &_ellboost_engine_mpi_reduce, 3},
+    {"_ellboost_engine_mpi_all_to_all", (DL_FUNC) &_ellboost_engine_mpi_all_to_all, 3},
     {"_ellboost_engine_scratch_new", (DL_FUNC) &_ellboost_engine_scratch_new, 0},
     {"_ellboost_engine_csv_open", (DL_FUNC) &_ellboost_engine_csv_open, 4},
     {"_ellboost_engine_csv_next", (DL_FUNC) &_ellboost_engine_csv_next, 5},

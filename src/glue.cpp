@@ -1,5 +1,6 @@
 #include "glue.h"
 
+#include "comm/world.h"
 #include "cpu/kernels.h"
 #include "memory/gpu.h"
 
@@ -18,6 +19,8 @@ void signal_error(Fault fault, const std::string& message) {
   signal(kFaults[std::to_underlying(fault)], message);
   Rcpp::stop(message);
 }
+
+Fault fault_named(const std::string& kind) { return enumerator<Fault>(kFaults, kind); }
 
 // Unlike Rcpp::checkUserInterrupt(), this lets R's time limits raise their own error.
 void check_interrupt() {
@@ -43,10 +46,16 @@ Context make_context(const Rcpp::List& run, const Budget& budget) {
   const int device = run["device"];
   if (device != kNoDevice) gpu::select(device);
   const Rcpp::RObject progress = run["progress"];
-  return {device, greater(Rcpp::as<int>(run["threads"]), 1),
-          enumerator<InstructionSet>(kInstructionSets, run["instruction_set"]), budget,
-          [progress](Index done) {
+  const bool is_shared = run.containsElementNamed("comm") && !Rf_isNull(run["comm"]);
+  Comm& comm = is_shared ? world() : single_process();
+  return {device,
+          greater(Rcpp::as<int>(run["threads"]), 1),
+          enumerator<InstructionSet>(kInstructionSets, run["instruction_set"]),
+          budget,
+          comm,
+          [progress, &comm](Index done) {
             check_interrupt();
+            comm.progress();
             if (!progress.isNULL()) Rcpp::as<Rcpp::Function>(progress)(static_cast<double>(done));
           }};
 }

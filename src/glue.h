@@ -14,6 +14,9 @@ namespace ell::glue {
 
 [[noreturn]] void signal_error(Fault fault, const std::string& message);
 
+// The fault of an R condition's kind, such as "input".
+Fault fault_named(const std::string& kind);
+
 // Runs `work`, and turns the engine's exceptions into R conditions once its stack has unwound.
 template <class Work>
 auto guarded(Work work) {
@@ -31,7 +34,8 @@ auto guarded(Work work) {
 // Lets R handle an interrupt, which then unwinds the stack as an exception.
 void check_interrupt();
 
-// From the list of device, threads, instruction set and progress callback. Selects the device.
+// From the list of device, threads, instruction set, progress callback and, for rows that are
+// shared among ranks, `comm`. Selects the device.
 Context make_context(const Rcpp::List& run, const Budget& budget = Budget());
 
 // From the list that ell_storage() makes.

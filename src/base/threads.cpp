@@ -33,6 +33,8 @@ bool spin_until(Condition done) {
   return done();
 }
 
+}  // namespace
+
 Index container_quota() {
   Index quota = 0;
   Index period = 0;
@@ -42,8 +44,6 @@ Index container_quota() {
   }
   return quota > 0 && period > 0 ? divide_up(quota, period) : 0;
 }
-
-}  // namespace
 
 int usable_cores() {
   Index cores = std::thread::hardware_concurrency();

@@ -15,6 +15,9 @@ namespace ell {
 // Cores that this process may use, given its affinity mask and its container's quota.
 int usable_cores();
 
+// The cores that all the processes of its container may keep busy, or 0 if there is no limit.
+Index container_quota();
+
 class Team {
  public:
   using Task = std::function<void(Index task, int worker)>;

@@ -9,6 +9,8 @@
 
 namespace ell {
 
+class Comm;
+
 constexpr int kNoDevice = -1;
 
 enum class InstructionSet { kAvx512, kAvx2, kPortable };
@@ -17,11 +19,12 @@ class Context {
  public:
   // `report` gets the units of work done so far, a few times a second and on the calling thread
   // only. It stops the work by throwing.
-  Context(int device, int threads, InstructionSet instructions, Budget budget,
+  Context(int device, int threads, InstructionSet instructions, Budget budget, Comm& comm,
           std::function<void(Index)> report)
       : device_(device),
         instructions_(instructions),
         budget_(std::move(budget)),
+        comm_(&comm),
         report_(std::move(report)),
         team_(affordable_threads(threads, budget_), [this] { poll(); }) {}
 
@@ -29,6 +32,7 @@ class Context {
   bool on_gpu() const { return device_ != kNoDevice; }
   InstructionSet instructions() const { return instructions_; }
   const Budget& budget() const { return budget_; }
+  Comm& comm() const { return *comm_; }
   Team& team() { return team_; }
 
   void advance(Index units) {
@@ -56,6 +60,7 @@ class Context {
   int device_;
   InstructionSet instructions_;
   Budget budget_;
+  Comm* comm_;
   std::function<void(Index)> report_;
   Index done_ = 0;
   std::int64_t reported_ = milliseconds();

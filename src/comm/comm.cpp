@@ -1,0 +1,84 @@
+#include "comm/comm.h"
+
+namespace ell {
+namespace {
+
+class SingleProcess final : public Comm {
+ public:
+  int rank() const override { return 0; }
+  int size() const override { return 1; }
+  int host_rank() const override { return 0; }
+  int host_size() const override { return 1; }
+
+  std::unique_ptr<Exchange> start_all_reduce(Span<std::int64_t>, Fold) override { return over(); }
+
+  std::unique_ptr<Exchange> start_all_to_all(const Shares&, char*, Index) override {
+    return over();
+  }
+
+  std::unique_ptr<Exchange> start_all_gather(Span<char>, const std::vector<Index>&) override {
+    return over();
+  }
+
+  void broadcast(Span<char>, int) override {}
+  void progress() override {}
+  Index bytes_sent() const override { return 0; }
+
+ private:
+  struct Over final : Exchange {
+    void wait() override {}
+  };
+
+  static std::unique_ptr<Exchange> over() { return std::make_unique<Over>(); }
+};
+
+}  // namespace
+
+std::int64_t Comm::sum(std::int64_t value) {
+  all_reduce({&value, 1}, Fold::kSum);
+  return value;
+}
+
+std::int64_t Comm::min(std::int64_t value) {
+  all_reduce({&value, 1}, Fold::kMin);
+  return value;
+}
+
+std::int64_t Comm::max(std::int64_t value) {
+  all_reduce({&value, 1}, Fold::kMax);
+  return value;
+}
+
+std::vector<std::int64_t> Comm::each(std::int64_t value) {
+  std::vector<std::int64_t> values(size());
+  values[rank()] = value;
+  all_reduce(values, Fold::kSum);
+  return values;
+}
+
+// Open MPI's non-blocking reduce-scatter sends whole arrays through rank 0. So each share goes
+// straight to its owner, which adds up what arrives.
+std::vector<std::int64_t> Comm::reduce_scatter(Span<const std::int64_t> values,
+                                               const std::vector<Index>& counts) {
+  constexpr Index kWord = sizeof(std::int64_t);
+  Shares shares;
+  std::vector<std::int64_t> sums;
+  for (const std::int64_t* from = values.data(); const Index count : counts) {
+    if (std::ssize(shares) == rank()) sums.assign(from, from + count);
+    shares.push_back({{reinterpret_cast<const char*>(from), count * kWord}});
+    from += count;
+  }
+  std::vector<std::int64_t> terms(sums.size() * (size() - 1));
+  start_all_to_all(shares, reinterpret_cast<char*>(terms.data()), std::ssize(sums) * kWord)->wait();
+  for (auto term = terms.begin(); term != terms.end();) {
+    for (std::int64_t& total : sums) total += *term++;
+  }
+  return sums;
+}
+
+Comm& single_process() {
+  static SingleProcess comm;
+  return comm;
+}
+
+}  // namespace ell
