@@ -94,6 +94,7 @@ Rcpp::List usage_to_r(const ell::Trainer& trainer, const ell::Budget& budget) {
       Rcpp::Named("row_state") = glue::name_of(traffic.row_state),
       Rcpp::Named("hold_rows") = number(traffic.hold_rows),
       Rcpp::Named("moved_bytes") = number(traffic.moved_bytes),
+      Rcpp::Named("sent_bytes") = number(trainer.sent_bytes()),
       Rcpp::Named("peak_host_bytes") = number(budget.peak(ell::Side::kHost)),
       Rcpp::Named("peak_device_bytes") = number(budget.peak(ell::Side::kDevice)));
 }

@@ -38,6 +38,25 @@ class ExactSum {
     return total;
   }
 
+  // For another process. `read` moves `words` past what `write` appended.
+  void write(std::vector<Index>& words) const {
+    words.insert(words.end(), {lowest_, width()});
+    for (const Counter counter : counters_) {
+      words.insert(words.end(), {static_cast<Index>(counter >> 64), static_cast<Index>(counter)});
+    }
+  }
+
+  static ExactSum read(const Index*& words) {
+    ExactSum sum;
+    sum.lowest_ = static_cast<int>(*words++);
+    sum.counters_.resize(*words++);
+    for (Counter& counter : sum.counters_) {
+      counter = Counter{words[0]} << 64 | static_cast<std::uint64_t>(words[1]);
+      words += 2;
+    }
+    return sum;
+  }
+
  private:
   using Counter = __int128_t;
   static constexpr std::uint64_t kFraction = (std::uint64_t{1} << 52) - 1;

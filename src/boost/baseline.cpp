@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "comm/comm.h"
 #include "cpu/runner.h"
 #include "loss/quantile.h"
 #include "memory/array.h"
@@ -17,21 +18,25 @@ struct Exposure {
 
 // Gives the rows' weights, negative where they are censored. Keys rise from the latest time to the
 // earliest, and then come the rows without weight.
-Array<double> read_labels(const BinnedData& data, cpu::Pairs pairs, const cpu::Runner& runner) {
-  Array<double> weights(Budget(), Place::kHeap, data.totals.rows);
-  Index top = 0;
+Array<double> read_labels(const BinnedData& data, const LabelTotals& totals, cpu::Pairs pairs, const cpu::Runner& runner) {
+  Array<double> weights(Budget(), Place::kHeap, totals.rows);
+  Comm& comm = runner.comm();
+  Index top = comm.before(data.totals.rows);
   for (const Page& page : data.pages) {
     const Page near = on_host(page, Budget(), {false, false, true});
     const PageView view = near.view();
     runner.each(view.rows, 20, [&](Index i) {
       const double weight = view.weights != nullptr ? view.weights[i] : 1;
       const double sign = view.outcome[view.outcome_stride + i] * 2 - 1;
-      weights[top + i] = sign * weight / data.totals.largest_weight;
+      weights[top + i] = sign * weight / totals.largest_weight;
       pairs.keys[top + i] = weight > 0 ? ~key_of_number(view.outcome[i]) : ~std::uint64_t{0};
-      pairs.values[top + i] = static_cast<std::uint32_t>(top + i);
     });
     top += page.rows;
   }
+  const std::vector<Index> rows = comm.each(data.totals.rows);
+  comm.fill_in(weights.data(), rows);
+  comm.fill_in(pairs.keys, rows);
+  std::iota(pairs.values, pairs.values + totals.rows, std::uint32_t{0});
   return weights;
 }
 
@@ -54,16 +59,17 @@ Baseline steps_latest_first(const std::uint64_t* keys, const Array<Exposure>& ex
 
 Baseline breslow_baseline(const BinnedData& data, const double* margins, Context& context) {
   const cpu::Runner runner(context);
-  const Index rows = data.totals.rows;
+  const LabelTotals totals = data.totals.of_all_ranks(context.comm());
+  const Index rows = totals.rows;
   const Array<std::uint64_t> keys(Budget(), Place::kHeap, 2 * rows);
   const Array<std::uint32_t> order(Budget(), Place::kHeap, 2 * rows);
   const cpu::Pairs pairs{keys.data(), order.data()};
-  const Array<double> weights = read_labels(data, pairs, runner);
+  const Array<double> weights = read_labels(data, totals, pairs, runner);
   cpu::sort_pairs(pairs, pairs + rows, rows, context.team());
 
   // Only differences of margins matter. They are centred and bounded, as in training.
   constexpr double kBound = 250;
-  const Array<Exposure> exposures(Budget(), Place::kHeap, data.totals.weighted_rows);
+  const Array<Exposure> exposures(Budget(), Place::kHeap, totals.weighted_rows);
   double centre = 0;
   for (Index row = 0; row < rows; ++row) centre += weights[row] != 0 ? margins[row] : 0;
   centre /= static_cast<double>(exposures.size());

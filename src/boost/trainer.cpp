@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "boost/backend.h"
+#include "comm/comm.h"
 #include "cpu/runner.h"
 #include "data/held_out.h"
 #include "data/placement.h"
@@ -57,7 +58,7 @@ Trainer::Trainer(const BinnedData& data, TrainingPlan plan, Context& context)
       remainder_(plan.held_out.empty() ? std::nullopt
                                        : std::optional(without_rows(data, plan.held_out, context))),
       data_(remainder_ ? *remainder_ : data),
-      loss_(make_loss(settings_.family, data_)),
+      loss_(make_loss(settings_.family, data_, context.comm())),
       intercept_(std::move(plan.intercept)),
       forest_(std::move(plan.forest)) {
   TreeSettings tree = with_bounded_depth(settings_.tree);
@@ -82,10 +83,11 @@ Trainer::Trainer(const BinnedData& data, TrainingPlan plan, Context& context)
   const bool steers = !suits_grower(loss_) || settings_.rate_varies || settings_.dropout > 0 ||
                       settings_.parallel_trees > 1;
   if (steers) tree.learning_rate = 1;
+  settings_.sampling.first_row = context.comm().before(rows());
   job_.emplace(TrainingJob{data_.features, pages_for(data_, outputs(), context), rows(), loss_,
                            intercept_, tree, data_.format, settings_.sampling,
                            settings_.vector_leaves, settings_.constraints, steers,
-                           round_ * settings_.parallel_trees});
+                           round_ * settings_.parallel_trees, context.comm().size() > 1});
 
   // The grower comes last, because it takes whatever room is left.
   if (steers || round_ > 0 || !plan.watched.empty()) scorer_ = make_scorer(context);
@@ -214,7 +216,9 @@ void Trainer::steer(double learning_rate, const Gradient* gradients) {
 }
 
 void Trainer::grow_trees(bool more) {
+  const Index sent_before = context_.comm().bytes_sent();
   const Round grown = grower_->grow_round(more);
+  sent_bytes_ += context_.comm().bytes_sent() - sent_before;
   for (const Tree& tree : grown.trees) {
     if (!std::isfinite(tree[0].value)) fail_diverged(round_);
     forest_.append(tree, grown.leaf_vectors, data_.features);
@@ -270,8 +274,10 @@ Baseline Trainer::baseline_after(int rounds) {
     sum_again(*steering_, trees);
     is_rewound_ = rounds < round_;
   }
-  const Array<double> margins(Budget(), Place::kHeap, rows());
-  read_margins(kTrainingRows, margins.data());
+  Comm& comm = context_.comm();
+  const Array<double> margins(Budget(), Place::kHeap, comm.sum(rows()));
+  read_margins(kTrainingRows, margins.data() + settings_.sampling.first_row);
+  comm.fill_in(margins.data(), comm.each(rows()));
   return breslow_baseline(data_, margins.data(), context_);
 }
 

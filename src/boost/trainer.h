@@ -3,6 +3,8 @@
 // A grower usually keeps the rows' margins and finds their gradients itself. Where it cannot, the
 // trainer steers it: it keeps the margins, hands over gradients, and finishes each new tree's
 // leaves.
+//
+// With several ranks, each has a trainer of its own rows, and all make the same calls.
 #pragma once
 
 #include <optional>
@@ -82,6 +84,7 @@ class Trainer {
   const Forest& forest() const { return forest_; }
   bool too_light() const { return too_light_; }
   Traffic traffic() const { return grower_->traffic(); }
+  Index sent_bytes() const { return sent_bytes_; }  // to other ranks, while growing trees
   PlacedBytes page_bytes() const { return placed_bytes(job_->pages); }
 
  private:
@@ -112,6 +115,7 @@ class Trainer {
   std::vector<double> intercept_;
   Forest forest_;
   int round_ = 0;
+  Index sent_bytes_ = 0;
   bool too_light_ = true;     // no root could have had two children of `min_child_weight`
   std::vector<int> dropped_;  // trees, in this round
   std::optional<TrainingJob> job_;

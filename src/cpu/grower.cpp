@@ -2,6 +2,7 @@
 //
 // A grove is the trees that grow together, whose nodes are numbered in one list with the roots
 // first. It is one tree, unless the pages are on disk, where each pass serves as many as have room.
+// With several ranks, whatever depends on this rank's rows or room must not shape the batches.
 #include "cpu/backend.h"
 #include "cpu/best_split.h"
 #include "cpu/growth_plan.h"
@@ -9,6 +10,7 @@
 #include "cpu/node_limits.h"
 #include "cpu/split_finder.h"
 #include "tree/best_first.h"
+#include "tree/histogram_exchange.h"
 
 namespace ell::cpu {
 namespace {
@@ -35,33 +37,28 @@ class CpuGrower final : public Grower {
         limits_(job.constraints, table_),
         router_(job, rows_, context),
         finder_(job, table_, router_, context),
-        plan_(make_plan(context.budget())),
+        plan_(make_plan(context)),
         pool_(context.budget(), table_.most_cells() * targets_, plan_.slots),
-        owners_(plan_.slots) {}
+        owners_(plan_.slots) {
+    if (job.is_sharded) exchange_.emplace(job, table_.is_compact(), context);
+  }
 
   Round grow_round(bool /*more*/) override {
     table_.start_round(round_);
-    const std::vector<ExponentCounts> exponents = rows_.start_round(round_++);
+    if (exchange_) exchange_->start_round(round_);
+    std::vector<ExponentCounts> exponents = rows_.start_round(round_++);
     rules_.clear();
-    for (const ExponentCounts& counts : exponents) {
-      // An infinite gradient has no integer, so the tree is one leaf of NaN.
-      if (counts[0].back() > 0) {
-        return {{Tree{{{}, {}, kMissing, 0, 0, 0, kLeaf, 0, 0, 0, 0}}},
-                std::vector<double>(job_.vector_leaves ? targets_ : 0, kMissing)};
-      }
-      const auto sizes = [&](int part) {
-        return measure(counts[part].data(), 1, kExponentSlots - 1);
-      };
-      rules_.emplace_back(job_.settings, job_.loss.units(), sizes(0), sizes(1));
-    }
 
     Round round;
     std::vector<double> leaf_values;
     for (first_output_ = 0; first_output_ < trees_of(job_); first_output_ += plan_.trees) {
       trees_ = lesser(plan_.trees, trees_of(job_) - first_output_);
       first_leaf_ = static_cast<int>(leaf_values.size()) / targets_;
+      if (!add_rules({&exponents[first_output_], Index{trees_} * targets_})) {
+        return diverged_round(job_);
+      }
       const Frontier roots = plant(exponents[0][1][0] > 0);
-      is_best_first(job_) ? grow_best_first(roots) : grow_by_levels(roots);
+      is_best_first(job_) && !exchange_ ? grow_best_first(roots) : grow_by_levels(roots);
       settle_leaves(leaf_values);
       for (int tree = 0; tree < trees_; ++tree) {
         round.trees.push_back(trees_ == 1 ? nodes_ : tree_under(nodes_, tree));
@@ -86,10 +83,10 @@ class CpuGrower final : public Grower {
   using Frontier = std::vector<Waiting>;
 
   // A batch's children have two places for each of its slots.
-  GrowthPlan make_plan(const Budget& budget) {
+  GrowthPlan make_plan(Context& context) {
     const Index slot_bytes =
         table_.most_cells() * targets_ * Index{sizeof(GradientSum)} + 2 * router_.bytes_a_place();
-    const GrowthPlan plan = plan_growth(job_, rows_.on_disk(), slot_bytes, budget);
+    const GrowthPlan plan = plan_growth(job_, rows_.on_disk(), slot_bytes, context);
     router_.reserve(plan.trees, plan.places);
     return plan;
   }
@@ -98,9 +95,28 @@ class CpuGrower final : public Grower {
   const GradientSum* sums_of(int node) const { return &sums_[Index{node} * targets_]; }
   bool splittable(int node) const { return can_split(rule_of(nodes_[node].tree), sums_of(node)); }
 
+  // A GPU does not ask whether a node has the weight to split, and another rank may be one.
+  bool needs_histogram(int node) const { return exchange_ || splittable(node); }
+
+  // For the grove's outputs. Returns whether their gradients are finite.
+  bool add_rules(Span<ExponentCounts> exponents) {
+    if (exchange_) {
+      exchange_->sum(Span<Index>(exponents[0][0].data(), exponents.size() * 2 * kExponentSlots));
+    }
+    for (const ExponentCounts& counts : exponents) {
+      if (counts[0].back() > 0) return false;
+      const auto sizes = [&](int part) {
+        return measure(counts[part].data(), 1, kExponentSlots - 1);
+      };
+      rules_.emplace_back(job_.settings, job_.loss.units(), sizes(0), sizes(1));
+    }
+    return true;
+  }
+
   Frontier plant(bool any_idle) {
     router_.gather_in_roots(first_output_, trees_, any_idle);
     sums_ = rows_.totals(first_output_, {&rules_[first_output_], Index{trees_} * targets_});
+    if (exchange_) exchange_->sum(sums_);
     values_.resize(sums_.size());
     nodes_.clear();
     depths_.assign(trees_, 0);
@@ -112,7 +128,7 @@ class CpuGrower final : public Grower {
       nodes_[tree].tree = static_cast<std::uint16_t>(tree);
       nodes_[tree].slot = kNoSlot;
       roots.push_back({tree, tree});
-      if (!splittable(tree)) continue;
+      if (!needs_histogram(tree)) continue;
       give_slot(tree, kNoSlot);
       pairs.push_back(to_build(roots.back()));
     }
@@ -123,11 +139,17 @@ class CpuGrower final : public Grower {
   void grow_by_levels(const Frontier& roots) {
     std::vector<Frontier> frontiers(plan_.schedule.max_depth() + 1);
     frontiers[0] = roots;
-    plan_.schedule.run([&](const NodeBatch& batch) {
-      // The last grove of a round may have fewer roots than the schedule.
-      frontiers[batch.depth + 1] = expand(frontiers[batch.depth], batch.offset, batch.width);
-      return static_cast<int>(frontiers[batch.depth + 1].size());
-    });
+    const auto expand_batch = [&](const NodeBatch& batch) {
+      Frontier& children = frontiers[batch.depth + 1];
+      children = expand(frontiers[batch.depth], batch.offset, batch.width);
+      if (is_best_first(job_) && !children.empty()) {
+        std::vector<int> found;
+        for (const Waiting child : children) found.push_back(child.node);
+        drop_late_splits(nodes_, trees_, job_.settings.max_leaves, found);
+      }
+      return static_cast<int>(children.size());
+    };
+    plan_.schedule.run_from(expand_batch, trees_);
   }
 
   // Each wave makes the best of the splits that may yet be among the first. In memory it takes so
@@ -175,7 +197,7 @@ class CpuGrower final : public Grower {
       Route route{&node, parents[k].place, Route::kToLeaves,
                   first_leaf_ + (node.is_split() ? node.left : id)};
       if (node.is_split() && depths_[node.left] < plan_.schedule.max_depth() &&
-          (splittable(node.left) || splittable(node.left + 1))) {
+          (needs_histogram(node.left) || needs_histogram(node.left + 1))) {
         route.right = router_.take_place();
         children.insert(children.end(), {{node.left, route.place}, {node.left + 1, route.right}});
       } else {
@@ -212,7 +234,10 @@ class CpuGrower final : public Grower {
     Node& parent = nodes_[route.node - nodes_.data()];
     Waiting smaller{parent.left, route.place};
     Waiting larger{parent.left + 1, route.right};
-    if (router_.count(larger.place) < router_.count(smaller.place)) std::swap(smaller, larger);
+    if (exchange_ ? lighter_side(parent, nodes_[parent.left]) == 1
+                  : router_.count(larger.place) < router_.count(smaller.place)) {
+      std::swap(smaller, larger);
+    }
     const int inherited = std::exchange(parent.slot, kNoSlot);
     give_slot(larger.node, inherited);
     give_slot(smaller.node, kNoSlot);
@@ -257,25 +282,67 @@ class CpuGrower final : public Grower {
         limits_.narrow_mask(id, mask);
       });
     }
+    if (exchange_) return choose_with_ranks(pairs, searches);
     finder_.find(pairs);
-    for (const Search* search : searches) apply(*search);
+    for (const Search* search : searches) {
+      apply(search->node, split_of(*search),
+            [&](int target) { return finder_.left_of(*search, target); });
+    }
   }
 
-  void apply(const Search& search) {
-    const int id = search.node;
-    if (search.best.choice.feature == kLeaf) return pool_.give_back(nodes_[id].slot);
+  // With its feature numbered as the job's.
+  Split split_of(const Search& search) const {
+    Split split = search.best;
+    if (split.choice.feature != kLeaf) split.choice.feature = table_.feature(split.choice.feature);
+    return split;
+  }
+
+  // Pages on disk are read once for the whole batch, and not for each leg.
+  void choose_with_ranks(std::vector<Siblings>& pairs, std::vector<Search*> searches) {
+    if (pairs.empty()) return;
+    const OwnFeatures& own = exchange_->own();
+    for (Search* search : searches) own.narrow(search->mask);
+    std::vector<GradientSum*> built;
+    for (const Siblings& pair : pairs) built.push_back(pair.built.histogram);
+    if (table_.on_disk()) finder_.build(pairs);
+    exchange_->sum(
+        built, table_.layout().cells,
+        [&](const HistogramExchange::Leg& leg) {
+          if (!table_.on_disk()) finder_.build({&pairs[leg.first], leg.count});
+        },
+        [&](const HistogramExchange::Leg& leg) {
+          finder_.search({&pairs[leg.first], leg.count}, own.first_band, own.end_band);
+        });
+
+    // Offers are in the frontier's order, where a left child comes before its sibling.
+    for (size_t i = 0; depths_[searches[0]->node] > 0 && i < searches.size(); i += 2) {
+      if (searches[i]->node > searches[i + 1]->node) std::swap(searches[i], searches[i + 1]);
+    }
+    Offers offers(std::ssize(searches), targets_);
+    for (Index i = 0; i < std::ssize(searches); ++i) {
+      offers.splits[i] = split_of(*searches[i]);
+      for (int t = 0; t < targets_ && offers.splits[i].choice.feature != kLeaf; ++t) {
+        offers.lefts[i * targets_ + t] = finder_.left_of(*searches[i], t);
+      }
+    }
+    exchange_->agree(offers);
+    for (Index i = 0; i < std::ssize(searches); ++i) {
+      apply(searches[i]->node, offers.splits[i],
+            [&](int target) { return offers.lefts[i * targets_ + target]; });
+    }
+  }
+
+  template <class Left>
+  void apply(int id, const Split& split, Left left_sums) {
+    if (split.choice.feature == kLeaf) return pool_.give_back(nodes_[id].slot);
     const auto left = static_cast<int>(nodes_.size());
     nodes_[id].left = left;
     nodes_.resize(nodes_.size() + 2);
     depths_.insert(depths_.end(), 2, depths_[id] + 1);
     sums_.resize(nodes_.size() * targets_);
     values_.resize(sums_.size());
-    Split split = search.best;
-    split.choice.feature = table_.feature(split.choice.feature);
     rule_of(nodes_[id].tree)
-        .apply(
-            split, [&](int target) { return finder_.left_of(search, target); }, id, nodes_.data(),
-            sums_.data(), values_.data());
+        .apply(split, left_sums, id, nodes_.data(), sums_.data(), values_.data());
     limits_.hand_down(rule_of(nodes_[id].tree)[0], id, nodes_, values_);
     nodes_[left].slot = nodes_[left + 1].slot = kNoSlot;
   }
@@ -303,6 +370,7 @@ class CpuGrower final : public Grower {
   GrowthPlan plan_;
   HistogramPool pool_;
   std::vector<int> owners_;  // the node that last took each slot
+  std::optional<HistogramExchange> exchange_;  // if there are other ranks
   int round_ = job_.first_round;
   std::vector<SplitRule> rules_;  // for each output
 

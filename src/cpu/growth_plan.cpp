@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "tree/histogram_exchange.h"
+
 namespace ell::cpu {
 namespace {
 
 constexpr Index kCacheBytes = Index{16} << 20;
 constexpr Index kAmpleBytes = Index{1} << 30;
 constexpr int kMostTrees = 64;
+constexpr int kWidestATree = 128;
 
 int depth_of(const TrainingJob& job) {
   const TreeSettings& settings = job.settings;
@@ -26,17 +29,33 @@ Index slots_wanted(const TrainingJob& job, Index slot_bytes) {
   return greater(for_batches, lesser(kAmpleBytes / slot_bytes, job.rows / kRowsWorthKeeping));
 }
 
+int trees_within(const TrainingJob& job, bool on_disk, Index slots) {
+  const Index most = on_disk ? lesser(trees_of(job), kMostTrees) : 1;
+  return static_cast<int>(std::clamp<Index>(slots / (depth_of(job) + 1), 1, most));
+}
+
+// Ranks meet after each batch, so their batches are wide. No node gives up its histogram, since
+// the other ranks would not know.
+GrowthPlan plan_for_ranks(const TrainingJob& job, bool on_disk, Index slots, Comm& comm) {
+  const int trees = agreed_trees(trees_within(job, on_disk, slots), comm);
+  const Schedule schedule = agreed_schedule(job.settings, trees, slots, kWidestATree * trees, comm);
+  return {trees, schedule, schedule.slots(), 2 * schedule.slots()};
+}
+
 }  // namespace
 
 // On disk each batch is a pass over the file, so all the room is used.
 GrowthPlan plan_growth(const TrainingJob& job, bool on_disk, Index slot_bytes,
-                       const Budget& budget) {
+Context& context) {
   const int depth = depth_of(job);
-  const Index room = budget.room(Side::kHost) / 4 * 3 / slot_bytes;
+  const Index room = context.budget().room(Side::kHost) / 4 * 3 / slot_bytes;
+  if (job.is_sharded) {
+    const Index ample = on_disk ? room : lesser(room, kAmpleBytes / 4 / slot_bytes);
+    return plan_for_ranks(job, on_disk, ample, context.comm());
+  }
   const Index slots = on_disk ? room : lesser(room, slots_wanted(job, slot_bytes));
-  const auto trees = static_cast<int>(
-      on_disk ? std::clamp<Index>(slots / (depth + 1), 1, lesser(trees_of(job), kMostTrees)) : 1);
-  const Schedule schedule(depth, slots, 128 * trees, trees);
+  const int trees = trees_within(job, on_disk, slots);
+  const Schedule schedule(depth, slots, kWidestATree * trees, trees);
   if (is_best_first(job)) {
     constexpr Index kMostLeavesKept = 4096;
     const Index useful = trees * lesser(Index{2} * job.settings.max_leaves, kMostLeavesKept);

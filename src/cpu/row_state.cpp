@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "comm/comm.h"
 #include "data/placement.h"
 
 namespace ell::cpu {
@@ -49,6 +50,7 @@ void count_exponents(const Gradient* gradients, int rows, ExponentCounts& counts
 RowState::RowState(const TrainingJob& job, Context& context)
     : job_(job),
       team_(context.team()),
+      comm_(context.comm()),
       kernels_(kernels_for(context.instructions())),
       place_(place_for_state(job, context.budget())),
       margins_(context.budget(), place_, job.rows * job.loss.outputs),
@@ -87,6 +89,7 @@ std::vector<ExponentCounts> RowState::start_round(int round) {
       update(slab);
       count_sizes(slab, sizes, mutex);
     });
+    comm_.all_reduce(sizes, Fold::kSum);
   }
   const RowSampler sampler =
       sampling.samples_rows() ? RowSampler(sampling, round, sizes) : RowSampler();

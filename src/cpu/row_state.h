@@ -29,10 +29,11 @@ class RowState {
   // Whether there are more mapped pages than the file cache can be trusted to hold.
   bool on_disk() const { return on_disk_; }
 
-  // Computes every output's gradients, samples the rows, and counts the exponents of what is left.
+  // Computes every output's gradients, samples the rows, and counts the exponents of what is left
+  // on this rank.
   std::vector<ExponentCounts> start_round(int round);
 
-  // The sums of all rows, for as many outputs as there are rules.
+  // The sums of this rank's rows, for as many outputs as there are rules.
   std::vector<GradientSum> totals(int first_output, Span<const SplitRule> rules) const;
 
   // Leaves are numbered through a round. Vector leaves use the first output's gradients.
@@ -60,6 +61,7 @@ class RowState {
 
   const TrainingJob& job_;
   Team& team_;
+  Comm& comm_;
   const Kernels& kernels_;
   Place place_;
   Array<double> margins_;

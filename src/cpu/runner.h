@@ -90,6 +90,7 @@ class Runner {
       : context_(context), kernels_(kernels_for(context.instructions())) {}
 
   Team& team() const { return context_.team(); }
+  Comm& comm() const { return context_.comm(); }
   const Kernels& kernels() const { return kernels_; }
 
   template <class T>
@@ -112,7 +113,7 @@ class Runner {
   }
 
   template <int kCount, class Terms>
-  std::array<double, kCount> sums(Index count, Terms terms) const {
+  std::array<SteadySum, kCount> sums(Index count, Terms terms) const {
     return block_sums<kCount>(count, [terms](Index first, int length, Block* blocks) {
       for (int i = 0; i < length; ++i) {
         double values[kCount];
@@ -124,7 +125,7 @@ class Runner {
 
   // The same, where fill(first, length, blocks) writes a block of each term.
   template <int kCount, class Fill>
-  std::array<double, kCount> block_sums(Index count, Fill fill) const {
+  std::array<SteadySum, kCount> block_sums(Index count, Fill fill) const {
     using Sums = std::array<SteadySum, kCount>;
     std::vector<Sums> parts(context_.team().size());
     in_runs<false>(count, Index{30} * kCount, [&](Index first, Index end, int worker) {
@@ -137,11 +138,9 @@ class Runner {
       }
       parts[worker] = mine;
     });
-    std::array<double, kCount> totals{};
+    Sums totals;
     for (int k = 0; k < kCount; ++k) {
-      SteadySum total;
-      for (const Sums& part : parts) total = total + part[k];
-      totals[k] = total.value();
+      for (const Sums& part : parts) totals[k] = totals[k] + part[k];
     }
     return totals;
   }

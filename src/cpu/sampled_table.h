@@ -20,6 +20,9 @@ class SampledTable {
 
   bool on_disk() const { return rows_.on_disk() && !copies_; }
 
+  // Whether the layout has only the round's features.
+  bool is_compact() const { return copies_; }
+
   void start_round(int round);
 
   // These number the features in their own way, which keeps their order.

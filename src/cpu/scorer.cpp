@@ -25,9 +25,10 @@ void walk_rows<DenseRow<false>, cpu::Runner>(cpu::Runner& runner, WalkView walk,
 
 template <>
 double total_loss(cpu::Runner& runner, Loss loss, LabelColumns labels, const double* margins) {
-  return runner.block_sums<1>(labels.rows, [&](Index first, int rows, cpu::Runner::Block* out) {
+  const auto sums = runner.block_sums<1>(labels.rows, [&](Index first, int rows, cpu::Runner::Block* out) {
     runner.kernels().losses(loss, labels, margins, first, rows, out->data());
-  })[0];
+  });
+  return over_ranks(labels, sums[0]);
 }
 
 // Each group is sorted by itself, in the cache.

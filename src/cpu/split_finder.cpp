@@ -107,8 +107,14 @@ SplitFinder::SplitFinder(const TrainingJob& job, const SampledTable& table, cons
   window_slabs_ = divide_up(slabs(), greater<Index>(divide_up(bytes, kWindowBytes), 1));
 }
 
-void SplitFinder::find(std::vector<Siblings>& pairs) {
-  if (pairs.empty()) return;
+void SplitFinder::fill(Span<Siblings> pairs, bool searches) {
+  if (rows_ == 0) {
+    for (const Siblings& pair : pairs) {
+      std::fill_n(pair.built.histogram, targets_ * table_.layout().cells, GradientSum{});
+    }
+  }
+  if (pairs.empty() || rows_ == 0) return;
+  searches_ = searches;
   const Index steps = plan(pairs);
   const bool windowed = window_slabs_ < slabs();
   const auto prefetch = [&](Index first) {
@@ -125,6 +131,18 @@ void SplitFinder::find(std::vector<Siblings>& pairs) {
       run(task, worker);
     });
   }
+}
+
+void SplitFinder::search(Span<Siblings> pairs, Index first_band, Index end_band) {
+  const Index count = end_band - first_band;
+  if (count == 0) return;
+  const Index parts = lesser(count, divide_up(team_.size() * kTasksAThread, pairs.size()));
+  const Index steps = pairs.size() * targets_ * cells_of(bands(first_band, count)) * 5 / 2;
+  team_.run(pairs.size() * parts, steps, [&](Index task, int) {
+    const auto start_of = [&](Index part) { return first_band + count * part / parts; };
+    finish_bands(pairs[task / parts], start_of(task % parts), start_of(task % parts + 1), false,
+                 true);
+  });
 }
 
 GradientSum SplitFinder::left_of(const Search& search, int target) const {
@@ -159,7 +177,7 @@ Index SplitFinder::steps_for(Index rows, Index first_band, Index count) const {
 }
 
 // Cuts a window's work into tasks of similar size, longest first, and returns its total.
-Index SplitFinder::plan(std::vector<Siblings>& pairs) {
+Index SplitFinder::plan(Span<Siblings> pairs) {
   const Index windows = divide_up(slabs(), window_slabs_);
   Index steps = 0;
   for (const Siblings& pair : pairs) {
@@ -223,7 +241,7 @@ void SplitFinder::run(const Task& task, int worker) {
     }
     if (++piece.finished < piece.tasks) return;
   }
-  finish(piece);
+  finish_bands(*piece.pair, piece.first_band, piece.first_band + piece.bands, true, searches_);
 }
 
 void SplitFinder::add_rows(const Task& task, const BandCells& sums, bool from_zero) const {
@@ -246,33 +264,36 @@ void SplitFinder::add_rows(const Task& task, const BandCells& sums, bool from_ze
   }
 }
 
-void SplitFinder::finish(const Piece& piece) {
-  Siblings& pair = *piece.pair;
-  const RowFormat& format = table_.format();
-  const Index end = piece.first_band + piece.bands;
-  for (Index first = piece.first_band, count = 0; first < end; first += count) {
+void SplitFinder::finish_bands(Siblings& pair, Index first, Index end, bool unpairs,
+                               bool searches) {
+  for (Index count = 0; first < end; first += count) {
     count = bands_within(first, end, kCachedCells / targets_);
-    const BandCells built = cells(pair.built, first, count);
-    const BandCells derived = pair.derived.wanted ? cells(pair.derived, first, count) : built;
-    const auto scan = [&](Search& search, const BandCells& own) {
-      const Split split = best_split(own, derived, first, search.mask, pair.rule, search.totals,
-                                     search.monotony, kernels_);
-      const std::lock_guard lock(result_mutex_);
-      if (split.choice.beats(search.best.choice)) search.best = split;
-    };
-    kernels_.unpair(built, layers_);
-    for (int t = 0; format.is_sparse() && t < targets_; ++t) {
-      for (Index b = 0; b < count; ++b) {
-        kernels_.restore(built.of(t, b), built.bands[b],
-                         &format.omitted[(first + b) * kBandFeatures], pair.built.totals[t]);
-      }
-    }
-    if (pair.built.wanted) scan(pair.built, built);
-    if (!pair.derived.wanted) continue;
-    for (int t = 0; t < targets_; ++t)
-      kernels_.subtract(derived.of(t), built.of(t), cells_of(built.bands));
-    scan(pair.derived, derived);
+    if (unpairs) kernels_.unpair(cells(pair.built, first, count), layers_);
+    if (searches) search_bands(pair, first, count);
   }
+}
+
+void SplitFinder::search_bands(Siblings& pair, Index first, Index count) {
+  const RowFormat& format = table_.format();
+  const BandCells built = cells(pair.built, first, count);
+  const BandCells derived = pair.derived.wanted ? cells(pair.derived, first, count) : built;
+  const auto scan = [&](Search& search, const BandCells& own) {
+    const Split split = best_split(own, derived, first, search.mask, pair.rule, search.totals,
+                                   search.monotony, kernels_);
+    const std::lock_guard lock(result_mutex_);
+    if (split.choice.beats(search.best.choice)) search.best = split;
+  };
+  for (int t = 0; format.is_sparse() && t < targets_; ++t) {
+    for (Index b = 0; b < count; ++b) {
+      kernels_.restore(built.of(t, b), built.bands[b], &format.omitted[(first + b) * kBandFeatures],
+                       pair.built.totals[t]);
+    }
+  }
+  if (pair.built.wanted) scan(pair.built, built);
+  if (!pair.derived.wanted) return;
+  for (int t = 0; t < targets_; ++t)
+    kernels_.subtract(derived.of(t), built.of(t), cells_of(built.bands));
+  scan(pair.derived, derived);
 }
 
 }  // namespace ell::cpu

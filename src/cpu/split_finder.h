@@ -42,7 +42,11 @@ class SplitFinder {
               Context& context);
 
   // Fills in each search's best split.
-  void find(std::vector<Siblings>& pairs);
+  void find(Span<Siblings> pairs) { fill(pairs, true); }
+
+  // The same in two steps, between which the ranks add up the histograms that are built.
+  void build(Span<Siblings> pairs) { fill(pairs, false); }
+  void search(Span<Siblings> pairs, Index first_band, Index end_band);
 
   // One target's sums in the left child of a search's best split.
   GradientSum left_of(const Search& search, int target) const;
@@ -80,11 +84,13 @@ class SplitFinder {
   Index bands_within(Index first, Index end, Index most_cells) const;
   Index steps_for(Index rows, Index first_band, Index count) const;
 
-  Index plan(std::vector<Siblings>& pairs);
+  void fill(Span<Siblings> pairs, bool searches);
+  Index plan(Span<Siblings> pairs);
   void plan_pair(Siblings& pair, Index grain, Index windows);
   void run(const Task& task, int worker);
   void add_rows(const Task& task, const BandCells& sums, bool from_zero) const;
-  void finish(const Piece& piece);
+  void finish_bands(Siblings& pair, Index first, Index end, bool unpairs, bool searches);
+  void search_bands(Siblings& pair, Index first, Index count);
 
   Team& team_;
   const Kernels& kernels_;
@@ -98,6 +104,7 @@ class SplitFinder {
   Array<GradientSum> partial_;  // for each worker
   std::deque<Piece> pieces_;
   std::vector<Task> tasks_;
+  bool searches_ = true;  // whoever finishes a piece
   std::mutex result_mutex_;
 };
 

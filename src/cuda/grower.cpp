@@ -29,8 +29,9 @@ class GpuGrower final : public Grower {
  public:
   GpuGrower(const TrainingJob& job, Context& context)
       : job_(job),
+        comm_(context.comm()),
         driver_claim_(context.budget().claim(Side::kDevice, kDriverBytes)),
-        feeder_(job, trees_at_once(job, context.budget()), context),
+        feeder_(job, agreed_trees(trees_at_once(job, context.budget()), context.comm()), context),
         planter_(job, feeder_, context) {
     const Budget& budget = context.budget();
     if (job.sampling.samples_rows()) sampler_.reserve(budget, Place::kDevice, 1);
@@ -134,6 +135,7 @@ class GpuGrower final : public Grower {
       SizeCounts sizes{};
       stream().copy(sizes.data(), sizes_.data(), sizes_.bytes());
       stream().wait();
+      comm_.all_reduce(sizes, Fold::kSum);
       send_sampler(sizes);
     }
     if (!job_.sampling.samples_rows()) return;
@@ -149,13 +151,15 @@ class GpuGrower final : public Grower {
     });
   }
 
-  void grow_trees(int output) {
+  // Returns false if the ranks have found an infinite gradient, and grown nothing.
+  bool grow_trees(int output) {
     if (advances_at_once()) return planter_.grow(output);
     sweep({kGradients, 0}, output, [&](const Queue& queue, const PageState& state) {
       count_exponents(queue, state, planter_.tree(output));
     });
-    planter_.grow(output);
+    if (!planter_.grow(output)) return false;
     if (!job_.is_steered) enqueue_leaves(output);
+    return true;
   }
 
   void enqueue_round() {
@@ -170,18 +174,19 @@ class GpuGrower final : public Grower {
     enqueue_gradients();
     ++started_;
     if (job_.vector_leaves) {
-      grow_trees(0);
+      if (!grow_trees(0)) return diverged_round(job_);
       return {{planter_.nodes()}, planter_.leaf_vectors()};
     }
     Round round;
     for (int output = 0; output < job_.loss.outputs; output += feeder_.trees()) {
-      grow_trees(output);
+      if (!grow_trees(output)) return diverged_round(job_);
       append_trees(planter_.nodes(), feeder_.trees_from(output), round.trees);
     }
     return round;
   }
 
   const TrainingJob& job_;
+  Comm& comm_;
   std::shared_ptr<void> driver_claim_;
   Feeder feeder_;
   Planter planter_;

@@ -1,6 +1,7 @@
 #include "cuda/planter.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
 #include "tree/best_first.h"
@@ -12,8 +13,6 @@ constexpr Index kHistogramBudget = Index{1} << 30;
 constexpr Index kBytesWorthClearingAside = Index{64} << 20;
 // A deeper tree's arrays are enlarged as it grows.
 constexpr Index kFirstNodes = Index{4} * kWidestBatch;
-
-int targets_of(const TrainingJob& job) { return job.vector_leaves ? job.loss.outputs : 1; }
 
 // A slot's histograms, and the candidates of two children.
 Index slot_bytes(const HistogramLayout& layout, int targets) {
@@ -29,14 +28,11 @@ Index node_bytes(const TrainingJob& job) {
 }
 
 Schedule schedule_for(const TrainingJob& job, const HistogramLayout& layout, const Feeder& feeder,
-                      Index room) {
+                      Index room, Comm& comm) {
   int widest = kWidestBatch;
   while (widest > 1 && Index{2} * widest * feeder.bytes_a_counted_node() > room / 8) widest /= 2;
   const Index slots = lesser(kHistogramBudget, room / 2) / slot_bytes(layout, targets_of(job));
-  const TreeSettings& settings = job.settings;
-  if (settings.max_leaves == kAnyLeaves) return {settings.max_depth, slots, widest, feeder.trees()};
-  return Schedule::for_leaves(settings.max_depth, Index{settings.max_leaves} * feeder.trees(),
-                              slots, widest, feeder.trees());
+  return agreed_schedule(job.settings, feeder.trees(), slots, widest, comm);
 }
 
 }  // namespace
@@ -60,9 +56,9 @@ Planter::Planter(const TrainingJob& job, Feeder& feeder, Context& context)
       columns_(job.sampling, static_cast<Index>(job.features.size())),
       schedule_(schedule_for(
           job, tables_.layout(), feeder,
-          budget_.room(Side::kDevice) - lesser(most_nodes_, kFirstNodes) * node_bytes(job))),
+          budget_.room(Side::kDevice) - lesser(most_nodes_, kFirstNodes) * node_bytes(job), context.comm())),
       unattended_(feeder.resident() && schedule_.has_few_batches() && !best_first() &&
-                  feeder.trees() == job.loss.outputs && !job.sampling.samples_within_tree() &&
+                  feeder.trees() == job.loss.outputs && !host_masks_nodes() &&
                   !job.sampling.by_gradient),
       histograms_(budget_, Place::kDevice,
                   Index{schedule_.slots()} * targets_ * tables_.layout().cells),
@@ -76,13 +72,14 @@ Planter::Planter(const TrainingJob& job, Feeder& feeder, Context& context)
   if (tree().searches_generally()) {
     candidate_sums_.reserve(budget_, Place::kDevice, candidates_.size() * targets_);
   }
-  if (job.sampling.samples_within_tree() || job.constraints.limits_interactions()) {
+  if (host_masks_nodes() || job.constraints.limits_interactions()) {
     tables_.reserve_node_masks(children);
   }
   stream().zero(header_.data(), header_.bytes());
   stream().zero(exponents_.data(), exponents_.bytes());
   reserve_nodes(unattended_ ? most_nodes_ : lesser(most_nodes_, kFirstNodes));
   feeder.count_frontiers(schedule_.widest_frontier());
+  if (job.is_sharded) relay_.emplace(job, tables_.layout(), stream(), context);
 }
 
 // Some is left for a deep tree's nodes, for the rounding of allocations, and for the page tables of
@@ -97,7 +94,8 @@ void Planter::use_spare_room() {
     return tables_.use_bytes({}, feeder_.narrow_stride());
   }
   const Index cells = tables_.layout().cells;
-  if (job_.loss.outputs == 1 && !best_first() && !job_.sampling.samples_rows()) {
+  // The hold orders the nodes by this rank's rows, which other ranks could not follow.
+  if (job_.loss.outputs == 1 && !best_first() && !job_.sampling.samples_rows() && !relay_) {
     feeder_.open_hold(spare - charge_for(Place::kDevice, cells * Index{sizeof(GradientSum)}));
   }
   if (feeder_.has_labels()) next_root_.reserve(budget_, Place::kDevice, cells);
@@ -155,6 +153,7 @@ void Planter::clear_slots(const gpu::Stream& by, int first, int count) const {
 
 void Planter::start_round(int round, bool more) {
   wants_next_root_ = more && feeder_.has_labels();
+  if (relay_) relay_->start_round(round);
   if (tables_.view().round_mask == nullptr) return;
   columns_.start_round(round);
   tables_.set_round_mask(columns_.mask());
@@ -164,7 +163,8 @@ void Planter::start_round(int round, bool more) {
   feeder_.choose_narrow(bytes);
 }
 
-void Planter::grow(int output) {
+bool Planter::grow(int output) {
+  if (relay_ && !relay_->sum_exponents(tree(output))) return false;
   output_ = output;
   const int roots = tree(output).trees;
   if (output == 0) feeder_.fill_narrow();
@@ -187,6 +187,7 @@ void Planter::grow(int output) {
     schedule_.run_from([&](const NodeBatch& batch) { return expand(batch); }, roots);
   }
   if (!unattended_) finish_attended();
+  return true;
 }
 
 void Planter::build_roots() {
@@ -196,6 +197,7 @@ void Planter::build_roots() {
     feeder_.sweep(
         feeder_.all(), {kGradients, 0}, output_,
         [&](const Queue& queue, const PageState& state) { sum_gradients(queue, state, roots); });
+    if (relay_) relay_->sum_roots(roots);
     make_roots(feeder_.queue(), roots);
   }
   if (job_.sampling.samples_rows()) {
@@ -279,7 +281,9 @@ bool Planter::expand_attended(const NodeBatch& batch, bool keep) {
 void Planter::split_children(const NodeBatch& batch, NodeRange children) {
   const Queue& queue = feeder_.queue();
   const TreeState state = tree(output_);
-  const bool draws = job_.sampling.samples_within_tree();
+  const std::vector<int> live = relay_ ? live_parents(batch) : std::vector<int>();
+  if (relay_) relay_->sum_histograms(state, batch, live);
+  const bool draws = host_masks_nodes();
   if (draws) send_node_masks(batch);
   if (job_.constraints.limits_interactions()) mask_interactions(queue, state, batch, draws);
   if (state.searches_generally()) {
@@ -288,6 +292,7 @@ void Planter::split_children(const NodeBatch& batch, NodeRange children) {
   } else {
     search_children(queue, state, batch, schedule_.max_depth());
   }
+  if (relay_) relay_->agree(state, batch, live);
   choose_splits(queue, state, batch, best_first() ? Choosing::kPropose : Choosing::kAll);
   if (unattended_) return;
 
@@ -296,7 +301,7 @@ void Planter::split_children(const NodeBatch& batch, NodeRange children) {
                 children.count * Index{sizeof(Node)});
   stream().wait();
   if (best_first()) {
-    drop_late_splits(children);
+    drop_late(children);
     choose_splits(queue, state, batch, Choosing::kProposed);
   }
   // The card numbers the new nodes in the same way.
@@ -313,7 +318,8 @@ void Planter::send_node_masks(const NodeBatch& batch) {
   const Index bands = tables_.layout().used_bands;
   ColumnMask masks(TreeState::children_of(batch) * bands);
   const auto put = [&](int number, int tree, Key path) {
-    const ColumnMask mask = columns_.mask(output_ + tree, batch.depth + 1, path);
+    ColumnMask mask = columns_.mask(output_ + tree, batch.depth + 1, path);
+    if (relay_) relay_->own().narrow(mask);
     std::copy(mask.begin(), mask.end(), &masks[number * bands]);
   };
   for (int k = 0; k < batch.width; ++k) {
@@ -326,17 +332,19 @@ void Planter::send_node_masks(const NodeBatch& batch) {
   tables_.set_node_masks(masks);
 }
 
-void Planter::drop_late_splits(NodeRange children) {
-  const std::vector<bool> is_made =
-      first_splits(known_, tree(output_).trees, job_.settings.max_leaves);
-  bool is_changed = false;
-  for (int id = children.first; id < children.first + children.count; ++id) {
-    if (is_made[id] || !known_[id].is_split()) continue;
-    known_[id].feature = kLeaf;
-    known_[id].gain = 0;
-    is_changed = true;
+// The places in the batch that have a histogram to build.
+std::vector<int> Planter::live_parents(const NodeBatch& batch) const {
+  std::vector<int> live;
+  for (int k = 0; k < batch.width; ++k) {
+    if (batch.depth == kAboveRoots || nodes_of(batch)[k].is_split()) live.push_back(k);
   }
-  if (!is_changed) return;
+  return live;
+}
+
+void Planter::drop_late(NodeRange children) {
+  std::vector<int> found(children.count);
+  std::ranges::iota(found, children.first);
+  if (!drop_late_splits(known_, tree(output_).trees, job_.settings.max_leaves, found)) return;
   stream().copy(&nodes_[children.first], &known_[children.first],
                 children.count * Index{sizeof(Node)});
 }

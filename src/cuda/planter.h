@@ -1,7 +1,8 @@
 // Grows the trees that share their passes over the rows, from their gradients.
 //
 // When the pages are resident, the batches are few and the host has nothing to decide, it need
-// not look at the trees until they are grown. Otherwise it reads each new frontier.
+// not look at the trees until they are grown. Otherwise it reads each new frontier, as it
+// does whenever there are other ranks.
 //
 // Rows that are not on the card are fetched for each level only while their node is too large for
 // the hold. A row that has reached its leaf there has its next gradient, so it is added to the next
@@ -11,6 +12,7 @@
 #include <optional>
 
 #include "cuda/feeder.h"
+#include "cuda/relay.h"
 #include "cuda/tables.h"
 
 namespace ell::cuda {
@@ -34,8 +36,9 @@ class Planter {
   // Draws the round's columns.
   void start_round(int round, bool more);
 
-  // The exponents must have been counted. If unattended, this only queues work.
-  void grow(int output);
+  // The exponents must have been counted. If unattended, this only queues work. Returns false,
+  // with nothing grown, if there are several ranks and one has an infinite gradient.
+  bool grow(int output);
 
   // After attended growth: the trees' nodes, and the vectors of their leaves.
   const Tree& nodes() const { return known_; }
@@ -46,6 +49,7 @@ class Planter {
  private:
   const gpu::Stream& stream() const { return feeder_.queue().stream; }
   bool best_first() const { return job_.settings.max_leaves != kAnyLeaves; }
+  bool host_masks_nodes() const { return job_.sampling.samples_within_tree() || job_.is_sharded; }
 
   template <class T>
   void enlarge(Array<T>& array, Index size);
@@ -57,7 +61,8 @@ class Planter {
   bool expand_attended(const NodeBatch& batch, bool keep);
   void split_children(const NodeBatch& batch, NodeRange children);
   void send_node_masks(const NodeBatch& batch);
-  void drop_late_splits(NodeRange children);
+  void drop_late(NodeRange children);
+  std::vector<int> live_parents(const NodeBatch& batch) const;
   void grow_through_hold(const NodeBatch& batch);
   void grow_in_hold(const NodeBatch& batch);
   void finish_attended();
@@ -92,6 +97,7 @@ class Planter {
   Array<GradientSum> next_root_;
   std::optional<Quantiser> next_scale_;  // of `next_root_`, if that has every row off the card
   bool wants_next_root_ = false;
+  std::optional<Relay> relay_;  // if there are other ranks
   gpu::Stream cleaner_;  // clears large histograms while the root's is built
 };
 

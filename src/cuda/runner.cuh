@@ -114,6 +114,7 @@ class Runner {
   }
 
   void wait() const { stream_.wait(); }
+  Comm& comm() const { return context_.comm(); }
 
   template <class Visit>
   void each(Index count, Index /*steps*/, Visit visit) const {
@@ -123,19 +124,15 @@ class Runner {
   }
 
   template <int kCount, class Terms>
-  std::array<double, kCount> sums(Index count, Terms terms) const {
+  std::array<SteadySum, kCount> sums(Index count, Terms terms) const {
     static_assert(kCount <= kMostTerms);
     const auto blocks = static_cast<unsigned>(lesser(count / kRunnerThreads / 4 + 1, kMostBlocks));
     launch(sums_kernel<kCount, Terms>, {blocks, kRunnerThreads}, stream_, count, terms,
            parts_.data());
     std::vector<SteadySum> parts(kCount * blocks);
     copy(parts.data(), parts_.data(), static_cast<Index>(parts.size() * sizeof(SteadySum)));
-    std::array<double, kCount> totals{};
-    for (int k = 0; k < kCount; ++k) {
-      SteadySum total;
-      for (unsigned block = 0; block < blocks; ++block) total = total + parts[k * blocks + block];
-      totals[k] = total.value();
-    }
+    std::array<SteadySum, kCount> totals;
+    for (size_t i = 0; i < parts.size(); ++i) totals[i / blocks] = totals[i / blocks] + parts[i];
     return totals;
   }
 

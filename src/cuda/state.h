@@ -57,11 +57,6 @@ struct FormatView {
   ELL_SHARED bool scatters() const { return omitted != nullptr || wide_features > 0; }
 };
 
-// Histograms hold no counts, so the child with less Hessian is taken to have fewer rows.
-ELL_SHARED int lighter_side(const Node& parent, const Node& left) {
-  return left_is_heavier(left.sum, parent.sum) ? 1 : 0;
-}
-
 using ExponentCounts = unsigned long long[2][kExponentSlots];
 
 // A node that a batch has made. Its number in the batch is twice its parent's plus its side.

@@ -33,7 +33,7 @@ FormatTables::FormatTables(const TrainingJob& job, Index row_stride, const Budge
   } else {
     describe_dense_rows(row_stride);
   }
-  if (job.sampling.columns_by_tree < 1 || job.sampling.samples_within_tree() ||
+  if (job.sampling.columns_by_tree < 1 || job.sampling.samples_within_tree() || job.is_sharded ||
       !job.sampling.column_weights.empty()) {
     round_mask_.reserve(budget, Place::kDevice, layout_.used_bands);
     view_.round_mask = round_mask_.data();

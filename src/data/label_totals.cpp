@@ -1,8 +1,10 @@
 #include "data/label_totals.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/error.h"
+#include "comm/comm.h"
 
 namespace ell {
 namespace {
@@ -15,6 +17,35 @@ int kind_of(double y) {
 }
 
 }  // namespace
+
+void add_other_ranks(const std::vector<ExactSum*>& sums, Comm& comm) {
+  std::vector<Index> mine;
+  for (ExactSum* sum : sums) std::exchange(*sum, {}).write(mine);
+  const std::vector<Index> all = comm.all_gather<Index>(mine);
+  for (const Index* words = all.data(); words != all.data() + all.size();) {
+    for (ExactSum* sum : sums) sum->add(ExactSum::read(words));
+  }
+}
+
+double largest_of_ranks(double value, Comm& comm) {
+  return std::ranges::max(comm.all_gather_equal<double>({&value, 1}));
+}
+
+LabelTotals LabelTotals::of_all_ranks(Comm& comm) const {
+  LabelTotals all = *this;
+  all.rows = comm.sum(rows);
+  all.weighted_rows = comm.sum(weighted_rows);
+  all.largest_weight = largest_of_ranks(largest_weight, comm);
+  all.largest_outcome = largest_of_ranks(largest_outcome, comm);
+  std::vector<ExactSum*> sums{&all.weight};
+  for (ResidualTotals& residual : all.residuals) {
+    residual.largest = largest_of_ranks(residual.largest, comm);
+    sums.push_back(&residual.weighted);
+  }
+  for (ExactSum& sum : all.class_weights) sums.push_back(&sum);
+  add_other_ranks(sums, comm);
+  return all;
+}
 
 void LabelTotals::append(const PageView& page, Team& team) {
   const int count = page.rows;

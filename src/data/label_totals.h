@@ -11,6 +11,14 @@
 
 namespace ell {
 
+class Comm;
+
+// Adds the other ranks' parts to each sum.
+void add_other_ranks(const std::vector<ExactSum*>& sums, Comm& comm);
+
+// The largest of the ranks' values, none of which is NaN.
+double largest_of_ranks(double value, Comm& comm);
+
 // The kinds of number, of which a family may refuse some. Fractions lie between 0 and 1.
 enum NumberKind { kNegative, kZero, kFraction, kOne, kWholeAboveOne, kOtherAboveOne, kNumberKinds };
 
@@ -35,6 +43,9 @@ struct LabelTotals {
 
   // Adds the view's rows after those already counted.
   void append(const PageView& page, Team& team);
+
+  // The totals of all ranks' rows. Each `first_row` stays this rank's own.
+  LabelTotals of_all_ranks(Comm& comm) const;
 
  private:
   void append_row(const PageView& page, int row);

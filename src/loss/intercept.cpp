@@ -123,14 +123,13 @@ double mean_residual(int outcome, const LabelTotals& totals) {
 }
 
 // For the families that need no pass over the rows.
-std::optional<double> intercept_from_totals(const Loss& loss, int output, const BinnedData& data) {
-  const LabelTotals& totals = data.totals;
+std::optional<double> intercept_from_totals(const Loss& loss, int output, const LabelTotals& totals, bool has_offset) {
   if (loss.family == Family::kGiven) return 0;
   if (loss.family == Family::kGaussian) return mean_residual(output, totals);
   if (loss.family == Family::kMultinomial) {
     return log_share(totals.class_weights[output].value(), totals);
   }
-  if (data.pages.front().shape.has_offset) return {};
+  if (has_offset) return {};
   if (loss.family == Family::kPoisson || loss.family == Family::kGamma ||
       loss.family == Family::kTweedie) {
     return log_ratio(totals.residuals[0].weighted.value(), totals.weight.value(), totals);
@@ -168,18 +167,20 @@ double intercept_from_rows(const Loss& loss, int output, const Labels& labels,
 }  // namespace
 
 std::vector<double> fit_intercept(const Loss& loss, const BinnedData& data, Context& context) {
+  const LabelTotals totals = data.totals.of_all_ranks(context.comm());
+  const bool has_offset = data.pages.front().shape.has_offset;
   std::optional<Labels> labels;
   std::vector<double> intercept(loss.outputs);
   for (int k = 0; k < loss.outputs; ++k) {
-    const std::optional<double> known = intercept_from_totals(loss, k, data);
-    if (!known && !labels) labels.emplace(data, context);
-    intercept[k] = known ? *known : intercept_from_rows(loss, k, *labels, data.totals);
+    const std::optional<double> known = intercept_from_totals(loss, k, totals, has_offset);
+    if (!known && !labels) labels.emplace(data, totals, context);
+    intercept[k] = known ? *known : intercept_from_rows(loss, k, *labels, totals);
   }
   return intercept;
 }
 
 double outcome_spread(const BinnedData& data, Context& context) {
-  const Labels labels(data, context);
+  const Labels labels(data, data.totals.of_all_ranks(context.comm()), context);
   const double median = residual_quantile(0.5, labels);
   const auto distance = [&](const RowLabels& row) { return std::abs(row.residual() - median); };
   if (const double spread = labels.quantile(0.5, distance); spread > 0) return spread;

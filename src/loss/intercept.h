@@ -1,4 +1,4 @@
-// A family's loss on some data, and the constant model that boosting starts from.
+// A family's loss on all ranks' data, and the constant model that boosting starts from.
 #pragma once
 
 #include <vector>
@@ -12,7 +12,7 @@ namespace ell {
 Loss unscaled_loss(const FamilyChoice& choice, int outputs);
 
 // Throws if the outcome has the wrong shape for the family. Its range is the caller's to check.
-Loss make_loss(const FamilyChoice& choice, const BinnedData& data);
+Loss make_loss(const FamilyChoice& choice, const BinnedData& data, Comm& comm);
 
 // The best constant for each output, beside the offset if there is one.
 std::vector<double> fit_intercept(const Loss& loss, const BinnedData& data, Context& context);

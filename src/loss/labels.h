@@ -1,10 +1,12 @@
-// Passes over the labels on the host, whose results do not depend on the order of the rows.
+// Passes over the labels on the host, whose results depend neither on the order of the rows nor on
+// how the ranks share them.
 #pragma once
 
 #include <array>
 #include <bit>
 #include <vector>
 
+#include "comm/comm.h"
 #include "data/binned_data.h"
 #include "loss/quantile.h"
 
@@ -21,11 +23,13 @@ struct RowLabels {
 
 class Labels {
  public:
-  Labels(const BinnedData& data, Context& context)
+  // `totals` are those of all ranks.
+  Labels(const BinnedData& data, const LabelTotals& totals, Context& context)
       : pages_(data.pages),
         team_(context.team()),
-        whole_(greater(exponent_of(data.totals.largest_weight), -1000), data.totals.rows),
-        bucket_bits_(data.totals.rows < 100000 ? 8 : 12) {
+        comm_(context.comm()),
+        whole_(greater(exponent_of(totals.largest_weight), -1000), totals.rows),
+        bucket_bits_(totals.rows < 100000 ? 8 : 12) {
     for (Page& page : pages_) page = on_host(page, context.budget(), {false, false, true});
   }
 
@@ -66,6 +70,7 @@ class Labels {
       total[0].add(part[0]);
       total[1].add(part[1]);
     }
+    add_other_ranks({&total[0], &total[1]}, comm_);
     return {total[0].value(), total[1].value()};
   }
 
@@ -77,7 +82,7 @@ class Labels {
     for (const double part : parts) {
       most = greater(most, part);
     }
-    return most;
+    return largest_of_ranks(most, comm_);
   }
 
   // The weighted quantile of `value(row)`, where that is not missing; missing if it always is.
@@ -135,11 +140,15 @@ class Labels {
     for (const auto& part : parts) {
       for (size_t i = 0; i < total.size(); ++i) total[i].add(part[i]);
     }
+    const std::vector<Bucket> all = comm_.all_gather_equal<Bucket>(total);
+    total.assign(total.size(), {});
+    for (size_t i = 0; i < all.size(); ++i) total[i % total.size()].add(all[i]);
     return total;
   }
 
   std::vector<Page> pages_;
   Team& team_;
+  Comm& comm_;
   WholeWeights whole_;
   int bucket_bits_;  // few rows would not repay many buckets
 };

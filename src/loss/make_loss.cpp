@@ -52,8 +52,8 @@ Loss unscaled_loss(const FamilyChoice& choice, int outputs) {
   return loss;
 }
 
-Loss make_loss(const FamilyChoice& choice, const BinnedData& data) {
-  const LabelTotals& totals = data.totals;
+Loss make_loss(const FamilyChoice& choice, const BinnedData& data, Comm& comm) {
+  const LabelTotals totals = data.totals.of_all_ranks(comm);
   if (totals.weighted_rows == 0) fail(Fault::kInput, "No row has a positive weight.");
   Loss loss = unscaled_loss(choice, count_outputs(choice, data));
   loss.weight_exponent = usable_exponent(totals.largest_weight);

@@ -13,6 +13,12 @@ namespace ell {
 // free.
 constexpr Index kLeastDirectRun = Index{512} << 10;
 
+// Between ranks, MPI copies a derived datatype's runs one by one, and packing adds a copy of its
+// own. Only short runs repay that.
+constexpr bool travels_in_place(Index runs, Index bytes_a_run) {
+  return runs == 1 || bytes_a_run >= Index{4} << 10;
+}
+
 class Link {
  public:
   virtual ~Link() = default;

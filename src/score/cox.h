@@ -4,6 +4,7 @@
 // Minus the log-likelihood is the weighted sum, over the events, of log(R / r).
 #pragma once
 
+#include "score/all_rows.h"
 #include "score/runs.h"
 #include "score/scorer.h"
 
@@ -94,18 +95,19 @@ class CoxObjective final : public Objective {
   CoxObjective(Runner& runner, const Loss& loss, const Scores& scores)
       : runner_(runner),
         scores_(scores),
-        sets_(runner, loss, scores.labels()),
+        all_(runner, scores.labels(), 1),
+        sets_(runner, loss, all_.labels()),
         within_(runner.template array<Hazard>(sets_.times().places)),
         beyond_(runner.template array<Hazard>(divide_up(within_.size(), kHazardBlock))),
         running_(runner, beyond_.size()),
-        gradients_(zero_gradients(runner, scores.labels().rows)) {
-    if (weight_outside(runner, scores.labels(), 1, 0, 0) == 0) {
+        gradients_(zero_gradients(runner, all_.labels().rows)) {
+    if (weight_outside(runner, all_.labels(), 1, 0, 0) == 0) {
       fail(Fault::kInput, "No training row with a positive weight has an event.");
     }
   }
 
   const Gradient* gradients(int /*round*/) override {
-    sets_.update(scores_.margins());
+    sets_.update(all_.margins(scores_.margins()));
     const RunsView times = sets_.times();
     const AtRisk* rows = sets_.rows();
     const double* totals = sets_.totals();
@@ -145,12 +147,13 @@ class CoxObjective final : public Objective {
                                      risk * (hazard.first - risk * hazard.second), own.weight);
         });
     runner_.wait();
-    return out;
+    return out + all_.first();
   }
 
  private:
   Runner& runner_;
   const Scores& scores_;
+  AllRows<Runner> all_;
   RiskSets<Runner> sets_;
   Array<Hazard> within_;  // from each place to the end of its block
   Array<Hazard> beyond_;  // after each block
@@ -180,7 +183,7 @@ class PartialLikelihood final : public Metric {
         times.places, ELL_LAMBDA(Index i, double* terms) {
           const AtRisk own = rows[i];
           terms[0] = own.fails ? own.weight * bounded_log_of(totals[times.run[i]] / own.risk) : 0;
-        })[0];
+        })[0].value();
     return total / (events_ / unit_) + log_of(unit_);
   }
 

@@ -30,7 +30,7 @@ struct MetricSettings {
   // `cause` is what the rows have or lack.
   [[noreturn]] void refuse(const LabelColumns& labels, const char* cause) const {
     fail(Fault::kInput, "The metric \"", name, "\" is undefined on the validation set of ",
-         labels.rows, labels.rows == 1 ? " row" : " rows", ", which has ", cause, ".");
+         labels.all_rows, labels.all_rows == 1 ? " row" : " rows", ", which has ", cause, ".");
   }
 };
 

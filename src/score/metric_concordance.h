@@ -68,7 +68,7 @@ class ConcordanceMetric final : public Metric {
           const Subject& own = subjects[i];
           terms[0] = static_cast<double>(own.time % 2 == 0 ? own.weight : 0) *
                      static_cast<double>(own.credit);
-        })[0];
+        })[0].value();
   }
 
   void sort_by_risk(const double* margins, Subject* subjects) {

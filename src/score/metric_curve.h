@@ -49,7 +49,7 @@ Sides weigh_sides(Runner& runner, Contest contest) {
         terms[1] = contest.labels.weight(row) * (1 - share);
         terms[2] = share == 0 || share == 1 ? 0 : 1;
       });
-  return {totals[0], totals[1], totals[2] == 0 && contest.labels.weights == nullptr};
+  return {totals[0].value(), totals[1].value(), totals[2].value() == 0 && contest.labels.weights == nullptr};
 }
 
 template <class Runner>
@@ -127,7 +127,7 @@ class CurveMetric final : public Metric {
             terms[0] = static_cast<double>(after.yes - before.yes) *
                        (found / (found + no.weight(after.no)));
           }
-        })[0];
+        })[0].value();
     const auto positives = static_cast<double>(yes.count(sides.yes));
     return total / (is_roc ? 2 * positives * static_cast<double>(no.count(sides.no)) : positives);
   }

@@ -11,10 +11,10 @@ namespace ell {
 template <class Runner>
 double weigh_groups(Runner& runner, const MetricSettings& settings, LabelColumns labels,
                     RunsView groups, const double* best) {
-  const double weight = runner.template sums<1>(
+  const double weight = total_of(runner, labels,
       groups.count, ELL_LAMBDA(Index group, double* terms) {
         terms[0] = best[group] > 0 ? labels.weight(groups.row[groups.start[group]]) : 0;
-      })[0];
+      });
   if (weight == 0) settings.refuse(labels, "no outcome above zero");
   return weight;
 }
@@ -43,7 +43,7 @@ class NdcgMetric final : public Metric {
     const int top = top_;
     const double* ideal = ideal_.data();
     const double* before = discounts_before_.data();
-    const double total = runner_.template sums<1>(
+    const double total = total_of(runner_, labels,
         ranked.groups.places, ELL_LAMBDA(Index i, double* terms) {
           terms[0] = 0;
           const Index row = ranked.groups.row[i];
@@ -55,7 +55,7 @@ class NdcgMetric final : public Metric {
                                    before[lesser(ties.first - group.first, top)];
           terms[0] =
               labels.weight(row) * (gain * discounts / (ties.size() * ideal[ranked.groups.run[i]]));
-        })[0];
+        });
     return lesser(total / weight_, 1.0);
   }
 
@@ -114,7 +114,7 @@ class MapMetric final : public Metric {
     const int top = top_;
     const int* before = count_relevant(groups);
     const double* most = most_hits_.data();
-    const double total = runner_.template sums<1>(
+    const double total = total_of(runner_, labels,
         groups.places, ELL_LAMBDA(Index i, double* terms) {
           terms[0] = 0;
           const auto place = static_cast<int>(i);
@@ -128,7 +128,7 @@ class MapMetric final : public Metric {
           const double precision = hits / (place - group.first + 1);
           terms[0] =
               labels.weight(groups.row[i]) * (tied / ties.size() * precision / most[groups.run[i]]);
-        })[0];
+        });
     return lesser(total / weight_, 1.0);
   }
 

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "score/all_rows.h"
 #include "score/cox.h"
 #include "score/metric_concordance.h"
 #include "score/metric_curve.h"
@@ -35,9 +36,20 @@ void check_labels(Runner& runner, const MetricSettings& settings, const Loss& lo
   }
 }
 
+// The others are sums over rows, or over groups that each lie on one rank.
+inline bool needs_all_rows(MetricKind kind) {
+  return kind == MetricKind::kAuc || kind == MetricKind::kPrAuc ||
+         kind == MetricKind::kConcordance || kind == MetricKind::kPartialLikelihood;
+}
+
 template <class Runner>
 std::unique_ptr<Metric> metric_on(Runner& runner, const MetricSettings& settings, const Loss& loss,
                                   const LabelColumns& labels) {
+  if (labels.comm != nullptr && needs_all_rows(settings.kind)) {
+    return std::make_unique<MetricOfAllRows<Runner>>(
+        runner, labels, loss.outputs,
+        [&](const LabelColumns& all) { return metric_on(runner, settings, loss, all); });
+  }
   check_labels(runner, settings, loss, labels);
   switch (settings.kind) {
     case MetricKind::kAuc:

@@ -52,11 +52,11 @@ class Ranker {
   bool has_uneven_weights() const {
     const RunsView groups = groups_.view();
     const LabelColumns labels = labels_;
-    return 0 < runner_.template sums<1>(
+    return 0 < total_of(runner_, labels,
                    groups.places, ELL_LAMBDA(Index i, double* terms) {
                      const double first = labels.weight(groups.row[groups.around(i).first]);
                      terms[0] = labels.weight(groups.row[i]) == first ? 0 : 1;
-                   })[0];
+                   });
   }
 
   // The result lasts until the next call.

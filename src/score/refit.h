@@ -4,6 +4,7 @@
 // the weight of each next digit among the rows whose keys begin with the digits known so far.
 #pragma once
 
+#include "comm/comm.h"
 #include "loss/quantile.h"
 #include "score/runner.h"
 #include "score/scorer.h"
@@ -43,11 +44,26 @@ void key_residuals(Runner& runner, KeyedRows rows, const double* margins) {
       });
 }
 
-// Calls `visit(row, table)` for each row, then gathers the copies into the first: their sum, or
-// their largest.
+// Gives each cell its sum over the ranks, or its largest value. MPI is told of signed numbers,
+// which order the unsigned ones once their top bits are flipped.
+template <class Runner>
+void fold_ranks(Runner& runner, Comm& comm, DigitTables tables, Fold fold) {
+  const Index top_bit = fold == Fold::kMax ? std::numeric_limits<Index>::min() : 0;
+  const Index bytes = tables.size() * Index{sizeof(Index)};
+  std::vector<Index> cells(tables.size());
+  runner.copy(cells.data(), tables.cells, bytes);
+  for (Index& cell : cells) cell ^= top_bit;
+  comm.all_reduce(cells, fold);
+  for (Index& cell : cells) cell ^= top_bit;
+  runner.copy(tables.cells, cells.data(), bytes);
+}
+
+// Calls `visit(row, table)` for each row, then gathers the copies of all ranks into the first: their
+// sum, or their largest.
 template <bool kAdds, class Runner, class Visit>
-void fill_tables(Runner& runner, Index rows, DigitTables tables, Visit visit) {
-  const Index length = Runner::kSharesCells ? 1 : divide_up(rows, tables.copies);
+void fill_tables(Runner& runner, const LabelColumns& labels, DigitTables tables, Visit visit) {
+  const Index rows = labels.rows;
+  const Index length = Runner::kSharesCells || rows == 0 ? 1 : divide_up(rows, tables.copies);
   runner.each(
       divide_up(rows, length), 4 * length, ELL_LAMBDA(Index part) {
         std::uint64_t* table = tables.cells + part % tables.copies * tables.size();
@@ -55,9 +71,8 @@ void fill_tables(Runner& runner, Index rows, DigitTables tables, Visit visit) {
         const Index end = lesser((part + 1) * length, rows);
         for (Index row = part * length; row < end; ++row) mine(row, table);
       });
-  if (tables.copies == 1) return;
   runner.each(
-      tables.size(), 2 * tables.copies, ELL_LAMBDA(Index cell) {
+      tables.copies > 1 ? tables.size() : 0, 2 * tables.copies, ELL_LAMBDA(Index cell) {
         std::uint64_t all = 0;
         for (Index copy = 0; copy < tables.copies; ++copy) {
           std::uint64_t& part = tables.cells[copy * tables.size() + cell];
@@ -66,6 +81,7 @@ void fill_tables(Runner& runner, Index rows, DigitTables tables, Visit visit) {
         }
         tables.cells[cell] = all;
       });
+  if (labels.comm != nullptr) fold_ranks(runner, *labels.comm, tables, kAdds ? Fold::kSum : Fold::kMax);
 }
 
 // The first `known` bits of each search's key are settled.
@@ -77,7 +93,7 @@ void find_next_digits(Runner& runner, KeyedRows rows, DigitTables tables, Quanti
   // Until the exponent is known, too many rows match for a branch to be predicted.
   const bool few_match = known > 12;
   fill_tables<true>(
-      runner, rows.labels.rows, tables, ELL_LAMBDA(Index row, std::uint64_t* table) {
+      runner, rows.labels, tables, ELL_LAMBDA(Index row, std::uint64_t* table) {
         const Index leaf = rows.leaves[row];
         const std::uint64_t key = rows.keys[row];
         const std::uint64_t difference = (key ^ searches[leaf].key) & ~unknown;
@@ -114,7 +130,7 @@ template <class Runner>
 void finish_searches(Runner& runner, KeyedRows rows, DigitTables tables, QuantileSearch* searches) {
   tables.bits = 0;
   fill_tables<false>(
-      runner, rows.labels.rows, tables, ELL_LAMBDA(Index row, std::uint64_t* table) {
+      runner, rows.labels, tables, ELL_LAMBDA(Index row, std::uint64_t* table) {
         const int leaf = rows.leaves[row];
         const std::uint64_t key = rows.labels.weight(row) > 0 ? rows.keys[row] : 0;
         Runner::raise(&table[leaf], ~key * (key > searches[leaf].key));
@@ -179,8 +195,10 @@ class QuantileRefit {
 
   Index rows() const { return scores_.labels().rows; }
 
-  // Clearing and reading the tables must cost less than filling them.
-  Index cells_for(Index nodes) const { return greater(rows() / 2, 16 * nodes); }
+  // Clearing and reading the tables must cost less than filling them. All ranks' are alike.
+  Index cells_for(Index nodes) const {
+    return greater(scores_.labels().all_rows / runner_.comm().size() / 2, 16 * nodes);
+  }
 
   void make_room(Index nodes) {
     if (nodes <= searches_.size()) return;
@@ -193,7 +211,7 @@ class QuantileRefit {
     const Index cells_a_node = cells_for(nodes) / nodes;
     const int bits = lesser(exponent_of(static_cast<double>(cells_a_node)), 8);
     const DigitTables tables{cells_.data(), nodes, bits, lesser(cells_a_node >> bits, kMostCopies)};
-    const KeyedRows keyed{scores_.labels(), WholeWeights(loss_.weight_exponent, rows()),
+    const KeyedRows keyed{scores_.labels(), WholeWeights(loss_.weight_exponent, scores_.labels().all_rows),
                           leaves_.data(), keys_.data()};
     key_residuals(runner_, keyed, scores_.margins() + output * rows());
     const double level = loss_.family == Family::kQuantile ? loss_.levels[output] : 0.5;

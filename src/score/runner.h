@@ -4,8 +4,9 @@
 //   array<T>(size)              memory that it can reach, within the budget
 //   copy(to, from, bytes)       between any two places; waits for all earlier work
 //   wait()
+//   comm()                      the ranks of its context
 //   each(count, steps, visit)   calls visit(i) for each i, in any order; one call takes `steps`
-//   sums<N>(count, terms)       the totals of N terms, which terms(i, double*) writes for each i
+//   sums<N>(count, terms)       the SteadySums of N terms, which terms(i, double*) writes for each i
 //   kLanes                      how many rows one visit should take side by side
 //   add(cell, x), raise(cell, x)  within a visit: adds x to a cell, or keeps the greater of them
 //   kSharesCells                whether several visits may do so to one cell

@@ -72,7 +72,7 @@ Runs find_runs(Runner& runner, LabelColumns labels, const T* values, double sign
         keys[row] = counts ? key_of_number(sign * values[row]) : ~std::uint64_t{0};
         rows[row] = static_cast<std::uint32_t>(row);
         terms[0] = counts ? 1 : 0;
-      })[0]);
+      })[0].value());
   sorter.sort(labels.rows);
   keys = sorter.keys();
 

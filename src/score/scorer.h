@@ -16,7 +16,7 @@ struct RowSet {
   const BinnedData& data;
   std::vector<Page> pages;  // as the device should see them
   Span<const int> picked;   // not zero for each row that belongs; empty if all do
-  Span<const int> groups;   // of all the rows, from 0; or empty
+  Span<const int> groups;   // of all the rows, from 0; or null
 };
 
 // The margins of a set of rows.

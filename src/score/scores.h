@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "comm/comm.h"
 #include "score/runner.h"
 #include "score/scorer.h"
 #include "score/walk.h"
@@ -132,19 +133,21 @@ class WalkedScores final : public Scores {
       }
       top += page.rows;
     }
-    if (!set.groups.empty()) {
+    if (set.groups.data() != nullptr) {
       groups_ = runner_.template array<int>(rows);
       gather(set.groups.data(), 0, set.groups.size(), groups_.data());
     }
+    Comm& comm = runner_.comm();
     labels_ = {rows,
                shape.outcomes,
                columns_.data(),
                shape.weighted ? &columns_[shape.outcomes * rows] : nullptr,
                shape.has_offset ? &columns_[(shape.labels_a_row() - 1) * rows] : nullptr,
-               groups_.data()};
+               groups_.data(), comm.sum(rows), comm.size() > 1 ? &comm : nullptr};
   }
 
   void walk(const Forest& forest, const std::vector<int>& trees, double* margins, int* leaves) {
+    if (labels_.rows == 0) return;
     const RowFormat& format = data_.format;
     const Walk walk(forest, trees, outputs_, data_.features, format, layout_);
     const auto bytes = static_cast<Index>(walk.bytes().size());

@@ -1,19 +1,36 @@
 // Totals over the rows, and weights as integers, whose running totals are exact.
 #pragma once
 
+#include "comm/comm.h"
 #include "score/label_columns.h"
 #include "score/runner.h"
 
 namespace ell {
 
+// The value of a sum, with what the other ranks have of it.
+inline double over_ranks(const LabelColumns& labels, SteadySum own) {
+  if (labels.comm == nullptr) return own.value();
+  SteadySum total;
+  for (const SteadySum& part : labels.comm->all_gather_equal<SteadySum>({&own, 1})) {
+    total = total + part;
+  }
+  return total.value();
+}
+
+// The total of the term that terms(i, double*) writes for each of this rank's `count` items.
+template <class Runner, class Terms>
+double total_of(Runner& runner, const LabelColumns& labels, Index count, Terms terms) {
+  return over_ranks(labels, runner.template sums<1>(count, terms)[0]);
+}
+
 // The weighted total of term(row). A row without weight is not asked.
 template <class Runner, class Term>
 double weighted_total(Runner& runner, LabelColumns labels, Term term) {
-  return runner.template sums<1>(
+  return total_of(runner, labels,
       labels.rows, ELL_LAMBDA(Index row, double* terms) {
         const double weight = labels.weight(row);
         terms[0] = weight > 0 ? weight * term(row) : 0;
-      })[0];
+      });
 }
 
 template <class Runner>

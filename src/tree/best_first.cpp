@@ -28,6 +28,18 @@ std::vector<bool> first_splits(Span<const Node> nodes, int roots, int max_leaves
   return is_made;
 }
 
+bool drop_late_splits(Span<Node> nodes, int roots, int max_leaves, Span<const int> found) {
+  const std::vector<bool> is_made = first_splits(nodes, roots, max_leaves);
+  bool is_changed = false;
+  for (const int id : found) {
+    if (is_made[id] || !nodes[id].is_split()) continue;
+    nodes[id].feature = kLeaf;
+    nodes[id].gain = 0;
+    is_changed = true;
+  }
+  return is_changed;
+}
+
 std::vector<int> prune(Span<Node> nodes, int roots, int max_leaves) {
   const std::vector<bool> is_made = first_splits(nodes, roots, max_leaves);
   std::vector<int> heirs(nodes.size());

@@ -16,6 +16,10 @@ namespace ell {
 // are the trees' roots. A node whose split is known but not made has a `left` of zero.
 std::vector<bool> first_splits(Span<const Node> nodes, int roots, int max_leaves);
 
+// Turns into leaves those of the nodes just `found` whose splits are not among the first.
+// Returns whether there were any.
+bool drop_late_splits(Span<Node> nodes, int roots, int max_leaves, Span<const int> found);
+
 // Turns all other splits into leaves. Returns, for each node, the one whose value its rows get.
 std::vector<int> prune(Span<Node> nodes, int roots, int max_leaves);
 

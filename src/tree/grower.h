@@ -27,12 +27,22 @@ struct TrainingJob {
   Constraints constraints{};
   bool is_steered = false;  // gradients are written before each round, and no margins are kept
   int first_round = 0;      // for the draws
+  bool is_sharded = false;  // other ranks have the rest of the rows, and this one may have none
 };
+
+// How many outputs each tree serves.
+inline int targets_of(const TrainingJob& job) { return job.vector_leaves ? job.loss.outputs : 1; }
 
 struct Round {
   std::vector<Tree> trees;           // a tree may hold nodes that cannot be reached from its root
   std::vector<double> leaf_vectors;  // [node][output], with vector leaves
 };
+
+// An infinite gradient has no integer, so the tree is one leaf of NaN.
+inline Round diverged_round(const TrainingJob& job) {
+  return {{Tree{{{}, {}, kMissing, 0, 0, 0, kLeaf, 0, 0, 0, 0}}},
+          std::vector<double>(job.vector_leaves ? targets_of(job) : 0, kMissing)};
+}
 
 struct Traffic {
   Place row_state;

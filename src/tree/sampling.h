@@ -18,6 +18,7 @@ struct SamplingSettings {
   double columns_by_level = 1;
   double columns_by_node = 1;
   std::vector<double> column_weights;  // empty if they are equal
+  Index first_row = 0;                 // of this rank, among all ranks' rows
 
   bool samples_rows() const { return rows < 1; }
   bool samples_within_tree() const { return columns_by_level < 1 || columns_by_node < 1; }
@@ -42,9 +43,9 @@ class RowSampler {
   // `sizes` matter only by gradient.
   RowSampler(const SamplingSettings& settings, int round, const SizeCounts& sizes);
 
-  ELL_SHARED bool draws(Index row, double chance) const { return draw(key_, row) < chance; }
+  ELL_SHARED bool draws(Index row, double chance) const { return draw(key_, first_row_ + row) < chance; }
 
-  // `row` counts among all rows.
+  // `row` counts among all this rank's rows.
   ELL_SHARED void apply(Index row, Gradient* gradients, Index stride, int outputs) const {
     const double chance = rate_ > 0 ? chance_of(size_slot(gradients, stride, outputs)) : least_;
     const bool kept = draws(row, chance);
@@ -61,6 +62,7 @@ class RowSampler {
   }
 
   Key key_;
+  Index first_row_;
   double least_;
   double rate_;  // zero if all rows have the least chance
 };

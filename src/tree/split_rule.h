@@ -38,6 +38,11 @@ ELL_SHARED bool left_is_heavier(GradientSum left, GradientSum total) {
   return left.h >= total.h - left.h;
 }
 
+// Histograms hold no counts, so the child with less Hessian is taken to have fewer rows.
+ELL_SHARED int lighter_side(const Node& parent, const Node& left) {
+  return left_is_heavier(left.sum, parent.sum) ? 1 : 0;
+}
+
 // Splits `node`, whose children become nodes[node.left] and the one after.
 ELL_SHARED void branch(const Split& split, double gain, Node& node, Node left, Node right,
                        Node* nodes) {
