@@ -1,4 +1,5 @@
-# A checkpoint is the model so far, with a note of the call that is growing it.
+# A checkpoint is the model so far, with a note of the call that is growing it. With several
+# ranks, only rank 0 reads and writes it.
 
 # NULL, or the `model` to resume from if there is one, how often to `write()`, and that function.
 # `note_sets()` takes the validation sets, which cannot be opened before the model's seed is known.
@@ -7,8 +8,11 @@ open_checkpoint <- function(watch, binned, family, settings) {
   if (is.null(path)) {
     return(NULL)
   }
+  comm <- binned[["comm"]]
   call <- list(
-    data = c(binned[c("rows", "cuts", "schema", "outcome")], digest_of(binned)),
+    data = c(
+      list(rows = count_all_rows(binned)), binned[c("cuts", "schema", "outcome")], digest_of(binned)
+    ),
     family = c(family[c("name", "parameters")], list(deparse(family[["derivatives"]]))),
     settings = settings[!names(settings) %in% c("rounds", "learning_rate")],
     validation = list(
@@ -16,8 +20,10 @@ open_checkpoint <- function(watch, binned, family, settings) {
       if (length(watch$valid) > 0L) lapply(check_metrics(watch$metric, family), `[[`, "name")
     )
   )
-  check_can_write(path)
-  model <- if (file.exists(path)) read_checkpoint(path, call, settings)
+  model <- from_rank(comm, {
+    check_can_write(path)
+    if (file.exists(path)) read_checkpoint(path, call, settings)
+  })
   list(
     model = model,
     note_sets = function(sets) {
@@ -29,12 +35,14 @@ open_checkpoint <- function(watch, binned, family, settings) {
     every = watch$checkpoint_every,
     write = function(model) {
       model$checkpoint_of <- call
-      save_model(model, path)
+      if (rank_of(comm) == 0L) save_model(model, path)
     }
   )
 }
 
-digest_of <- function(binned) engine_data_digest(binned$pointer, binned[["group"]])
+digest_of <- function(binned) {
+  join_ranks(binned, engine_data_digest(binned$pointer, binned[["group"]]))
+}
 
 abort_resuming <- function(path, ...) {
   abort_input("Cannot resume from ", quoted(path), ": ", ..., ". Remove it, or name another.")

@@ -67,9 +67,8 @@ custom_family <- function(link = NULL, outputs = NULL, derivatives = NULL) {
   c(family, list(derivatives = derivatives))
 }
 
-# The `y`, `weights` and `offset` of some `rows`, or of all.
-labels_of <- function(binned, family, rows = NULL) {
-  columns <- engine_data_labels(binned$pointer)
+# The `y`, `weights` and `offset` of some `rows` of the engine's `columns`, or of all.
+labels_of <- function(columns, binned, family, rows = NULL) {
   if (!is.null(rows)) columns <- lapply(columns, `[`, rows)
   outcome <- binned$outcome
   y <- unname(columns[names(columns) == "outcome"])
@@ -81,23 +80,28 @@ labels_of <- function(binned, family, rows = NULL) {
 
 as_outputs <- function(values) if (ncol(values) == 1L) as.vector(values) else values
 
-written_derivatives <- function(family, labels) {
-  function(margins) {
+written_derivatives <- function(family, labels, comm) {
+  find <- function(margins) {
+    if (nrow(margins) == 0L) {
+      return(list(gradient = double(), hessian = double()))
+    }
     found <- blaming(
       "the `derivatives` of `ell_loss()`", family$derivatives(labels$y, as_outputs(margins))
     )
     check_derivatives(found, margins)
   }
+  function(margins) failing_alike(comm, find(margins))
 }
 
 # For the trainer: checked `derivatives(margins)`, the `weights`, and the `intercept`.
 written_loss <- function(family, binned, held_out) {
-  labels <- labels_of(binned, family)
-  weights <- replace(labels$weights, held_out, 0)
-  derivatives <- written_derivatives(family, labels)
+  labels <- labels_of(engine_data_labels(binned$pointer), binned, family)
+  weights <- replace(labels$weights, own_rows(binned, held_out), 0)
+  derivatives <- written_derivatives(family, labels, binned[["comm"]])
   # The search ends once the gradients cancel to ten digits: each call costs as much as a tree.
   slope <- function(constant) {
-    terms <- weights * derivatives(matrix(constant + labels$offset, length(weights)))$gradient
+    link <- matrix(rep_len(constant + labels$offset, length(weights)))
+    terms <- join_ranks(binned, weights * as.vector(derivatives(link)$gradient))
     total <- sum(terms)
     if (abs(total) <= 1e-10 * sum(abs(terms))) 0 else total
   }
@@ -134,18 +138,24 @@ check_derivatives <- function(found, margins) {
   found
 }
 
-# A function that gives [metric, set], from one that gives a set's predictions.
+# A function that gives [metric, set], from one that gives a set's predictions. Rank 0 measures
+# the rows of all ranks.
 written_metrics <- function(metrics, sets, binned, family) {
   if (length(metrics) == 0L) {
     return(NULL)
   }
-  labels <- lapply(sets, function(set) labels_of(set$binned %||% binned, family, set$rows))
+  labels <- lapply(sets, function(set) {
+    data <- set$binned %||% binned
+    labels_of(all_labels(data), data, family, set$rows)
+  })
   names <- family$outputs(family_classes(family, binned), binned$outcome$columns)
   function(predictions) {
     vapply(seq_along(sets), function(set) {
-      prediction <- predictions(set)
+      prediction <- join_ranks(binned, predictions(set))
       colnames(prediction) <- names
-      vapply(metrics, measure_written, 0, labels[[set]], as_outputs(prediction))
+      from_rank(
+        binned[["comm"]], vapply(metrics, measure_written, 0, labels[[set]], as_outputs(prediction))
+      )
     }, double(length(metrics)))
   }
 }

@@ -67,7 +67,10 @@ new_fold_team <- function(binned, family, settings, seed, run, fold, metrics, fo
   grow_to <- function(end) {
     figures <- lapply(members, function(member) {
       figures <- member$grow_to(end)
-      if (is.na(takes_turns)) takes_turns <<- !have_room(count, member$usage(), binned, run)
+      if (is.na(takes_turns)) {
+        is_tight <- binned$rows > 0 && !have_room(count, member$usage(), binned, run)
+        takes_turns <<- is_true_on_any_rank(binned[["comm"]], is_tight)
+      }
       if (takes_turns || end == settings$rounds) member$close()
       figures
     })
@@ -75,7 +78,7 @@ new_fold_team <- function(binned, family, settings, seed, run, fold, metrics, fo
   }
   predict <- function(round) {
     values <- do.call(rbind, lapply(members, function(member) member$last_predictions(round)))
-    values[order(fold), ] <- values
+    values[order(own_rows(binned, fold)), ] <- values
     with_outputs_named(values, output_names(members[[1L]]$model(round)))
   }
   report <- function() {

@@ -55,7 +55,7 @@ ell_cv <- function(..., folds = 5, stratify = NULL, control = ell_control()) {
 
 # The `count` of folds and whether to `stratify`, or the folds as `given`.
 check_folding <- function(folds, stratify) {
-  if (!is.atomic(folds) || length(folds) == 0L || !is.null(dim(folds))) {
+  if (!is.atomic(folds) || is.null(folds) || !is.null(dim(folds))) {
     abort_argument("folds", "a number of folds, or a vector with each row's fold", folds)
   }
   if (length(folds) == 1L) {
@@ -67,12 +67,15 @@ check_folding <- function(folds, stratify) {
 }
 
 cross_validate <- function(binned, family, settings, hardware, watch) {
+  comm <- binned[["comm"]]
+  watch <- shared_watch(watch, comm)
   run <- run_for_training(hardware, binned)
   family <- settle_family(family, binned, run)
   check_vector_leaves(settings, family, binned)
   metrics <- check_metrics(watch$metric, family)
-  seed <- sample.int(.Machine$integer.max, 1L)
+  seed <- draw_seed(comm)
   given <- watch$folding$given
+  if (!is.null(given)) given <- join_given_folds(given, binned)
   fold <- if (is.null(given)) {
     draw_folds(binned, family, watch$folding$count, seed, watch$folding$stratify)
   } else {
@@ -84,7 +87,7 @@ cross_validate <- function(binned, family, settings, hardware, watch) {
   after_round <- if (length(watch$callbacks) > 0L) {
     function(round, figures, models) {
       log <- fold_log(figures, metrics, names, round)
-      asked_to_stop(watch$callbacks, round, settings, log, function() models(round))
+      asked_to_stop(watch$callbacks, round, settings, log, function() models(round), comm)
     }
   }
   found <- run_folds(
@@ -96,7 +99,8 @@ cross_validate <- function(binned, family, settings, hardware, watch) {
   cv <- list(
     log = fold_log(found$figures, metrics, names, rounds),
     summary = summarise_folds(found$figures, metrics, rounds),
-    best_round = found$best_round, fold = given %||% fold, predictions = found$predictions,
+    best_round = found$best_round, fold = own_rows(binned, given %||% fold),
+    predictions = found$predictions,
     family = family$name, family_parameters = family$parameters, outcome = binned$terms$outcome,
     settings = first_settings(settings, length(rounds)), usage = found$usage
   )

@@ -16,10 +16,11 @@ bin_for_trials <- function(input, max_bin, storage, hardware) {
 
 leave_room_for_trials <- function(binned) {
   limit <- binned$storage$host_bytes
-  if (is.null(limit) || binned$rows > most_rows_to_split) {
+  rows <- count_all_rows(binned)
+  if (is.null(limit) || rows > most_rows_to_split) {
     return(binned)
   }
-  needed <- trial_bytes_a_row * binned$rows
+  needed <- trial_bytes_a_row * rows
   if (2 * needed > limit) {
     ell_abort("memory", paste0(
       "`host_bytes` is ", whole(limit), ", but choosing the settings needs about ",

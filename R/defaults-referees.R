@@ -9,8 +9,8 @@ enough_rows_held_out <- 2500
 
 # NULL if rows cannot be held out. `unseen` rows are the caller's own share, and judge nothing.
 fold_referee <- function(binned, family, facts, seed, run, unseen) {
-  units <- min(count_units(binned), facts$rows)
-  if (binned$rows > most_rows_to_split || units < least_units_to_split) {
+  is_too_large <- count_all_rows(binned) > most_rows_to_split
+  if (is_too_large || min(count_units(binned), facts$rows) < least_units_to_split) {
     return(NULL)
   }
   # Fold 0 is always trained on. The more rows there are, the fewer folds are needed.
@@ -82,12 +82,13 @@ follow_trial <- function(binned, family, settings, seed, run, validation, patien
 # A loss written in R comes only as derivatives, so its change since the first round is found by
 # the trapezoid rule. Gives [fold, round], for as many rounds as the first fold takes.
 written_loss_by_fold <- function(binned, family, settings, seed, run, fold, patience) {
-  labels <- labels_of(binned, family)
-  derivatives <- written_derivatives(family, labels)
+  labels <- labels_of(engine_data_labels(binned$pointer), binned, family)
+  derivatives <- written_derivatives(family, labels, binned[["comm"]])
+  weights <- join_ranks(binned, labels$weights)
   follow <- function(k, settings, patience) {
     validation <- no_validation()
     rows <- validation$held_out <- fold == k
-    shares <- rows * labels$weights / sum(labels$weights[rows])
+    shares <- own_rows(binned, rows * weights / sum(weights[rows]))
     before <- NULL
     change <- 0
     follow_trial(binned, family, settings, seed, run, validation, patience, function(trainer, ...) {
@@ -95,7 +96,7 @@ written_loss_by_fold <- function(binned, family, settings, seed, run, fold, pati
       now$gradient <- as.vector(derivatives(now$link)$gradient)
       if (!is.null(before)) {
         slope <- (before$gradient + now$gradient) / 2
-        change <<- change + sum(shares * slope * (now$link - before$link))
+        change <<- change + sum(join_ranks(binned, shares * slope * (now$link - before$link)))
       }
       before <<- now
       change

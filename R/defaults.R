@@ -41,11 +41,12 @@ fill_open <- function(settings, values, open) {
 
 # `settings` hold what was given, and as their `rounds` the most that are allowed.
 choose_and_fit <- function(binned, family, settings, open, hardware, watch) {
+  watch <- shared_watch(watch, binned[["comm"]])
   run <- run_for_training(hardware, binned)
   family <- settle_family(family, binned, run)
   family["settle"] <- list(NULL)
   check_vector_leaves(settings, family, binned)
-  seed <- watch$seed <- seed_for(watch$checkpoint)
+  seed <- watch$seed <- seed_for(watch$checkpoint, binned[["comm"]])
 
   validation <- open_validation(
     watch$valid, watch$metric, binned, family, seed, hardware, watch$env
@@ -69,13 +70,15 @@ choose_and_fit <- function(binned, family, settings, open, hardware, watch) {
 }
 
 # With a checkpoint's seed, the same choice is made again.
-seed_for <- function(checkpoint) {
-  seed <- sample.int(.Machine$integer.max, 1L)
+seed_for <- function(checkpoint, comm) {
+  seed <- draw_seed(comm)
   if (is.null(checkpoint)) {
     return(seed)
   }
-  check_can_write(checkpoint)
-  kept <- tryCatch(load_model(checkpoint)$seed, ellboost_error = function(e) NULL)
+  kept <- from_rank(comm, {
+    check_can_write(checkpoint)
+    tryCatch(load_model(checkpoint)$seed, ellboost_error = function(e) NULL)
+  })
   if (is_number(kept)) kept else seed
 }
 
@@ -86,13 +89,14 @@ most_rows_to_split <- 2e7
 # events there are), and the `pace` of learning rates. Unless there are too many rows, also each
 # one's `weights` and `class`, where there are any.
 facts_of <- function(binned, family) {
-  facts <- list(rows = binned$rows, weight = 1, rarest = binned$rows, pace = 1)
+  rows <- count_all_rows(binned)
+  facts <- list(rows = rows, weight = 1, rarest = rows, pace = 1)
   # The softmax's Hessian is doubled, which halves its steps.
   if (family$name == "multinomial") facts$pace <- 2
-  if (binned$rows > most_rows_to_split) {
+  if (rows > most_rows_to_split) {
     return(facts)
   }
-  labels <- engine_data_labels(binned$pointer)
+  labels <- all_labels(binned)
   weights <- facts$weights <- labels[["weights"]]
   counts <- if (is.null(weights)) TRUE else weights > 0
   if (!is.null(weights)) {

@@ -35,8 +35,8 @@ cox_survival <- function(link, times, model) {
   baseline <- model[["baseline"]]
   if (is.null(baseline)) {
     abort_input(
-      "`type` cannot be \"survival\" for a fold's model, or one from XGBoost: they have no ",
-      "baseline hazard."
+      "`type` cannot be \"survival\" for a fold's model, a callback's on several ranks, or one ",
+      "from XGBoost: they have no baseline hazard."
     )
   }
   if (!is_sound_baseline(baseline)) {

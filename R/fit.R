@@ -3,11 +3,14 @@
 # `watch` holds the checked `valid`, `metric`, `early_stop`, `callbacks`, `checkpoint` and
 # `checkpoint_every`, and the formula's `env`. `settings` count the rounds of `start` too.
 fit_binned <- function(binned, family, settings, hardware, watch, start = NULL) {
+  comm <- binned[["comm"]]
+  watch <- shared_watch(watch, comm)
+  check_same_on_ranks(comm, list(object = start[c("forest", "intercept", "seed")]))
   run <- run_for_training(hardware, binned)
   family <- settle_family(family, binned, run)
   classes <- family_classes(family, binned)
   check_vector_leaves(settings, family, binned)
-  seed <- start$seed %||% watch[["seed"]] %||% sample.int(.Machine$integer.max, 1L)
+  seed <- start$seed %||% watch[["seed"]] %||% draw_seed(comm)
   checkpoint <- open_checkpoint(watch, binned, family, settings)
   judged_after <- if (is.null(start)) 0L else start$settings$rounds
   start <- checkpoint$model %||% start
@@ -27,23 +30,25 @@ fit_binned <- function(binned, family, settings, hardware, watch, start = NULL) 
   on.exit(trainer$close(), add = TRUE, after = FALSE)
 
   judge <- new_judge(watch$early_stop, validation, start$log, judged_after)
-  model <- function(done, figures, trained = trainer$result()) {
+  model <- function(done, figures, trained = trainer$result(), has_baseline = TRUE) {
     log <- new_log(unlist(figures), validation, seq_len(done - before) + before)
     best <- judge$best() %||% done
     fit <- new_model(
       binned, trained, family, classes, first_settings(settings, done), seed, best,
       join_logs(start$log, log)
     )
-    fit$baseline <- trainer$baseline(best)
+    if (has_baseline) fit$baseline <- trainer$baseline(best)
     fit
   }
   is_last <- function(done, figures) {
     latest <- figures[[length(figures)]]
     judge$note(done, latest)
-    so_far <- function() model(done, figures)
-    if (isTRUE(done %% checkpoint$every == 0L)) checkpoint$write(so_far())
-    asked_to_stop(watch$callbacks, done, settings, new_log(latest, validation, done), so_far) ||
-      judge$is_over(done)
+    if (isTRUE(done %% checkpoint$every == 0L)) checkpoint$write(model(done, figures))
+    # A baseline takes all the ranks, and a callback may ask on only one.
+    so_far <- function() model(done, figures, has_baseline = count_ranks(comm) == 1L)
+    asked_to_stop(
+      watch$callbacks, done, settings, new_log(latest, validation, done), so_far, comm
+    ) || judge$is_over(done)
   }
   is_stepwise <- !is.null(watch$early_stop) || length(watch$callbacks) > 0L
   stride <- if (is_stepwise) 1L else checkpoint$every %||% settings$rounds
@@ -115,13 +120,13 @@ new_judge <- function(early_stop, validation, log, judged_after) {
   )
 }
 
-asked_to_stop <- function(callbacks, round, settings, log, model) {
+asked_to_stop <- function(callbacks, round, settings, log, model, comm) {
   is_asked <- FALSE
   for (callback in callbacks) {
     answer <- callback(list(round = round, rounds = settings$rounds, log = log, model = model))
     is_asked <- is_asked || identical(answer, "stop")
   }
-  is_asked
+  length(callbacks) > 0L && is_true_on_any_rank(comm, is_asked)
 }
 
 warn_too_light <- function(settings) {

@@ -1,5 +1,6 @@
 # The rows to hold out: folds, or a single share. A draw keeps groups whole and spreads every
-# stratum evenly, and depends only on the seed and the rows' labels and groups.
+# stratum evenly, and depends only on the seed and the rows' labels and groups. Rows are
+# those of all ranks.
 
 # The fold of each row, from 1 to `count`.
 draw_folds <- function(binned, family, count, seed, stratify = NULL) {
@@ -24,7 +25,8 @@ hold_out_rows <- function(binned, family, share, seed) {
 
 # What is drawn is a group, or without groups a row.
 count_units <- function(binned) {
-  if (is.null(binned[["group"]])) binned$rows else max(binned$group) + 1
+  group <- binned[["group"]]
+  if (is.null(group)) count_all_rows(binned) else max(join_ranks(binned, max(group, -1L))) + 1
 }
 
 described_units <- function(binned) {
@@ -35,7 +37,7 @@ described_units <- function(binned) {
 # `period`. Gives each row's card.
 deal <- function(cards, binned, strata, seed, period) {
   draws <- engine_draws(seed, length(cards))
-  group <- binned[["group"]]
+  group <- all_groups(binned)
   if (is.null(group)) {
     return(replace(cards, if (is.null(strata)) order(draws) else order(strata, draws), cards))
   }
@@ -64,7 +66,7 @@ strata_of <- function(binned, family, stratify = NULL) {
   if (!(stratify %||% (is_classifier || outcome$type == "survival"))) {
     return(NULL)
   }
-  columns <- engine_data_labels(binned$pointer)
+  columns <- all_labels(binned)
   columns <- columns[names(columns) == "outcome"]
   if (outcome$type == "survival") {
     return(as.integer(columns[[2L]]) + 1L)
@@ -81,14 +83,19 @@ quantile_strata <- function(y) {
   findInterval(y, cuts[2:10], left.open = TRUE) + findInterval(y, cuts[duplicated(cuts)]) + 1L
 }
 
-# The caller's folds, numbered from 1 in their sorted order.
-number_folds <- function(given, binned) {
+# The folds that the callers on all ranks gave.
+join_given_folds <- function(given, binned) {
   check_row_count(given, "`folds`", binned$rows, new_place())
   if (anyNA(given)) {
     abort_input("`folds` is missing", in_row(which.max(is.na(given)), new_place()), ".")
   }
+  join_ranks(binned, given)
+}
+
+# Those, numbered from 1 in their sorted order.
+number_folds <- function(given, binned) {
   fold <- data.table::frankv(given, ties.method = "dense")
-  group <- binned[["group"]]
+  group <- all_groups(binned)
   if (!is.null(group)) {
     first <- match(group, group)
     row <- match(TRUE, fold != fold[first])
@@ -103,7 +110,7 @@ number_folds <- function(given, binned) {
 
 # Each fold needs rows to be measured on, and other rows to learn from. `names` are the folds'.
 check_folds_can_train <- function(fold, names, binned) {
-  columns <- engine_data_labels(binned$pointer)
+  columns <- all_labels(binned)
   has_weight <- (columns[["weights"]] %||% 1) > 0
   count_in_folds <- function(rows) tabulate(fold[rows], length(names))
   refuse <- function(is_bad, ...) {

@@ -35,7 +35,7 @@ new_model <- function(binned, trained, family, classes, settings, seed, best_rou
     seed = seed,
     best_round = best_round,
     log = log,
-    rows = binned$rows,
+    rows = count_all_rows(binned),
     usage = trained$usage
   )
   # A loss written in R predicts no classes, but more data must be coded as these were.

@@ -4,6 +4,7 @@
 #   baseline(round)        for a Cox model, its baseline hazard after so many rounds; else NULL
 #   result()               the engine's `intercept`, `forest`, `usage` and `too_light`
 #   close()                frees its memory
+# Margins are those of this rank's rows, but `validation` marks its rows among all ranks'.
 # `start` is NULL, or a model to go on from. Outputs are in the model's order throughout.
 
 new_trainer <- function(binned, family, settings, seed, run, validation = no_validation(),
@@ -14,16 +15,20 @@ new_trainer <- function(binned, family, settings, seed, run, validation = no_val
   is_written <- vapply(validation$metrics, function(metric) is.null(metric$engine), NA)
   plan <- list(
     settings = settings_for_engine(family, settings, seed, binned$schema),
-    held_out = validation$held_out,
+    held_out = own_rows(binned, validation$held_out),
     groups = binned[["group"]],
     watched = unname(lapply(validation$sets, function(set) {
       groups <- (set$binned %||% binned)[["group"]]
-      list(data = set$binned$pointer, rows = set$rows, groups = groups, where = set$where)
+      rows <- own_rows(binned, set$rows)
+      list(data = set$binned$pointer, rows = rows, groups = groups, where = set$where)
     })),
     metrics = lapply(validation$metrics[!is_written], `[[`, "engine"),
     intercept = as.double(start$intercept %||% loss$intercept),
     forest = start$forest
   )
+  check_ranked_groups(binned, family, validation)
+  # A GPU takes no empty table, and the CPU gives the other ranks the same answers.
+  if (binned$rows == 0) run$device <- cpu_device
   pointer <- engine_trainer_new(binned$pointer, plan, storage_for_engine(binned$storage), run)
 
   margins <- function(set, link = "identity") {
@@ -57,6 +62,15 @@ new_trainer <- function(binned, family, settings, seed, run, validation = no_val
     grow = grow, margins = margins, baseline = baseline, close = function() engine_free(pointer),
     result = function() order_outputs(engine_trainer_result(pointer), codes)
   )
+}
+
+check_ranked_groups <- function(binned, family, validation) {
+  if (isTRUE(family[["uses_groups"]])) check_groups_on_one_rank(binned)
+  kinds <- unlist(lapply(validation$metrics, function(metric) metric$engine$kind))
+  if (!any(kinds %in% group_metrics)) {
+    return()
+  }
+  for (set in validation$sets) check_groups_on_one_rank(set$binned %||% binned, set$where)
 }
 
 settings_for_engine <- function(family, settings, seed, schema) {

@@ -38,7 +38,7 @@ struct WatchedRows {
 
 struct TrainingPlan {
   TrainingSettings settings;
-  Span<const int> held_out;  // not zero for each row that is not trained on; or empty
+  Span<const int> held_out;  // not zero for each row that is not trained on; or null
   Span<const int> groups;
   std::vector<WatchedRows> watched;
   std::vector<MetricSettings> metrics;

@@ -157,7 +157,7 @@ class Runner {
   template <bool kMayVectorise, class Run>
   void in_runs(Index count, Index steps, Run run) const {
     constexpr Index kStepsARun = Index{1} << 16;
-    const Index length = divide_up(kStepsARun, steps);
+    const Index length = divide_up(kStepsARun, greater<Index>(steps, 1));
     context_.team().run(divide_up(count, length), count * steps, [&](Index task, int worker) {
       const Index first = task * length;
       const Index end = lesser(first + length, count);

@@ -1,5 +1,6 @@
 #include "cpu/split_finder.h"
 
+#include "comm/comm.h"
 #include "cpu/best_split.h"
 
 namespace ell::cpu {
@@ -92,6 +93,7 @@ Index partial_cells_for(const SampledTable& table, int layers, Context& context)
 SplitFinder::SplitFinder(const TrainingJob& job, const SampledTable& table, const Router& router,
                          Context& context)
     : team_(context.team()),
+      comm_(context.comm()),
       kernels_(kernels_for(context.instructions())),
       table_(table),
       router_(router),
@@ -129,6 +131,7 @@ void SplitFinder::fill(Span<Siblings> pairs, bool searches) {
       task.first_slab += first;
       task.end_slab = lesser(task.end_slab + first, slabs());
       run(task, worker);
+      if (worker == 0) comm_.progress();  // of the histograms that were built before
     });
   }
 }

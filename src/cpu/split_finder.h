@@ -93,6 +93,7 @@ class SplitFinder {
   void search_bands(Siblings& pair, Index first, Index count);
 
   Team& team_;
+  Comm& comm_;
   const Kernels& kernels_;
   const SampledTable& table_;
   const Router& router_;
