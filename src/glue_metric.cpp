@@ -46,12 +46,12 @@ Rcpp::List engine_joint_gradients(SEXP data, const Rcpp::List& family,
     ell::Context context = glue::make_context(run, handle.budget);
     const ell::Loss loss = ell::make_loss(glue::family_from_r(family), handle.data, context.comm());
     const auto scorer = ell::make_scorer(context);
-    const auto scores =
-        scorer->make_scores({handle.data,
-                             handle.data.pages,
-                             {},
-                             {groups.empty() ? nullptr : groups.data(), static_cast<ell::Index>(groups.size())}},
-                            1);
+    const auto scores = scorer->make_scores(
+        {handle.data,
+         handle.data.pages,
+         {},
+         {groups.empty() ? nullptr : groups.data(), static_cast<ell::Index>(groups.size())}},
+        1);
     scores->restart({0});
     const auto objective = scorer->make_objective(loss, glue::joint_loss_from_r(family), *scores);
     const ell::Index rows = handle.data.totals.rows;

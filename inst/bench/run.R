@@ -2,12 +2,13 @@
 
 usage <- "Usage: Rscript run.R SUITE [PATTERN] [OPTIONS]
   SUITE            cpu or gpu, alone or with -shapes, -families, -controls, -paging or -predict;
-                   one-row; accuracy; defaults; csv
+                   one-row; accuracy; defaults; csv; mpi
   PATTERN          only the cases whose names match this regular expression
   --engines=A,B    only these, of ellboost, xgboost and lightgbm
   --threads=N      for every engine (default: all usable cores)
-  --rounds=N       speed and shapes: this many rounds
-  --shrink=N       speed and shapes: N times fewer rows, for a quick trial
+  --rounds=N       speed, shapes and mpi: this many rounds
+  --shrink=N       speed, shapes and mpi: N times fewer rows, for a quick trial
+  --ranks=N        mpi: compare so many ranks with one (default: 8)
   --batches=N      paging: this many batches of rows
   --cache=DIR      defaults: keep CatBoost's figures here, and use those that are there
   --host-binning   gpu: XGBoost bins the host's doubles, as ellboost does, not device floats"
@@ -17,10 +18,11 @@ flags <- words[startsWith(words, "--")]
 words <- setdiff(words, flags)
 suite <- words[1]
 pattern <- c(words[-1], "")[1]
-known_flags <- "^--((engines|cache)=.+|(threads|batches|rounds|shrink)=[1-9][0-9]*|host-binning)$"
+counts <- "(threads|batches|rounds|shrink|ranks)=[1-9][0-9]*"
+known_flags <- paste0("^--((engines|cache)=.+|", counts, "|host-binning)$")
 suites <- c(
   outer(c("cpu", "gpu"), c("", "-shapes", "-families", "-controls", "-paging", "-predict"), paste0),
-  "one-row", "accuracy", "defaults", "csv"
+  "one-row", "accuracy", "defaults", "csv", "mpi"
 )
 if (!suite %in% suites || length(words) > 2 || !all(grepl(known_flags, flags))) {
   stop(usage, call. = FALSE)
@@ -84,6 +86,15 @@ if (kind %in% c("predict", "one-row")) {
 if (kind == "csv") {
   source(file.path(here, "csv.R"))
   compare_csv(matching(csv_cases), threads)
+}
+
+if (kind == "mpi") {
+  source(file.path(here, "mpi.R"))
+  job <- list(
+    depths = matching(mpi_depths), rounds = as.integer(option("rounds", 6)),
+    rows = mpi_rows %/% as.integer(option("shrink", 1))
+  )
+  compare_ranks(job, as.integer(option("ranks", 8)), here)
 }
 
 if (kind == "speed") {

@@ -18,7 +18,8 @@ struct Exposure {
 
 // Gives the rows' weights, negative where they are censored. Keys rise from the latest time to the
 // earliest, and then come the rows without weight.
-Array<double> read_labels(const BinnedData& data, const LabelTotals& totals, cpu::Pairs pairs, const cpu::Runner& runner) {
+Array<double> read_labels(const BinnedData& data, const LabelTotals& totals, cpu::Pairs pairs,
+                          const cpu::Runner& runner) {
   Array<double> weights(Budget(), Place::kHeap, totals.rows);
   Comm& comm = runner.comm();
   Index top = comm.before(data.totals.rows);

@@ -14,7 +14,8 @@ struct Baseline {
   std::vector<double> log_hazard;
 };
 
-// `margins` is on the host, and has all ranks' rows. The working space, 48 bytes for each of them, is outside the context's budget.
+// `margins` is on the host, and has all ranks' rows. The working space, 48 bytes for each of them,
+// is outside the context's budget.
 Baseline breslow_baseline(const BinnedData& data, const double* margins, Context& context);
 
 }  // namespace ell

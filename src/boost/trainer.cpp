@@ -55,8 +55,9 @@ std::vector<Page> pages_to_walk(const BinnedData& data, Context& context) {
 Trainer::Trainer(const BinnedData& data, TrainingPlan plan, Context& context)
     : context_(context),
       settings_(std::move(plan.settings)),
-      remainder_(plan.held_out.data() == nullptr ? std::nullopt
-                                       : std::optional(without_rows(data, plan.held_out, context))),
+      remainder_(plan.held_out.data() == nullptr
+                     ? std::nullopt
+                     : std::optional(without_rows(data, plan.held_out, context))),
       data_(remainder_ ? *remainder_ : data),
       loss_(make_loss(settings_.family, data_, context.comm())),
       intercept_(std::move(plan.intercept)),

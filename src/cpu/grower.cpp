@@ -369,7 +369,7 @@ class CpuGrower final : public Grower {
   SplitFinder finder_;
   GrowthPlan plan_;
   HistogramPool pool_;
-  std::vector<int> owners_;  // the node that last took each slot
+  std::vector<int> owners_;                    // the node that last took each slot
   std::optional<HistogramExchange> exchange_;  // if there are other ranks
   int round_ = job_.first_round;
   std::vector<SplitRule> rules_;  // for each output

@@ -45,8 +45,7 @@ GrowthPlan plan_for_ranks(const TrainingJob& job, bool on_disk, Index slots, Com
 }  // namespace
 
 // On disk each batch is a pass over the file, so all the room is used.
-GrowthPlan plan_growth(const TrainingJob& job, bool on_disk, Index slot_bytes,
-Context& context) {
+GrowthPlan plan_growth(const TrainingJob& job, bool on_disk, Index slot_bytes, Context& context) {
   const int depth = depth_of(job);
   const Index room = context.budget().room(Side::kHost) / 4 * 3 / slot_bytes;
   if (job.is_sharded) {

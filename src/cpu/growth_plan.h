@@ -19,7 +19,6 @@ struct GrowthPlan {
   int places;         // for the nodes that wait; best first, more may be needed
 };
 
-GrowthPlan plan_growth(const TrainingJob& job, bool on_disk, Index slot_bytes,
-                       Context& context);
+GrowthPlan plan_growth(const TrainingJob& job, bool on_disk, Index slot_bytes, Context& context);
 
 }  // namespace ell::cpu

@@ -107,7 +107,8 @@ void Router::reserve(int trees, int places) {
   // Histograms may take three quarters of the room.
   const bool fits = Index{2} * trees * job_.rows <= budget_.room(Side::kHost) / 8;
   order_.reserve(budget_, fits ? Place::kHeap : Place::kMapped, trees * job_.rows);
-  heap_places_ = greater<Index>(places, budget_.room(Side::kHost) / 32 / greater<Index>(bytes_a_place(), 1));
+  heap_places_ =
+      greater<Index>(places, budget_.room(Side::kHost) / 32 / greater<Index>(bytes_a_place(), 1));
   widen(places);
 }
 

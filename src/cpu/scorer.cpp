@@ -25,9 +25,10 @@ void walk_rows<DenseRow<false>, cpu::Runner>(cpu::Runner& runner, WalkView walk,
 
 template <>
 double total_loss(cpu::Runner& runner, Loss loss, LabelColumns labels, const double* margins) {
-  const auto sums = runner.block_sums<1>(labels.rows, [&](Index first, int rows, cpu::Runner::Block* out) {
-    runner.kernels().losses(loss, labels, margins, first, rows, out->data());
-  });
+  const auto sums =
+      runner.block_sums<1>(labels.rows, [&](Index first, int rows, cpu::Runner::Block* out) {
+        runner.kernels().losses(loss, labels, margins, first, rows, out->data());
+      });
   return over_ranks(labels, sums[0]);
 }
 

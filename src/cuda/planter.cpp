@@ -56,7 +56,8 @@ Planter::Planter(const TrainingJob& job, Feeder& feeder, Context& context)
       columns_(job.sampling, static_cast<Index>(job.features.size())),
       schedule_(schedule_for(
           job, tables_.layout(), feeder,
-          budget_.room(Side::kDevice) - lesser(most_nodes_, kFirstNodes) * node_bytes(job), context.comm())),
+          budget_.room(Side::kDevice) - lesser(most_nodes_, kFirstNodes) * node_bytes(job),
+          context.comm())),
       unattended_(feeder.resident() && schedule_.has_few_batches() && !best_first() &&
                   feeder.trees() == job.loss.outputs && !host_masks_nodes() &&
                   !job.sampling.by_gradient),

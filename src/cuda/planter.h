@@ -98,7 +98,7 @@ class Planter {
   std::optional<Quantiser> next_scale_;  // of `next_root_`, if that has every row off the card
   bool wants_next_root_ = false;
   std::optional<Relay> relay_;  // if there are other ranks
-  gpu::Stream cleaner_;  // clears large histograms while the root's is built
+  gpu::Stream cleaner_;         // clears large histograms while the root's is built
 };
 
 }  // namespace ell::cuda

@@ -123,7 +123,8 @@ double mean_residual(int outcome, const LabelTotals& totals) {
 }
 
 // For the families that need no pass over the rows.
-std::optional<double> intercept_from_totals(const Loss& loss, int output, const LabelTotals& totals, bool has_offset) {
+std::optional<double> intercept_from_totals(const Loss& loss, int output, const LabelTotals& totals,
+                                            bool has_offset) {
   if (loss.family == Family::kGiven) return 0;
   if (loss.family == Family::kGaussian) return mean_residual(output, totals);
   if (loss.family == Family::kMultinomial) {

@@ -179,11 +179,16 @@ class PartialLikelihood final : public Metric {
     const RunsView times = sets_.times();
     const AtRisk* rows = sets_.rows();
     const double* totals = sets_.totals();
-    const double total = runner_.template sums<1>(
-        times.places, ELL_LAMBDA(Index i, double* terms) {
-          const AtRisk own = rows[i];
-          terms[0] = own.fails ? own.weight * bounded_log_of(totals[times.run[i]] / own.risk) : 0;
-        })[0].value();
+    const double total =
+        runner_
+            .template sums<1>(
+                times.places,
+                ELL_LAMBDA(Index i, double* terms) {
+                  const AtRisk own = rows[i];
+                  terms[0] =
+                      own.fails ? own.weight * bounded_log_of(totals[times.run[i]] / own.risk) : 0;
+                })[0]
+            .value();
     return total / (events_ / unit_) + log_of(unit_);
   }
 

@@ -14,8 +14,8 @@ struct LabelColumns {
   const double* weights;  // null if there are none
   const double* offset;   // likewise
   const int* groups;      // likewise; from 0, in any order
-  Index all_rows;  // of all ranks
-  Comm* comm;  // null unless other ranks have some of the set's rows
+  Index all_rows;         // of all ranks
+  Comm* comm;             // null unless other ranks have some of the set's rows
 
   ELL_SHARED double weight(Index row) const { return weights != nullptr ? weights[row] : 1; }
 };

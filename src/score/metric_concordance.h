@@ -63,12 +63,15 @@ class ConcordanceMetric final : public Metric {
       part(bit, subjects, spare);
       std::swap(subjects, spare);
     }
-    return runner_.template sums<1>(
-        times_.places, ELL_LAMBDA(Index i, double* terms) {
-          const Subject& own = subjects[i];
-          terms[0] = static_cast<double>(own.time % 2 == 0 ? own.weight : 0) *
-                     static_cast<double>(own.credit);
-        })[0].value();
+    return runner_
+        .template sums<1>(
+            times_.places,
+            ELL_LAMBDA(Index i, double* terms) {
+              const Subject& own = subjects[i];
+              terms[0] = static_cast<double>(own.time % 2 == 0 ? own.weight : 0) *
+                         static_cast<double>(own.credit);
+            })[0]
+        .value();
   }
 
   void sort_by_risk(const double* margins, Subject* subjects) {

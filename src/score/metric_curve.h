@@ -49,7 +49,8 @@ Sides weigh_sides(Runner& runner, Contest contest) {
         terms[1] = contest.labels.weight(row) * (1 - share);
         terms[2] = share == 0 || share == 1 ? 0 : 1;
       });
-  return {totals[0].value(), totals[1].value(), totals[2].value() == 0 && contest.labels.weights == nullptr};
+  return {totals[0].value(), totals[1].value(),
+          totals[2].value() == 0 && contest.labels.weights == nullptr};
 }
 
 template <class Runner>
@@ -112,22 +113,26 @@ class CurveMetric final : public Metric {
         });
     scanner_.scan(above, rows);
     const bool is_roc = is_roc_;
-    const double total = runner_.template sums<1>(
-        rows, ELL_LAMBDA(Index i, double* terms) {
-          terms[0] = 0;
-          if (i + 1 < rows && keys[i + 1] == keys[i]) return;
-          const Index first = i - count_equal<-1>(keys + i, static_cast<int>(i));
-          const ClassWeights before = first > 0 ? above[first - 1] : ClassWeights{0, 0};
-          const ClassWeights after = above[i];
-          if (is_roc) {
-            terms[0] = static_cast<double>(after.no - before.no) *
-                       static_cast<double>(before.yes + after.yes);
-          } else if (after.yes > before.yes) {
-            const double found = yes.weight(after.yes);
-            terms[0] = static_cast<double>(after.yes - before.yes) *
-                       (found / (found + no.weight(after.no)));
-          }
-        })[0].value();
+    const double total =
+        runner_
+            .template sums<1>(
+                rows,
+                ELL_LAMBDA(Index i, double* terms) {
+                  terms[0] = 0;
+                  if (i + 1 < rows && keys[i + 1] == keys[i]) return;
+                  const Index first = i - count_equal<-1>(keys + i, static_cast<int>(i));
+                  const ClassWeights before = first > 0 ? above[first - 1] : ClassWeights{0, 0};
+                  const ClassWeights after = above[i];
+                  if (is_roc) {
+                    terms[0] = static_cast<double>(after.no - before.no) *
+                               static_cast<double>(before.yes + after.yes);
+                  } else if (after.yes > before.yes) {
+                    const double found = yes.weight(after.yes);
+                    terms[0] = static_cast<double>(after.yes - before.yes) *
+                               (found / (found + no.weight(after.no)));
+                  }
+                })[0]
+            .value();
     const auto positives = static_cast<double>(yes.count(sides.yes));
     return total / (is_roc ? 2 * positives * static_cast<double>(no.count(sides.no)) : positives);
   }

@@ -11,8 +11,8 @@ namespace ell {
 template <class Runner>
 double weigh_groups(Runner& runner, const MetricSettings& settings, LabelColumns labels,
                     RunsView groups, const double* best) {
-  const double weight = total_of(runner, labels,
-      groups.count, ELL_LAMBDA(Index group, double* terms) {
+  const double weight = total_of(
+      runner, labels, groups.count, ELL_LAMBDA(Index group, double* terms) {
         terms[0] = best[group] > 0 ? labels.weight(groups.row[groups.start[group]]) : 0;
       });
   if (weight == 0) settings.refuse(labels, "no outcome above zero");
@@ -43,8 +43,8 @@ class NdcgMetric final : public Metric {
     const int top = top_;
     const double* ideal = ideal_.data();
     const double* before = discounts_before_.data();
-    const double total = total_of(runner_, labels,
-        ranked.groups.places, ELL_LAMBDA(Index i, double* terms) {
+    const double total = total_of(
+        runner_, labels, ranked.groups.places, ELL_LAMBDA(Index i, double* terms) {
           terms[0] = 0;
           const Index row = ranked.groups.row[i];
           const double gain = gain_of(labels.outcome[row]);
@@ -114,8 +114,8 @@ class MapMetric final : public Metric {
     const int top = top_;
     const int* before = count_relevant(groups);
     const double* most = most_hits_.data();
-    const double total = total_of(runner_, labels,
-        groups.places, ELL_LAMBDA(Index i, double* terms) {
+    const double total = total_of(
+        runner_, labels, groups.places, ELL_LAMBDA(Index i, double* terms) {
           terms[0] = 0;
           const auto place = static_cast<int>(i);
           const Places group = groups.around(i);

@@ -52,8 +52,8 @@ class Ranker {
   bool has_uneven_weights() const {
     const RunsView groups = groups_.view();
     const LabelColumns labels = labels_;
-    return 0 < total_of(runner_, labels,
-                   groups.places, ELL_LAMBDA(Index i, double* terms) {
+    return 0 < total_of(
+                   runner_, labels, groups.places, ELL_LAMBDA(Index i, double* terms) {
                      const double first = labels.weight(groups.row[groups.around(i).first]);
                      terms[0] = labels.weight(groups.row[i]) == first ? 0 : 1;
                    });

@@ -73,8 +73,8 @@ class RankingObjective final : public Objective {
   bool has_pair() const {
     const RunsView groups = ranker_.groups();
     const double* outcome = scores_.labels().outcome;
-    return 0 < total_of(runner_, scores_.labels(),
-                   groups.places, ELL_LAMBDA(Index i, double* terms) {
+    return 0 < total_of(
+                   runner_, scores_.labels(), groups.places, ELL_LAMBDA(Index i, double* terms) {
                      const double first = outcome[groups.row[groups.around(i).first]];
                      terms[0] = outcome[groups.row[i]] == first ? 0 : 1;
                    });

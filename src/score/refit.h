@@ -58,8 +58,8 @@ void fold_ranks(Runner& runner, Comm& comm, DigitTables tables, Fold fold) {
   runner.copy(tables.cells, cells.data(), bytes);
 }
 
-// Calls `visit(row, table)` for each row, then gathers the copies of all ranks into the first: their
-// sum, or their largest.
+// Calls `visit(row, table)` for each row, then gathers the copies of all ranks into the first:
+// their sum, or their largest.
 template <bool kAdds, class Runner, class Visit>
 void fill_tables(Runner& runner, const LabelColumns& labels, DigitTables tables, Visit visit) {
   const Index rows = labels.rows;
@@ -81,7 +81,8 @@ void fill_tables(Runner& runner, const LabelColumns& labels, DigitTables tables,
         }
         tables.cells[cell] = all;
       });
-  if (labels.comm != nullptr) fold_ranks(runner, *labels.comm, tables, kAdds ? Fold::kSum : Fold::kMax);
+  if (labels.comm != nullptr)
+    fold_ranks(runner, *labels.comm, tables, kAdds ? Fold::kSum : Fold::kMax);
 }
 
 // The first `known` bits of each search's key are settled.
@@ -211,7 +212,8 @@ class QuantileRefit {
     const Index cells_a_node = cells_for(nodes) / nodes;
     const int bits = lesser(exponent_of(static_cast<double>(cells_a_node)), 8);
     const DigitTables tables{cells_.data(), nodes, bits, lesser(cells_a_node >> bits, kMostCopies)};
-    const KeyedRows keyed{scores_.labels(), WholeWeights(loss_.weight_exponent, scores_.labels().all_rows),
+    const KeyedRows keyed{scores_.labels(),
+                          WholeWeights(loss_.weight_exponent, scores_.labels().all_rows),
                           leaves_.data(), keys_.data()};
     key_residuals(runner_, keyed, scores_.margins() + output * rows());
     const double level = loss_.family == Family::kQuantile ? loss_.levels[output] : 0.5;

@@ -66,13 +66,18 @@ Runs find_runs(Runner& runner, LabelColumns labels, const T* values, double sign
   typename Runner::Sorter sorter(runner, labels.rows);
   std::uint64_t* keys = sorter.keys();
   std::uint32_t* rows = sorter.values();
-  const auto places = static_cast<int>(runner.template sums<1>(
-      labels.rows, ELL_LAMBDA(Index row, double* terms) {
-        const bool counts = labels.weight(row) > 0;
-        keys[row] = counts ? key_of_number(sign * values[row]) : ~std::uint64_t{0};
-        rows[row] = static_cast<std::uint32_t>(row);
-        terms[0] = counts ? 1 : 0;
-      })[0].value());
+  const auto places = static_cast<int>(runner
+                                           .template sums<1>(
+                                               labels.rows,
+                                               ELL_LAMBDA(Index row, double* terms) {
+                                                 const bool counts = labels.weight(row) > 0;
+                                                 keys[row] = counts
+                                                                 ? key_of_number(sign * values[row])
+                                                                 : ~std::uint64_t{0};
+                                                 rows[row] = static_cast<std::uint32_t>(row);
+                                                 terms[0] = counts ? 1 : 0;
+                                               })[0]
+                                           .value());
   sorter.sort(labels.rows);
   keys = sorter.keys();
 

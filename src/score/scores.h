@@ -143,7 +143,9 @@ class WalkedScores final : public Scores {
                columns_.data(),
                shape.weighted ? &columns_[shape.outcomes * rows] : nullptr,
                shape.has_offset ? &columns_[(shape.labels_a_row() - 1) * rows] : nullptr,
-               groups_.data(), comm.sum(rows), comm.size() > 1 ? &comm : nullptr};
+               groups_.data(),
+               comm.sum(rows),
+               comm.size() > 1 ? &comm : nullptr};
   }
 
   void walk(const Forest& forest, const std::vector<int>& trees, double* margins, int* leaves) {

@@ -26,8 +26,8 @@ double total_of(Runner& runner, const LabelColumns& labels, Index count, Terms t
 // The weighted total of term(row). A row without weight is not asked.
 template <class Runner, class Term>
 double weighted_total(Runner& runner, LabelColumns labels, Term term) {
-  return total_of(runner, labels,
-      labels.rows, ELL_LAMBDA(Index row, double* terms) {
+  return total_of(
+      runner, labels, labels.rows, ELL_LAMBDA(Index row, double* terms) {
         const double weight = labels.weight(row);
         terms[0] = weight > 0 ? weight * term(row) : 0;
       });

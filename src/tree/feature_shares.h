@@ -1,8 +1,8 @@
 // How the ranks share out a round's histograms, and how a share travels.
 //
-// A histogram travels in the layout of the round's sampled features alone, and each rank gets a run
-// of that layout's bands. A rank may keep its own histograms in that layout too, or in the one of
-// all the features, so ranks that differ in this can still work together.
+// Only the round's sampled features travel, in strips, and each rank gets a run of those. A strip
+// is laid out as a band is. It has eight features, or one if some ranks would otherwise get none.
+// A rank may keep histograms of the sampled features or of all, whatever the other ranks do.
 #pragma once
 
 #include <vector>
@@ -25,26 +25,25 @@ struct OwnFeatures {
 class FeatureShares {
  public:
   // The `sampled` features are in order. Unless it `is_compact`, this rank keeps all `features`.
-  FeatureShares(const std::vector<Feature>& features, const std::vector<int>& sampled, bool is_compact,
-         int ranks);
+  FeatureShares(const std::vector<Feature>& features, const std::vector<int>& sampled,
+                bool is_compact, int ranks);
 
-  Index first_band(int rank) const { return first_bands_[rank]; }
-  Index end_band(int rank) const { return first_bands_[rank + 1]; }
-  Index start_of(Index band) const { return starts_[band]; }  // up to one after the last
-  Index cells_of(int rank) const { return start_of(end_band(rank)) - start_of(first_band(rank)); }
+  Index first_strip(int rank) const { return first_strips_[rank]; }
+  Index end_strip(int rank) const { return first_strips_[rank + 1]; }
+  Index start_of(Index strip) const { return starts_[strip]; }  // up to one after the last
+  Index cells_of(int rank) const { return start_of(end_strip(rank)) - start_of(first_strip(rank)); }
 
-  // If so, a share lies in this rank's histograms as it travels.
-  bool is_compact() const { return homes_.empty(); }
+  bool is_kept_as_it_travels() const { return is_kept_as_it_travels_; }
 
   OwnFeatures features_of(int rank) const;
 
-  // Between some bands as they travel, and one target's whole histogram as it is kept.
+  // Between some strips as they travel, and one target's whole histogram as it is kept.
   void pack(Index first, Index end, const GradientSum* kept, GradientSum* travelling) const;
   void add(Index first, Index end, const GradientSum* travelling, GradientSum* kept) const;
 
  private:
   struct Home {
-    int feature;
+    int number;  // in the layout that is kept
     int symbols;
     Index cell;  // of its first symbol
   };
@@ -52,11 +51,12 @@ class FeatureShares {
   template <class Visit>
   void for_each_cell(Index first, Index end, Visit visit) const;
 
-  Index sampled_;
+  int strip_features_;
+  bool is_kept_as_it_travels_;
   Index kept_bands_;
   std::vector<Index> starts_;
-  std::vector<Index> first_bands_;
-  std::vector<Home> homes_;  // of each sampled feature, unless it is kept as it travels
+  std::vector<Index> first_strips_;
+  std::vector<Home> homes_;  // of each sampled feature
 };
 
 }  // namespace ell

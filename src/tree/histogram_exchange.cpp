@@ -17,7 +17,7 @@ Index nodes_in_a_leg(const TrainingJob& job, Context& context) {
   Comm& comm = context.comm();
   std::vector<int> all(job.features.size());
   std::ranges::iota(all, 0);
-  const FeatureShares shares(job.features, all, true, comm.size());
+  const FeatureShares shares(job.features, all, false, comm.size());
   Index largest = 0;
   for (int rank = 0; rank < comm.size(); ++rank) largest = greater(largest, shares.cells_of(rank));
   const Index bytes = lesser(kMostBytes, context.budget().room(Side::kHost) / 32);
@@ -59,14 +59,14 @@ void HistogramExchange::start_round(int round) {
   own_ = shares_->features_of(comm_.rank());
 }
 
-void HistogramExchange::sum(Span<Index> counts) {
-  comm_.all_reduce(counts, Fold::kSum);
+void HistogramExchange::sum(Span<Index> counts) { comm_.all_reduce(counts, Fold::kSum); }
+
+void HistogramExchange::sum(Span<GradientSum> sums) {
+  sum(Span<Index>(&sums[0].g, 2 * sums.size()));
 }
 
-void HistogramExchange::sum(Span<GradientSum> sums) { sum(Span<Index>(&sums[0].g, 2 * sums.size())); }
-
-void HistogramExchange::sum(Span<GradientSum* const> histograms, Index target_stride, const Stage& fill,
-                   const Stage& use) {
+void HistogramExchange::sum(Span<GradientSum* const> histograms, Index target_stride,
+                            const Stage& fill, const Stage& use) {
   const auto leg_at = [&](Index number) {
     const Index first = number * nodes_a_leg_;
     return Leg{first, lesser(nodes_a_leg_, histograms.size() - first),
@@ -98,7 +98,8 @@ std::unique_ptr<Exchange> HistogramExchange::send(Lane& lane) {
   const int ranks = comm_.size();
   const auto layers = std::ssize(lane.layers);
   const auto is_packed = [&](int rank) {
-    return !shares.is_compact() || !travels_in_place(layers, shares.cells_of(rank) * kCellBytes);
+    return !shares.is_kept_as_it_travels() ||
+           !travels_in_place(layers, shares.cells_of(rank) * kCellBytes);
   };
   std::vector<int> receivers;
   std::vector<Index> places(ranks);  // among the packed cells
@@ -116,7 +117,7 @@ std::unique_ptr<Exchange> HistogramExchange::send(Lane& lane) {
   context_.team().run(packed > 0 ? layers : 0, 2 * packed, [&](Index i, int) {
     for (const int rank : receivers) {
       if (!is_packed(rank)) continue;
-      shares.pack(shares.first_band(rank), shares.end_band(rank), lane.layers[i],
+      shares.pack(shares.first_strip(rank), shares.end_strip(rank), lane.layers[i],
                   &lane.packed[places[rank] + i * shares.cells_of(rank)]);
     }
   });
@@ -128,7 +129,7 @@ std::unique_ptr<Exchange> HistogramExchange::send(Lane& lane) {
       continue;
     }
     for (const GradientSum* layer : lane.layers) {
-      parts[rank].push_back(segment_of(layer + shares.start_of(shares.first_band(rank)), cells));
+      parts[rank].push_back(segment_of(layer + shares.start_of(shares.first_strip(rank)), cells));
     }
   }
   return comm_.start_all_to_all(parts, reinterpret_cast<char*>(lane.received.data()),
@@ -137,15 +138,15 @@ std::unique_ptr<Exchange> HistogramExchange::send(Lane& lane) {
 
 void HistogramExchange::add_received(const Lane& lane) {
   const FeatureShares& shares = *shares_;
-  const Index top = shares.first_band(comm_.rank());
-  const Index bands = shares.end_band(comm_.rank()) - top;
+  const Index top = shares.first_strip(comm_.rank());
+  const Index strips = shares.end_strip(comm_.rank()) - top;
   const Index cells = shares.cells_of(comm_.rank());
   const auto layers = std::ssize(lane.layers);
   const Index others = comm_.size() - 1;
-  const Index parts = lesser<Index>(bands, context_.team().size());
+  const Index parts = lesser<Index>(strips, context_.team().size());
   context_.team().run(layers * parts, 2 * others * layers * cells, [&](Index task, int) {
-    const Index first = top + bands * (task % parts) / parts;
-    const Index end = top + bands * (task % parts + 1) / parts;
+    const Index first = top + strips * (task % parts) / parts;
+    const Index end = top + strips * (task % parts + 1) / parts;
     const Index start = task / parts * cells + shares.start_of(first) - shares.start_of(top);
     for (Index other = 0; other < others; ++other) {
       shares.add(first, end, &lane.received[other * layers * cells + start],

@@ -13,9 +13,9 @@
 #include "comm/comm.h"
 #include "memory/array.h"
 #include "memory/context.h"
+#include "tree/feature_shares.h"
 #include "tree/grower.h"
 #include "tree/schedule.h"
-#include "tree/feature_shares.h"
 #include "tree/split_rule.h"
 
 namespace ell {
@@ -62,11 +62,10 @@ class HistogramExchange {
   // Replaces each offer with the best of all ranks'.
   void agree(Offers& offers);
 
-
  private:
   struct Lane {
     Array<GradientSum> packed;
-    Array<GradientSum> received;  // [other rank][node][target][cell]
+    Array<GradientSum> received;       // [other rank][node][target][cell]
     std::vector<GradientSum*> layers;  // [node][target]
   };
 

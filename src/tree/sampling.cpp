@@ -15,7 +15,10 @@ Index share_of(const std::vector<int>& columns, double share) {
 }  // namespace
 
 RowSampler::RowSampler(const SamplingSettings& settings, int round, const SizeCounts& sizes)
-    : key_(derive(derive(settings.seed, round), kRows)), first_row_(settings.first_row), least_(settings.rows), rate_(0) {
+    : key_(derive(derive(settings.seed, round), kRows)),
+      first_row_(settings.first_row),
+      least_(settings.rows),
+      rate_(0) {
   if (!settings.by_gradient) return;
   // Rows that are fitted already still have Hessians, so they keep some chance.
   least_ = settings.rows / 8;

@@ -43,7 +43,9 @@ class RowSampler {
   // `sizes` matter only by gradient.
   RowSampler(const SamplingSettings& settings, int round, const SizeCounts& sizes);
 
-  ELL_SHARED bool draws(Index row, double chance) const { return draw(key_, first_row_ + row) < chance; }
+  ELL_SHARED bool draws(Index row, double chance) const {
+    return draw(key_, first_row_ + row) < chance;
+  }
 
   // `row` counts among all this rank's rows.
   ELL_SHARED void apply(Index row, Gradient* gradients, Index stride, int outputs) const {
