@@ -43,18 +43,14 @@ failing_alike <- function(comm, code) {
   value
 }
 
-# `watch`, once the ranks are known to stop after the same rounds. Callbacks may differ.
+# `watch`, such that all ranks pause after the same rounds. Callbacks may differ.
 shared_watch <- function(watch, comm) {
   if (count_ranks(comm) == 1L) {
     return(watch)
   }
-  metric_name <- function(metric) if (is.list(metric)) metric[c("name", "maximize")] else metric
-  metrics <- if (inherits(watch$metric, "ell_metric")) list(watch$metric) else watch$metric
   check_same_on_ranks(comm, list(
-    valid = lapply(watch$valid, function(set) if (is_number(set)) set),
-    metric = lapply(metrics, metric_name), early_stop = watch$early_stop,
-    checkpoint = is.null(watch[["checkpoint"]]), checkpoint_every = watch$checkpoint_every,
-    folds = watch$folding[c("count", "stratify")]
+    checkpoint = if (!is.null(watch[["checkpoint"]])) "given",
+    checkpoint_every = watch$checkpoint_every
   ))
   if (is_true_on_any_rank(comm, length(watch$callbacks) > 0L)) {
     watch$callbacks <- c(watch$callbacks, function(state) NULL)

@@ -1,5 +1,7 @@
 #include "comm/comm.h"
 
+#include <numeric>
+
 namespace ell {
 namespace {
 
@@ -54,6 +56,11 @@ std::vector<std::int64_t> Comm::each(std::int64_t value) {
   values[rank()] = value;
   all_reduce(values, Fold::kSum);
   return values;
+}
+
+std::int64_t Comm::before(std::int64_t value) {
+  const std::vector<std::int64_t> values = each(value);
+  return std::accumulate(values.begin(), values.begin() + rank(), std::int64_t{0});
 }
 
 // Open MPI's non-blocking reduce-scatter sends whole arrays through rank 0. So each share goes

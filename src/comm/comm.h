@@ -66,10 +66,21 @@ class Comm {
   std::vector<std::int64_t> reduce_scatter(Span<const std::int64_t> values,
                                            const std::vector<Index>& counts);
 
+  // The sum of the earlier ranks' values.
+  std::int64_t before(std::int64_t value);
+
+  // `all` has `counts[r]` items for each rank in turn. Fills in those of the other ranks.
+  template <class T>
+  void fill_in(T* all, std::vector<Index> counts) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    Index bytes = 0;
+    for (Index& count : counts) bytes += count *= sizeof(T);
+    start_all_gather({reinterpret_cast<char*>(all), bytes}, counts)->wait();
+  }
+
   // All ranks' items, in rank order. `counts` are from each().
   template <class T>
-  std::vector<T> all_gather(Span<const T> mine, std::vector<Index> counts) {
-    static_assert(std::is_trivially_copyable_v<T>);
+  std::vector<T> all_gather(Span<const T> mine, const std::vector<Index>& counts) {
     std::vector<T> all;
     for (int r = 0; r < size(); ++r) {
       if (r == rank()) {
@@ -77,16 +88,20 @@ class Comm {
       } else {
         all.resize(all.size() + counts[r]);
       }
-      counts[r] *= sizeof(T);
     }
-    const auto bytes = static_cast<Index>(all.size() * sizeof(T));
-    start_all_gather({reinterpret_cast<char*>(all.data()), bytes}, counts)->wait();
+    fill_in(all.data(), counts);
     return all;
   }
 
   template <class T>
   std::vector<T> all_gather(Span<const T> mine) {
     return all_gather(mine, each(mine.size()));
+  }
+
+  // The same in one collective, where all ranks have as many items.
+  template <class T>
+  std::vector<T> all_gather_equal(Span<const T> mine) {
+    return all_gather(mine, std::vector<Index>(size(), mine.size()));
   }
 };
 

@@ -2,8 +2,6 @@
 // from a copy of all ranks' labels and margins. One rank needs no copy.
 #pragma once
 
-#include <numeric>
-
 #include "comm/comm.h"
 #include "score/label_columns.h"
 #include "score/metric.h"
@@ -18,7 +16,7 @@ class AllRows {
       : runner_(runner), comm_(own.comm), outputs_(outputs), labels_(own) {
     if (comm_ == nullptr) return;
     rows_ = comm_->each(own.rows);
-    first_ = std::accumulate(rows_.begin(), rows_.begin() + comm_->rank(), Index{0});
+    first_ = comm_->before(own.rows);
     labels_.rows = sortable(own.all_rows);
     labels_.groups = nullptr;
     labels_.comm = nullptr;
