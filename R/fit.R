@@ -5,7 +5,6 @@
 fit_binned <- function(binned, family, settings, hardware, watch, start = NULL) {
   comm <- binned[["comm"]]
   watch <- shared_watch(watch, comm)
-  check_same_on_ranks(comm, list(object = start[c("forest", "intercept", "seed")]))
   run <- run_for_training(hardware, binned)
   family <- settle_family(family, binned, run)
   classes <- family_classes(family, binned)
