@@ -40,7 +40,7 @@ Vector new_result(std::initializer_list<Index> sizes) {
   const auto length = static_cast<R_xlen_t>(bytes / sizeof(typename Vector::stored_type));
   Vector result =
       Rcpp::unwindProtect([&] { return Rf_allocVector(Vector::r_type::value, length); });
-  if (!getenv("K_NOHUGE")) prefer_huge_pages(result.begin(), static_cast<Index>(bytes));
+  prefer_huge_pages(result.begin(), static_cast<Index>(bytes));
   result.attr("dim") = Rcpp::IntegerVector(sizes.begin(), sizes.end());
   return result;
 }
@@ -100,7 +100,7 @@ Rcpp::NumericVector engine_explain(SEXP forest, const Rcpp::NumericVector& cover
     auto out = glue::new_result<Rcpp::NumericVector>(
         {batch.rows, width * (with_pairs ? width : 1) * predictor.outputs()});
     ell::Context context = glue::make_context(run);
-    ell::explain(predictor, explainer, batch, with_pairs, out.begin(), context);
+    ell::explain(handle.forest, explainer, batch, with_pairs, out.begin(), context);
     return out;
   });
 }

@@ -67,13 +67,16 @@ Team::~Team() {
     closing_ = true;
   }
   wake_.notify_all();
-  workers_.clear();
+  // A worker's thread is known only once the one that hired it has ended.
+  for (Worker& worker : workers_) worker.thread = {};
 }
 
 void Team::run(Index tasks, Index steps, const Task& task) {
   const Index useful = lesser(lesser<Index>(size_, tasks), 1 + steps / kStepsWorthAThread);
-  for (auto worker = static_cast<int>(workers_.size()) + 1; worker < useful; ++worker) {
-    workers_.emplace_back(std::jthread([this, worker] { serve(worker); }));
+  if (useful > hired_) {
+    workers_.resize(size_);
+    const int first = std::exchange(hired_, static_cast<int>(useful));
+    hire(first, hired_);
   }
   task_ = &task;
   tasks_ = tasks;
@@ -92,6 +95,20 @@ void Team::run(Index tasks, Index steps, const Task& task) {
     std::this_thread::sleep_for(std::chrono::microseconds(20));
   }
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+// Each new thread starts others, so that the caller goes straight to work. Where the system allows
+// no more threads, fewer do the tasks.
+void Team::hire(int first, int end) try {
+  if (first == end) return;
+  workers_[first].thread = std::jthread([this, first, end] {
+    const int middle = (first + 1 + end) / 2;
+    hire(first + 1, middle);
+    hire(middle, end);
+    serve(first);
+  });
+} catch (const std::exception&) {
+  return;
 }
 
 void Team::serve(int worker) {

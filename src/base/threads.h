@@ -37,12 +37,14 @@ class Team {
  private:
   struct Worker;
 
+  void hire(int first, int end);
   void serve(int worker);
   void take_tasks(int worker);
 
   int size_;
   std::function<void()> poll_;
-  std::vector<Worker> workers_;
+  std::vector<Worker> workers_;  // by their numbers, once any is hired
+  int hired_ = 1;
   std::mutex mutex_;
   std::condition_variable wake_;
   std::exception_ptr failure_;

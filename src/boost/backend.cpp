@@ -44,13 +44,13 @@ void find_leaves(ReadyForest& forest, const Batch& batch, int* out, Context& con
   cpu::find_leaves(forest, batch, out, context);
 }
 
-void explain(const Predictor& predictor, const Explainer& explainer, const Batch& batch,
-             bool with_pairs, double* out, Context& context) {
+void explain(ReadyForest& forest, const Explainer& explainer, const Batch& batch, bool with_pairs,
+             double* out, Context& context) {
   auto* explain_features = cpu::explain;
   if constexpr (kCudaBuilt) {
     if (context.on_gpu()) explain_features = cuda::explain;
   }
-  explain_features(predictor, explainer, batch, with_pairs, out, context);
+  explain_features(forest, explainer, batch, with_pairs, out, context);
   const Index width = batch.width() + 1;
   for (const double baseline : explainer.baseline) {
     out += batch.rows * (with_pairs ? width * width : width);

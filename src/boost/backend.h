@@ -25,7 +25,7 @@ void find_leaves(ReadyForest& forest, const Batch& batch, int* out, Context& con
 
 // Writes a column-major array of rows by features, and by features again `with_pairs`, by outputs.
 // The baseline follows the features.
-void explain(const Predictor& predictor, const Explainer& explainer, const Batch& batch,
-             bool with_pairs, double* out, Context& context);
+void explain(ReadyForest& forest, const Explainer& explainer, const Batch& batch, bool with_pairs,
+             double* out, Context& context);
 
 }  // namespace ell

@@ -36,8 +36,9 @@ void clear(double* out, Index count, Team& team) {
 
 }  // namespace
 
-void explain(const Predictor& predictor, const Explainer& explainer, const Batch& batch,
-             bool with_pairs, double* out, Context& context) {
+void explain(ReadyForest& forest, const Explainer& explainer, const Batch& batch, bool with_pairs,
+             double* out, Context& context) {
+  const Predictor& predictor = forest.predictor();
   Team& team = context.team();
   const Kernels& kernels = kernels_for(context.instructions());
   const Index width = batch.width() + 1;

@@ -38,8 +38,12 @@ ELL_SHARED void count_cuts(const std::vector<double>& cuts, const double* values
 
 inline void find_symbols(const SymbolColumn& column, const double* __restrict values, int count,
                          Symbol* __restrict symbols) {
+  if (!column.finder) {
+    for (int i = 0; i < count; ++i) symbols[i] = static_cast<Symbol>(level_symbol(values[i]));
+    return;
+  }
   int done = 0;
-  if (column.finder && std::ssize(column.cuts) <= kMostCutsCounted) {
+  if (std::ssize(column.cuts) <= kMostCutsCounted) {
     for (; done + kCountedAtOnce <= count; done += kCountedAtOnce) {
       for (int i = 0; i < kCountedAtOnce; i += 8) {
         __builtin_prefetch(values + lesser(done + i + 256, count));
@@ -47,7 +51,7 @@ inline void find_symbols(const SymbolColumn& column, const double* __restrict va
       count_cuts(column.cuts, values + done, symbols + done);
     }
   }
-  column.find(values + done, count - done, symbols + done);
+  column.finder->find(values + done, count - done, symbols + done);
 }
 
 }  // namespace

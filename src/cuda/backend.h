@@ -16,7 +16,7 @@ std::unique_ptr<Grower> make_grower(const TrainingJob& job, Context& context);
 std::unique_ptr<Scorer> make_scorer(Context& context);
 void predict(ReadyForest& forest, const Batch& batch, double* out, Context& context);
 void find_leaves(ReadyForest& forest, const Batch& batch, int* out, Context& context);
-void explain(const Predictor& predictor, const Explainer& explainer, const Batch& batch,
-             bool with_pairs, double* out, Context& context);
+void explain(ReadyForest& forest, const Explainer& explainer, const Batch& batch, bool with_pairs,
+             double* out, Context& context);
 
 }  // namespace ell::cuda

@@ -1,5 +1,5 @@
 // A single block picks each child's best candidate, and adds the next frontier's children to the
-// trees.
+// trees. Many children are written by a second launch, since one block's stores are too slow.
 #include <cub/block/block_scan.cuh>
 
 #include "cuda/kernels.h"
@@ -9,12 +9,14 @@ namespace ell::cuda {
 namespace {
 
 constexpr int kThreads = 2 * kWidestBatch;
+constexpr int kMostTakenAtOnce = 128;
 
 enum class Rule { kScalar, kVector, kMonotone };
 
 // Gives the node its gain and feature, and its children too if it has a place for them.
 template <Rule kRule>
-__device__ void take_candidate(const TreeState& tree, int id, Index candidate) {
+__device__ void take_candidate(const TreeState& tree, int id, int number, int feature) {
+  const Index candidate = Index{number} * tree.format.used_bands + feature / kBandFeatures;
   Node& node = tree.nodes[id];
   Split split = tree.candidates[candidate];
   const auto left = [&](int t) { return tree.candidate_sums[candidate * tree.targets + t]; };
@@ -43,7 +45,7 @@ __device__ void take_candidate(const TreeState& tree, int id, Index candidate) {
 // Thread j takes child j of the batch.
 template <Rule kRule>
 __global__ __launch_bounds__(kThreads) void choose_kernel(TreeState tree, NodeBatch batch,
-                                                          Choosing choosing) {
+                                                          Choosing choosing, int most) {
   await_previous();
   using Scan = cub::BlockScan<int, kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ Scan::TempStorage storage;
@@ -82,17 +84,41 @@ __global__ __launch_bounds__(kThreads) void choose_kernel(TreeState tree, NodeBa
     }
     if (splits) tree.nodes[child].left = first_new + 2 * (before >> 16);
   }
-  if (splits) take_candidate<kRule>(tree, child, Index{j} * bands + features[j] / kBandFeatures);
+  if (!splits) return;
+  if (TreeState::children_of(batch) > most) {
+    tree.nodes[child].feature = features[j];
+  } else {
+    take_candidate<kRule>(tree, child, j, features[j]);
+  }
+}
+
+template <Rule kRule>
+__global__ void take_kernel(TreeState tree, NodeBatch batch) {
+  await_previous();
+  const int j = thread_in_grid();
+  const int child = tree.child(batch, j).id;
+  if (child < 0 || !tree.nodes[child].is_split()) return;
+  take_candidate<kRule>(tree, child, j, tree.nodes[child].feature);
+}
+
+template <Rule kRule>
+void choose_by(const Queue& queue, const TreeState& tree, const NodeBatch& batch,
+               Choosing choosing) {
+  const int most = getenv("K_NOTAKE") ? 9999 : kMostTakenAtOnce;
+  launch(choose_kernel<kRule>, {1, kThreads}, queue, tree, batch, choosing, most);
+  const int children = TreeState::children_of(batch);
+  if (children <= most) return;
+  launch(take_kernel<kRule>, {blocks_for(children, kWarp), kWarp}, queue, tree, batch);
 }
 
 }  // namespace
 
 void choose_splits(const Queue& queue, const TreeState& tree, const NodeBatch& batch,
                    Choosing choosing) {
-  const auto kernel = tree.targets > 1             ? choose_kernel<Rule::kVector>
-                      : tree.directions != nullptr ? choose_kernel<Rule::kMonotone>
-                                                   : choose_kernel<Rule::kScalar>;
-  launch(kernel, {1, kThreads}, queue, tree, batch, choosing);
+  const auto choose = tree.targets > 1             ? choose_by<Rule::kVector>
+                      : tree.directions != nullptr ? choose_by<Rule::kMonotone>
+                                                   : choose_by<Rule::kScalar>;
+  choose(queue, tree, batch, choosing);
 }
 
 }  // namespace ell::cuda

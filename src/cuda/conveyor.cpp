@@ -1,16 +1,51 @@
 #include "cuda/conveyor.h"
 
 #include <algorithm>
+#include <chrono>
+#include "data/column_packer.h"
 
 namespace ell::cuda {
 namespace {
 
-constexpr Index kMostChunkBytes = Index{128} << 20;
+constexpr Index kMostChunkBytes = Index{256} << 20;
+constexpr Index kAlignment = 256;
 
 Index knob(const char* name, Index usual) {
   const char* v = getenv(name);
   return v ? atol(v) : usual;
 }
+void mark(const char* what) {
+  static const bool on = true;
+  static auto last = std::chrono::steady_clock::now();
+  if (!on || !getenv("K_TRACE")) return;
+  auto now = std::chrono::steady_clock::now();
+  fprintf(stderr, "%s %.0f | ", what,
+          std::chrono::duration<double, std::micro>(now - last).count());
+  last = std::chrono::steady_clock::now();
+}
+
+// A chunk's input on the host.
+class Load {
+ public:
+  Load(Span<const Column> columns, Index first, Index rows) : directory_(columns.size()) {
+    parcel_.add(directory_.data(), columns.size());
+    for (Index j = 0; j < columns.size(); ++j) {
+      if (!columns[j].is_sparse()) {
+        directory_[j] = {parcel_.add(pack_columns({&columns[j], 1}, first, rows)), 0, -1};
+        continue;
+      }
+      const SparseEntries entries = columns[j].entries(first, rows);
+      directory_[j] = {parcel_.add(entries.values, entries.count),
+                       parcel_.add(entries.rows, entries.count), entries.count};
+    }
+  }
+
+  const Parcel& parcel() const { return parcel_; }
+
+ private:
+  std::vector<SentColumn> directory_;
+  Parcel parcel_;
+};
 
 // The threads share the faults of a result's first touch, while the card is busy.
 void touch_pages(char* out, Index bytes, Team& team) {
@@ -25,65 +60,81 @@ void touch_pages(char* out, Index bytes, Team& team) {
 
 }  // namespace
 
-Conveyor::Conveyor(Context& context)
-    : context_(context),
-      staging_(context.budget(), knob("K_LANE", 2 << 20),
-               knob("K_PIN", 1) ? Place::kPinned : Place::kHeap) {}
+Index Conveyor::rows_of_a_chunk(const Plan& plan) const {
+  const Index bytes_a_row = Load(columns_, 0, plan.rows).parcel().bytes() / plan.rows +
+                            plan.work_bytes_a_row + plan.result_columns * plan.value_bytes;
+  const Index bytes = lesser(kMostChunkBytes, context_.budget().room(Side::kDevice) / 4);
+  const Index most = std::clamp<Index>(bytes / bytes_a_row, 1, knob("K_ROWS", plan.most_rows));
+  return divide_up(plan.rows, divide_up(plan.rows, most));
+}
 
 void Conveyor::run(const Plan& plan, void* out, const std::function<void(Chunk)>& enqueue) {
   if (plan.rows == 0 || plan.result_columns == 0) return;
-  const Index result_bytes_a_row = plan.result_columns * plan.value_bytes;
-  const Index fitting = kMostChunkBytes / (plan.work_bytes_a_row + result_bytes_a_row);
-  const Index chunks = divide_up(plan.rows, std::clamp<Index>(fitting, 1, plan.most_rows));
-  const Index step = divide_up(plan.rows, chunks);
-  const Index work_bytes =
-      round_up(plan.shared_work_bytes + step * plan.work_bytes_a_row, kAlignment);
-  const Index dock_bytes = work_bytes + round_up(step * result_bytes_a_row, kAlignment);
-  const std::vector<gpu::Stream> streams(lesser<Index>(chunks, 2));
-  on_card_.reserve(context_.budget(), Place::kDevice,
-                   stock_bytes_ + std::ssize(streams) * dock_bytes);
-  send_stock(streams.front());
-  if (chunks > 1) streams.back().follow(streams.front());
-
-  const auto chunk_at = [&](Index first) -> Chunk {
-    const Index dock = first / step % 2;
-    char* work = &on_card_[stock_bytes_ + dock * dock_bytes];
-    return {first, static_cast<int>(lesser(step, plan.rows - first)), work, work + work_bytes,
-            streams[dock]};
-  };
-  enqueue(chunk_at(0));
-  if (knob("K_TOUCH", 1))
-    touch_pages(static_cast<char*>(out), plan.rows * result_bytes_a_row, context_.team());
+  mark("\nbefore");
+  const Index step = rows_of_a_chunk(plan);
+  const auto rows_from = [&](Index first) { return lesser(step, plan.rows - first); };
+  Index input_bytes = 0;
   for (Index first = 0; first < plan.rows; first += step) {
-    if (first + step < plan.rows) enqueue(chunk_at(first + step));
+    input_bytes = greater(input_bytes, Load(columns_, first, rows_from(first)).parcel().bytes());
+  }
+  const Index result_bytes_a_row = plan.result_columns * plan.value_bytes;
+  const Index stock_bytes = round_up(stock_.bytes(), kAlignment);
+  const Index work = round_up(input_bytes, kAlignment);
+  const Index results =
+      work + round_up(plan.shared_work_bytes + step * plan.work_bytes_a_row, kAlignment);
+  const Index dock_bytes = results + round_up(step * result_bytes_a_row, kAlignment);
+  const Index docks = step < plan.rows ? 2 : 1;
+  const Array<char> on_card(context_.budget(), Place::kDevice, stock_bytes + docks * dock_bytes);
+  const std::vector<gpu::Stream> streams(docks);
+  mark("alloc");
+  staging_.upload(stock_.packer(), on_card.data(), streams.front(), context_.team());
+  for (const auto& arrive : arrivals_) arrive(on_card.data());
+  if (docks > 1) streams.back().follow(streams.front());
+  mark("stock");
+
+  const auto dock_of = [&](Index first) {
+    return &on_card[stock_bytes + first / step % 2 * dock_bytes];
+  };
+  const auto chunk_at = [&](Index first) -> Chunk {
+    char* dock = dock_of(first);
+    return {{dock, first, static_cast<int>(rows_from(first))},
+            dock + work,
+            dock + results,
+            streams[first / step % 2]};
+  };
+  const auto send = [&](Index first) {
+    const Chunk chunk = chunk_at(first);
+    const Load load(columns_, first, chunk.input.rows);
+    staging_.upload(load.parcel().packer(), dock_of(first), chunk.stream, context_.team());
+    mark("sent");
+    enqueue(chunk);
+  };
+  send(0);
+  touch_pages(static_cast<char*>(out), plan.rows * result_bytes_a_row, context_.team());
+  mark("touch");
+  for (Index first = 0; first < plan.rows; first += step) {
+    if (first + step < plan.rows) send(first + step);
+    if (getenv("K_TRACE")) {
+      chunk_at(first).stream.wait();
+      mark("kernel");
+    }
     collect(chunk_at(first), plan, static_cast<char*>(out));
+    mark("collect");
   }
 }
 
-void Conveyor::send_stock(const gpu::Stream& stream) {
-  const auto pack = [&](Index offset, Index end, char* to) {
-    for (const Stock& item : stock_) {
-      const Index first = greater(offset, item.offset);
-      const Index bytes = lesser(end, item.offset + item.bytes) - first;
-      if (bytes > 0) std::copy_n(item.values + (first - item.offset), bytes, to + (first - offset));
-    }
-  };
-  send({stock_bytes_, pack}, on_card_.data(), stream);
-  for (const Stock& item : stock_) item.arrive(on_card_.data() + item.offset);
-}
-
 void Conveyor::collect(const Chunk& chunk, const Plan& plan, char* out) {
-  const Index column_bytes = chunk.rows * plan.value_bytes;
-  const auto unpack = [&](Index offset, Index end, char* from) {
+  const Index column_bytes = chunk.input.rows * plan.value_bytes;
+  out += chunk.input.first * plan.value_bytes;
+  const auto unpack = [&](Index offset, Index end, const char* from) {
     for_each_run(offset, end, column_bytes, [&](Index column, Index within, Index bytes) {
-      std::copy_n(from, bytes,
-                  out + (column * plan.rows + chunk.first) * plan.value_bytes + within);
+      std::copy_n(from, bytes, out + column * plan.rows * plan.value_bytes + within);
       from += bytes;
     });
   };
   staging_.download(chunk.results, {plan.result_columns * column_bytes, unpack}, chunk.stream,
                     context_.team());
-  context_.advance(chunk.rows);
+  context_.advance(chunk.input.rows);
 }
 
 }  // namespace ell::cuda

@@ -1,14 +1,30 @@
-// Takes a batch through the card a chunk of rows at a time, and brings back a matrix of results.
-// The host packs one chunk and unpacks another while the card works.
+// Takes the caller's columns through the card a chunk of rows at a time, and brings back a matrix
+// of results. The host packs one chunk and unpacks another while the card works.
 #pragma once
 
 #include <functional>
 #include <vector>
 
+#include "data/column.h"
 #include "memory/context.h"
+#include "memory/parcel.h"
 #include "memory/staging.h"
 
 namespace ell::cuda {
+
+// Where a column's rows lie in a chunk's input. Of a sparse one, only the entries travel.
+struct SentColumn {
+  Index values;
+  Index entry_rows;
+  Index entries;  // negative if every row has a value
+};
+
+// A chunk's input on the card. It starts with a `SentColumn` for each column.
+struct SentRows {
+  const char* bytes;
+  Index first;
+  int rows;
+};
 
 class Conveyor {
  public:
@@ -22,10 +38,9 @@ class Conveyor {
   };
 
   struct Chunk {
-    Index first;
-    int rows;
+    SentRows input;
     char* work;
-    char* results;  // by column, `rows` apart
+    char* results;  // by column
     const gpu::Stream& stream;
 
     // The next part of the working space. Parts are taken in falling order of alignment.
@@ -37,42 +52,30 @@ class Conveyor {
     }
   };
 
-  explicit Conveyor(Context& context);
+  Conveyor(std::vector<Column> columns, Staging& staging, Context& context)
+      : columns_(std::move(columns)), staging_(staging), context_(context) {}
 
   // `run` copies these to the card before the first chunk, and sets `on_card`.
   template <class T>
   void stock(const std::vector<T>& values, const T*& on_card) {
-    stock_.push_back({reinterpret_cast<const char*>(values.data()),
-                      static_cast<Index>(values.size() * sizeof(T)), stock_bytes_,
-                      [&on_card](const void* copy) { on_card = static_cast<const T*>(copy); }});
-    stock_bytes_ += round_up(stock_.back().bytes, kAlignment);
+    const Index offset = stock_.add(values.data(), std::ssize(values));
+    arrivals_.emplace_back([&on_card, offset](const char* stock) {
+      on_card = reinterpret_cast<const T*>(stock + offset);
+    });
   }
 
   // `enqueue` queues a chunk's work on its stream. `out` is by column.
   void run(const Plan& plan, void* out, const std::function<void(Chunk)>& enqueue);
 
-  void send(const Packer& from, void* to, const gpu::Stream& stream) {
-    staging_.upload(from, to, stream, context_.team());
-  }
-
  private:
-  static constexpr Index kAlignment = 256;
-
-  struct Stock {
-    const char* values;
-    Index bytes;
-    Index offset;
-    std::function<void(const void*)> arrive;
-  };
-
-  void send_stock(const gpu::Stream& stream);
+  Index rows_of_a_chunk(const Plan& plan) const;
   void collect(const Chunk& chunk, const Plan& plan, char* out);
 
+  std::vector<Column> columns_;
+  Staging& staging_;
   Context& context_;
-  std::vector<Stock> stock_;
-  Index stock_bytes_ = 0;
-  Array<char> on_card_;
-  Staging staging_;
+  Parcel stock_;
+  std::vector<std::function<void(const char*)>> arrivals_;
 };
 
 }  // namespace ell::cuda

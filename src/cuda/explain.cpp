@@ -2,14 +2,12 @@
 #include <algorithm>
 
 #include "cuda/backend.h"
-#include "cuda/conveyor.h"
 #include "cuda/shap.h"
-#include "data/column_packer.h"
 
 namespace ell::cuda {
 namespace {
 
-constexpr Index kMostTableBytes = Index{64} << 20;
+constexpr Index kMostTableBytes = Index{128} << 20;
 constexpr Index kMostStackBytes = Index{64} << 20;
 constexpr Index kBlocksThatFillACard = 2048;
 constexpr Index kEdgesAChunk = Index{1} << 33;  // well under a second, so that interrupts are heard
@@ -73,13 +71,14 @@ void stock(Conveyor& conveyor, const Predictor& predictor, const Explainer& expl
 
 }  // namespace
 
-void explain(const Predictor& predictor, const Explainer& explainer, const Batch& batch,
-             bool with_pairs, double* out, Context& context) {
+void explain(ReadyForest& forest, const Explainer& explainer, const Batch& batch, bool with_pairs,
+             double* out, Context& context) {
+  const Predictor& predictor = forest.predictor();
   const Launches all(predictor, explainer);
-  Conveyor conveyor(context);
-  ShapForest forest{};
+  Conveyor conveyor(predictor.columns_of(batch), forest.staging(context.device()), context);
+  ShapForest on_card{};
   const ShapPass* passes = nullptr;
-  stock(conveyor, predictor, explainer, forest);
+  stock(conveyor, predictor, explainer, on_card);
   conveyor.stock(all.passes, passes);
 
   Index table_bytes = 0;
@@ -90,8 +89,6 @@ void explain(const Predictor& predictor, const Explainer& explainer, const Batch
   }
   stack_bytes = lesser(stack_bytes * kBlocksThatFillACard, kMostStackBytes);
 
-  std::vector<Column> inputs;
-  for (const int feature : predictor.used_features) inputs.push_back(batch.features[feature]);
   const Index width = batch.width() + 1;
   const Index sums = ShapSums::count_a_row(predictor.columns(), with_pairs) * predictor.outputs();
   const Conveyor::Plan plan{
@@ -104,17 +101,18 @@ void explain(const Predictor& predictor, const Explainer& explainer, const Batch
   conveyor.run(plan, out, [&](Conveyor::Chunk chunk) {
     const Span<char> stacks(chunk.take<char>(stack_bytes), stack_bytes);
     auto* table = chunk.take<ShapAction>(table_bytes / Index{sizeof(ShapAction)});
-    auto* values = chunk.take<double>(predictor.columns() * chunk.rows);
-    const ShapRows rows{values, chunk.rows, chunk.take<ShapSum>(sums * chunk.rows), with_pairs};
-    chunk.stream.zero(rows.sums, sums * chunk.rows * plan.value_bytes);
-    chunk.stream.zero(chunk.results, plan.result_columns * chunk.rows * plan.value_bytes);
-    conveyor.send(pack_columns(inputs, chunk.first, chunk.rows), values, chunk.stream);
+    const int count = chunk.input.rows;
+    auto* values = chunk.take<double>(predictor.columns() * count);
+    const ShapRows rows{values, count, chunk.take<ShapSum>(sums * count), with_pairs};
+    spread_values(chunk, predictor.columns(), values);
+    chunk.stream.zero(rows.sums, sums * count * plan.value_bytes);
+    chunk.stream.zero(chunk.results, plan.result_columns * count * plan.value_bytes);
     for (const Launches::Launch& launch : all.launches) {
-      add_shap_parts(chunk.stream, forest,
+      add_shap_parts(chunk.stream, on_card,
                      {passes + launch.first_pass, launch.count, launch.points, launch.depth}, rows,
                      table, stacks);
     }
-    write_shap_values(chunk.stream, forest, rows, width, reinterpret_cast<double*>(chunk.results));
+    write_shap_values(chunk.stream, on_card, rows, width, reinterpret_cast<double*>(chunk.results));
   });
 }
 

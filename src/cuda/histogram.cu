@@ -192,6 +192,32 @@ __device__ void add_rows(const PageState& state, const TreeState& tree, const Sp
   }
 }
 
+// One block builds a small node, and clears it too: its sums then meet those zeros in the cache.
+__device__ bool is_small(const NodeRows& node) {
+  return node.listed > 0 && node.listed <= kSmallNodeRows;
+}
+
+__device__ void clear_group(const TreeState& tree, int slot) {
+  constexpr int kGroupBands = kGroupFeatures / kBandFeatures;
+  const int first = blockIdx.x * kGroupBands;
+  if (first >= tree.format.used_bands) return;
+  const Band last = tree.format.bands[lesser(first + kGroupBands, tree.format.used_bands) - 1];
+  auto* cells = reinterpret_cast<uint4*>(tree.histogram(slot));
+  for (Index i = tree.format.bands[first].start + threadIdx.x; i < last.start + last.cells();
+       i += blockDim.x) {
+    cells[i] = {};
+  }
+}
+
+// blockIdx.y is the parent's place in the batch.
+__global__ void clear_other_nodes(PageState state, TreeState tree, NodeBatch batch) {
+  await_previous();
+  const NodeRange parents = tree.nodes_of(batch);
+  const int k = blockIdx.y;
+  if (k >= parents.count || is_small(state.rows_of({batch.depth, parents.first + k}))) return;
+  if (tree.nodes[parents.first + k].is_split()) clear_group(tree, batch.first_slot + k);
+}
+
 __device__ int share_of(int total, unsigned block) {
   return static_cast<int>(Index{total} * block / gridDim.y);
 }
@@ -236,8 +262,13 @@ __global__ __launch_bounds__(kMostThreads, 1) void child_histograms(PageState st
   }
   for (; k < parents.count && to > 0; ++k) {
     const NodeRows node = rows_of(k);
-    const int begin = greater(from - kRowsAFlush, 0);
-    const int end = lesser(to - kRowsAFlush, node.listed);
+    int begin = greater(from - kRowsAFlush, 0);
+    int end = lesser(to - kRowsAFlush, node.listed);
+    if (batch.depth >= tree.small_from && is_small(node)) {
+      begin = 0;
+      end = from <= 0 ? node.listed : 0;
+      if (end > 0) clear_group(tree, batch.first_slot + k);
+    }
     if (begin < end) {
       add_rows<kRows>(state, tree, rule_of(tree, batch, parents.first + k), batch.first_slot + k,
                       node.begin + begin, node.begin + end);
@@ -290,6 +321,10 @@ void build_histograms(const Queue& queue, const PageState& state, const TreeStat
       lesser(greater(blocks / groups / layers, 1U), blocks_for(most_rows, kLeastRowsABlock));
   const Grid grid{
       {groups, shares, layers}, many_nodes ? kMostThreads / 2 : kMostThreads, kSharedBytes};
+  if (batch.depth >= tree.small_from) {
+    launch(clear_other_nodes, {dim3(groups, batch.width), kMostThreads / 4}, queue, state, tree,
+           batch);
+  }
   if (rows == Rows::kAll) return launch(root_histogram, grid, queue, state, tree);
   launch(rows == Rows::kListed ? child_histograms<Rows::kListed>
                                : child_histograms<Rows::kListedTarget>,

@@ -80,7 +80,24 @@ Planter::Planter(const TrainingJob& job, Feeder& feeder, Context& context)
   stream().zero(exponents_.data(), exponents_.bytes());
   reserve_nodes(unattended_ ? most_nodes_ : lesser(most_nodes_, kFirstNodes));
   feeder.count_frontiers(schedule_.widest_frontier());
+  small_from_ = depth_of_small_nodes();
   if (job.is_sharded) relay_.emplace(job, tables_.layout(), stream(), context);
+}
+
+// A block can clear what it alone fills only if one pass fills it, and its bands lie side by side.
+int Planter::depth_of_small_nodes() const {
+  constexpr Index kLeastNodes = 128;
+  const FormatView& format = tables_.view();
+  if (getenv("K_NOSMALL") || !unattended_ || feeder_.all().size() > 1 || format.scatters() ||
+      format.band_bytes != nullptr || format.round_mask != nullptr) {
+    return kMostDepth;
+  }
+  int depth = 0;
+  while (job_.pages.front().rows >> depth > 2 * kSmallNodeRows ||
+         Index{feeder_.trees()} << depth < kLeastNodes) {
+    ++depth;
+  }
+  return depth;
 }
 
 // Some is left for a deep tree's nodes, for the rounding of allocations, and for the page tables of
@@ -120,7 +137,8 @@ TreeState Planter::tree(int output) const {
           tables_.directions(),
           bounds_.data(),
           {tables_.memberships(), job_.constraints.words},
-          open_sets_.data()};
+          open_sets_.data(),
+          small_from_};
 }
 
 // Kernels can reach nodes that outgrow the card's budget in pinned memory, if slowly.
@@ -169,12 +187,14 @@ bool Planter::grow(int output) {
   output_ = output;
   const int roots = tree(output).trees;
   if (output == 0) feeder_.fill_narrow();
-  const bool aside = unattended_ && histograms_.bytes() >= kBytesWorthClearingAside;
+  const int slots = unattended_ ? schedule_.slots_above(small_from_) : roots;
+  const bool aside =
+      slots > roots && histograms_.bytes() / schedule_.slots() * slots >= kBytesWorthClearingAside;
   if (aside) {
     cleaner_.follow(stream());
-    clear_slots(cleaner_, roots, schedule_.slots() - roots);
+    clear_slots(cleaner_, roots, slots - roots);
   }
-  clear_slots(stream(), 0, unattended_ && !aside ? schedule_.slots() : roots);
+  clear_slots(stream(), 0, aside ? roots : slots);
   used_slots_ = roots;
   plant(feeder_.queue(), tree(output), job_.settings, job_.loss.units());
   build_roots();
@@ -242,7 +262,7 @@ int Planter::expand(const NodeBatch& batch) {
     expand_attended(batch, false);
     return batch.last ? 0 : frontiers_[batch.depth + 1].count;
   }
-  if (!batch.last) {
+  if (!batch.last && batch.depth < small_from_) {
     if (batch.first_slot < used_slots_) clear_slots(stream(), batch.first_slot, batch.width);
     used_slots_ = greater(used_slots_, batch.first_slot + batch.width);
   }

@@ -53,6 +53,7 @@ class Planter {
 
   template <class T>
   void enlarge(Array<T>& array, Index size);
+  int depth_of_small_nodes() const;
   void reserve_nodes(Index count);
   void clear_slots(const gpu::Stream& by, int first, int count) const;
   void build_roots();
@@ -78,6 +79,7 @@ class Planter {
   ColumnSampler columns_;
   Schedule schedule_;
   bool unattended_;
+  int small_from_ = kMostDepth;
   int output_ = 0;
   int used_slots_ = 0;  // by these trees, if unattended
   Array<GradientSum> histograms_;

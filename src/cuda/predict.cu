@@ -1,12 +1,9 @@
-// Prediction on the GPU, with a thread for each row. The host turns values into a forest's symbols,
-// so that an eighth of the bytes cross the link.
+// Prediction on the GPU. Values become a forest's symbols, and then each thread walks a row.
 #include <limits>
 
 #include "base/error.h"
 #include "cuda/backend.h"
-#include "cuda/conveyor.h"
-#include "cuda/launch.cuh"
-#include "model/symbol_packer.h"
+#include "cuda/spread.cuh"
 
 namespace ell::cuda {
 namespace {
@@ -14,7 +11,7 @@ namespace {
 constexpr int kTileRows = 128;
 constexpr int kWordRows = sizeof(unsigned);
 constexpr int kMostSharedColumns = (48 << 10) / kTileRows;
-constexpr int kTreesAtOnce = 4;  // so that one's loads hide another's
+constexpr int kTreesAtOnce = 8;  // so that one's loads hide another's
 constexpr Index kMostChunkRows = Index{1} << 18;
 
 // It has no crowns, so a tree's places are its nodes.
@@ -30,11 +27,38 @@ struct CardForest {
 };
 
 struct CardRows {
-  std::uint8_t* symbols;  // by column
-  unsigned stride;        // a multiple of kTileRows
+  const std::uint8_t* symbols;  // by column
+  unsigned stride;              // a multiple of kTileRows
   int columns;
   int rows;
   const double* offset;
+};
+
+// One of a forest's symbol columns.
+struct Ladder {
+  int source;
+  int count;  // of cuts; negative for levels
+  Index first;
+};
+
+struct SymbolReaders {
+  const Ladder* ladders;
+  const double* cuts;
+
+  struct Reader {
+    int source;
+    int count;
+    const double* cuts;
+
+    __device__ std::uint8_t operator()(double x) const {
+      if (count < 0) return level_symbol(x);
+      return is_missing(x) ? 0 : 1 + partition_point(count, [&](int i) { return cuts[i] <= x; });
+    }
+  };
+
+  __device__ Reader operator()(unsigned j) const {
+    return {ladders[j].source, ladders[j].count, cuts + ladders[j].first};
+  }
 };
 
 template <bool kInShared>
@@ -136,22 +160,19 @@ __global__ void leaves_kernel(CardForest forest, CardRows rows, int* out) {
   });
 }
 
-// A block fills a column.
-__global__ void fill_kernel(CardRows rows, const std::uint8_t* symbols_of_zero) {
-  auto* words = reinterpret_cast<unsigned*>(rows.symbols + blockIdx.x * rows.stride);
-  const unsigned word = symbols_of_zero[blockIdx.x] * 0x01010101U;
-  for (unsigned i = threadIdx.x; i < rows.stride / kWordRows; i += blockDim.x) words[i] = word;
-}
-
-__global__ void scatter_kernel(CardRows rows, const SymbolCell* cells, int count) {
-  const int i = thread_in_grid();
-  if (i < count) rows.symbols[cells[i].place] = cells[i].symbol;
+std::vector<Column> inputs_of(const Predictor& predictor, const Batch& batch) {
+  std::vector<Column> columns = predictor.columns_of(batch);
+  if (batch.offset != nullptr) columns.push_back(Column::of_doubles(batch.offset));
+  return columns;
 }
 
 class Walk {
  public:
   Walk(ReadyForest& ready, const Batch& batch, Context& context)
-      : forest_(ready.symbols({0, 1})), batch_(batch), conveyor_(context) {
+      : forest_(ready.symbols({0, 1})),
+        batch_(batch),
+        conveyor_(inputs_of(ready.predictor(), batch), ready.staging(context.device()), context),
+        offset_source_(static_cast<int>(ready.predictor().columns())) {
     const Predictor& predictor = ready.predictor();
     if (forest_.columns.size() > std::numeric_limits<int>::max() / kTileRows) {
       fail(Fault::kDevice, "The model uses too many features to predict on a GPU.");
@@ -164,8 +185,13 @@ class Walk {
     conveyor_.stock(forest_.trees, on_card_.trees);
     conveyor_.stock(forest_.values, on_card_.values);
     conveyor_.stock(predictor.intercept, on_card_.intercept);
-    if (batch.has_sparse()) zeros_ = SymbolPacker::symbols_of_zero(forest_.columns);
-    conveyor_.stock(zeros_, zeros_on_card_);
+    for (const SymbolColumn& column : forest_.columns) {
+      const int count = column.finder ? static_cast<int>(column.cuts.size()) : -1;
+      ladders_.push_back({column.source, count, std::ssize(cuts_)});
+      cuts_.insert(cuts_.end(), column.cuts.begin(), column.cuts.end());
+    }
+    conveyor_.stock(ladders_, readers_.ladders);
+    conveyor_.stock(cuts_, readers_.cuts);
   }
 
   bool fits_in_shared() const { return columns() <= kMostSharedColumns; }
@@ -173,11 +199,11 @@ class Walk {
   template <class Result, class... Rest>
   void run(void (*kernel)(CardForest, CardRows, Result*, Rest...), Index result_columns,
            Result* out, Rest... rest) {
-    const Index bytes_a_row = columns() * (zeros_.empty() ? 1 : 2) + Index{sizeof(double)};
+    const Index bytes_a_row = columns() + Index{sizeof(double)};
     const Conveyor::Plan plan{batch_.rows, kMostChunkRows, kTileRows * bytes_a_row,
                               bytes_a_row, result_columns, sizeof(Result)};
     conveyor_.run(plan, out, [&](Conveyor::Chunk chunk) {
-      const CardRows rows = send(chunk);
+      const CardRows rows = read(chunk);
       const Grid grid{rows.stride / kTileRows, kTileRows,
                       fits_in_shared() ? columns() * kTileRows : 0};
       launch(kernel, grid, chunk.stream, on_card_, rows, reinterpret_cast<Result*>(chunk.results),
@@ -188,38 +214,24 @@ class Walk {
  private:
   Index columns() const { return std::ssize(forest_.columns); }
 
-  CardRows send(Conveyor::Chunk& chunk) {
-    constexpr int kThreads = 256;
-    const Index stride = round_up(chunk.rows, kTileRows);
-    CardRows rows{chunk.take<std::uint8_t>(columns() * stride), static_cast<unsigned>(stride),
-                  static_cast<int>(columns()), chunk.rows, nullptr};
-    if (batch_.offset != nullptr) {
-      auto* offset = chunk.take<double>(stride);
-      chunk.stream.copy(offset, batch_.offset + chunk.first, chunk.rows * Index{sizeof(double)});
-      rows.offset = offset;
-    }
-    const SymbolPacker packer(forest_.columns, batch_, chunk.first, chunk.rows, stride);
-    const Packer symbols = packer.symbols();
-    const Packer cells = zeros_.empty() ? symbols : packer.cells();
-    if (cells.bytes >= symbols.bytes) {
-      conveyor_.send(symbols, rows.symbols, chunk.stream);
-      return rows;
-    }
-    const auto count = static_cast<int>(cells.bytes / sizeof(SymbolCell));
-    auto* sent = chunk.take<SymbolCell>(count);
-    launch(fill_kernel, {dim3(rows.columns), kThreads}, chunk.stream, rows, zeros_on_card_);
-    conveyor_.send(cells, sent, chunk.stream);
-    launch(scatter_kernel, {blocks_for(count + 1, kThreads), kThreads}, chunk.stream, rows, sent,
-           count);
-    return rows;
+  CardRows read(Conveyor::Chunk& chunk) const {
+    const Index stride = round_up(chunk.input.rows, kTileRows);
+    auto* offset = batch_.offset != nullptr ? chunk.take<double>(stride) : nullptr;
+    auto* symbols = chunk.take<std::uint8_t>(columns() * stride);
+    if (offset != nullptr) spread(chunk, ValueReaders{offset_source_}, 1, offset, stride);
+    spread(chunk, readers_, columns(), symbols, stride);
+    return {symbols, static_cast<unsigned>(stride), static_cast<int>(columns()), chunk.input.rows,
+            offset};
   }
 
   const SymbolForest& forest_;
   const Batch& batch_;
-  CardForest on_card_{};
-  std::vector<std::uint8_t> zeros_;  // empty unless some columns are sparse
-  const std::uint8_t* zeros_on_card_ = nullptr;
   Conveyor conveyor_;
+  int offset_source_;
+  std::vector<Ladder> ladders_;
+  std::vector<double> cuts_;
+  CardForest on_card_{};
+  SymbolReaders readers_{};
 };
 
 }  // namespace

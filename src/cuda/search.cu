@@ -194,22 +194,21 @@ __device__ __noinline__ void search_categorical(const GradientSum* cells, Remain
   if (me % kWarp == 0) best.goes_left.words[me / kWarp] = word;
 }
 
-// blockIdx.y is the child's number in the batch.
-__global__ __launch_bounds__(kSearchThreads, 3) void search_kernel(TreeState tree, NodeBatch batch,
-                                                                   bool deepest) {
-  await_previous();
+__device__ __forceinline__ void search_child(const TreeState& tree, const NodeBatch& batch,
+                                             int number, bool deepest) {
   __shared__ cub::Uninitialized<Split> best_storage;
   Split& best = best_storage.Alias();
-  const Child child = tree.child(batch, blockIdx.y);
+  const Child child = tree.child(batch, number);
   if (child.id < 0) return;
+  const bool is_first = thread_in_grid() == 0;
   if (threadIdx.x == 0) best = {};
-  Split& candidate = tree.candidates[Index{blockIdx.y} * tree.format.used_bands + blockIdx.x];
-  if (thread_in_grid() == 0) tree.nodes[child.id].slot = child.slot;
+  Split& candidate = tree.candidates[Index{number} * tree.format.used_bands + blockIdx.x];
+  if (is_first) tree.nodes[child.id].slot = child.slot;
   if (tree.skips_band(blockIdx.x)) {
     if (threadIdx.x == 0) candidate.choice = {};
     return;
   }
-  const Band band = tree.band_for(blockIdx.y, blockIdx.x);
+  const Band band = tree.band_for(number, blockIdx.x);
   const SplitRule& rule = tree.rules[tree.trees > 1 ? child.tree : 0];
   GradientSum* cells = tree.histogram(child.slot) + band.start;
   const GradientSum* built = tree.histogram(child.built_slot) + band.start;
@@ -220,7 +219,7 @@ __global__ __launch_bounds__(kSearchThreads, 3) void search_kernel(TreeState tre
       tree.format.omitted != nullptr && feature < tree.format.features) {
     remainder = add_remainder(mine, tree.nodes[child.id].sum, tree.format.omitted[feature]);
   }
-  if (thread_in_grid() == 0 && batch.depth == kAboveRoots && !tree.needs_root_sums()) {
+  if (is_first && batch.depth == kAboveRoots && !tree.needs_root_sums()) {
     Node root = rule.leaf(mine.total);
     root.tree = static_cast<std::uint16_t>(child.tree);
     root.slot = child.slot;
@@ -238,13 +237,52 @@ __global__ __launch_bounds__(kSearchThreads, 3) void search_kernel(TreeState tre
   if (threadIdx.x == 0) candidate = best;
 }
 
+// The cells are on their way while the block finds out whose they are.
+__device__ void prefetch_band(const TreeState& tree, int slot) {
+  const Band& band = tree.format.bands[blockIdx.x];
+  if (static_cast<int>(threadIdx.x) >= band.symbols) return;
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(tree.histogram(slot) + band.start +
+                                                threadIdx.x * kBandFeatures));
+}
+
+// blockIdx.y is the child's number in the batch.
+template <int kMode>
+__global__ __launch_bounds__(kSearchThreads, 3) void search_kernel(TreeState tree, NodeBatch batch,
+                                                                   bool deepest) {
+  await_previous();
+  if (kMode > 0) {
+    const int k = kMode == 2 ? blockIdx.y : blockIdx.y / 2;
+    const NodeRange parents = tree.nodes_of(batch);
+    if (k >= parents.count) return;
+    const Node& parent = tree.nodes[parents.first + k];
+    if (!parent.is_split()) return;
+    if (!tree.skips_band(blockIdx.x)) {
+      prefetch_band(tree, batch.first_slot + k);
+      prefetch_band(tree, parent.slot);
+    }
+  }
+  if constexpr (kMode < 2) { search_child(tree, batch, blockIdx.y, deepest); } else
+#pragma unroll 1
+  for (int side = 0; side < 2; ++side) {
+    search_child(tree, batch, 2 * blockIdx.y + side, deepest);
+    __syncthreads();
+  }
+}
+
 }  // namespace
 
 void search_children(const Queue& queue, const TreeState& tree, const NodeBatch& batch,
                      int max_depth) {
-  launch(search_kernel,
-         {dim3(tree.format.used_bands, TreeState::children_of(batch)), kSearchThreads}, queue, tree,
-         batch, batch.depth + 2 == max_depth);
+  const int mode =
+      batch.depth < 0 || batch.width * tree.format.used_bands < 512 || !getenv("K_SEARCH")
+          ? 0
+          : atoi(getenv("K_SEARCH"));
+  launch(mode == 0   ? search_kernel<0>
+         : mode == 1 ? search_kernel<1>
+                     : search_kernel<2>,
+         {dim3(tree.format.used_bands, mode == 2 ? batch.width : TreeState::children_of(batch)),
+          kSearchThreads},
+         queue, tree, batch, batch.depth + 2 == max_depth);
 }
 
 }  // namespace ell::cuda

@@ -1,7 +1,7 @@
 // A warp takes 32 rows down and up one tree, all by the same way. The sums are integers, so every
 // tree can be taken at once.
-#include "cuda/launch.cuh"
 #include "cuda/shap.h"
+#include "cuda/spread.cuh"
 
 namespace ell::cuda {
 namespace {
@@ -173,11 +173,8 @@ template <int kPoints>
 __global__ __launch_bounds__(kThreads) void parts_kernel(ShapForest forest, ShapLaunch passes,
                                                          ShapRows rows, const ShapAction* table,
                                                          char* stacks) {
-  extern __shared__ uint4 shared[];
   const int warp = thread_in_grid() / kWarp;
-  const Index bytes = stack_bytes(kPoints, passes.depth);
-  char* stack = stacks != nullptr ? stacks + warp * bytes
-                                  : reinterpret_cast<char*>(shared) + threadIdx.x / kWarp * bytes;
+  char* stack = stacks + warp * stack_bytes(kPoints, passes.depth);
   const Index groups = divide_up(rows.rows, kWarp);
   for (Index task = warp; task < groups * passes.count; task += gridDim.x * kWarps) {
     WarpExplainer<kPoints>(forest, passes.passes[task / groups], rows,
@@ -200,6 +197,10 @@ __global__ void write_kernel(ShapForest facts, ShapRows rows, Index width, doubl
 
 }  // namespace
 
+void spread_values(const Conveyor::Chunk& chunk, Index columns, double* values) {
+  spread(chunk, ValueReaders(), columns, values, chunk.input.rows);
+}
+
 Index shap_stack_bytes(int points, int depth) { return kWarps * stack_bytes(points, depth); }
 
 void add_shap_parts(const gpu::Stream& stream, const ShapForest& forest, const ShapLaunch& passes,
@@ -212,10 +213,6 @@ void add_shap_parts(const gpu::Stream& stream, const ShapForest& forest, const S
          table);
   const Index bytes = shap_stack_bytes(passes.points, passes.depth);
   const unsigned blocks = blocks_for(divide_up(rows.rows, kWarp) * passes.count, kWarps);
-  if (getenv("K_SHARED") && bytes <= 48 << 10) {
-    return launch(kKernels[passes.points - 1], {blocks, kThreads, bytes}, stream, forest, passes,
-                  rows, table, nullptr);
-  }
   launch(kKernels[passes.points - 1],
          {lesser(blocks, static_cast<unsigned>(stacks.size() / bytes)), kThreads}, stream, forest,
          passes, rows, table, stacks.data());

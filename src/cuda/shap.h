@@ -1,7 +1,7 @@
 // The kernels for SHAP values: see `model/explainer.h`. They only queue work.
 #pragma once
 
-#include "memory/gpu.h"
+#include "cuda/conveyor.h"
 #include "model/explainer.h"
 #include "model/shap_sums.h"
 
@@ -55,6 +55,8 @@ struct alignas(16) ShapAction {
 };
 
 constexpr int kRowStates = 3;
+
+void spread_values(const Conveyor::Chunk& chunk, Index columns, double* values);
 
 // The working space of one block.
 Index shap_stack_bytes(int points, int depth);

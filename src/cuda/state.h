@@ -14,6 +14,9 @@ constexpr int kWidestBatch = 512;
 constexpr int kMostTrees = 256;
 constexpr int kGroupBytes = 32;  // of a row, that one block adds to histograms
 
+// A node that lists no more rows than this is not worth sharing among blocks.
+constexpr int kSmallNodeRows = 2048;
+
 // The depth of the batch whose "children" are the roots.
 constexpr int kAboveRoots = -1;
 constexpr NodeBatch root_batch(int trees) { return {kAboveRoots, 0, trees, 0, false}; }
@@ -85,6 +88,7 @@ struct TreeState {
   Bounds* bounds;                 // of each node, if so
   Interactions interactions;
   SetBits* open_sets;  // [node][word]
+  int small_from;  // the depth from which most nodes are small, and batches clear their own slots
 
   ELL_SHARED int outputs() const { return trees * targets; }
 

@@ -46,7 +46,7 @@ Index Staging::lane_bytes(const Budget& budget) {
 Staging::Lane& Staging::next(Index bytes) {
   Lane& lane = lanes_[turn_++ % lanes_.size()];
   lane.stream.wait();
-  lane.buffer.reserve(budget_, place_, bytes);
+  lane.buffer.reserve(budget_, Place::kPinned, bytes);
   return lane;
 }
 

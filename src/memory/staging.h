@@ -18,9 +18,8 @@ class Staging {
     gpu::Stream stream;  // queue here whatever uses the buffer
   };
 
-  explicit Staging(const Budget& budget) : Staging(budget, lane_bytes(budget), Place::kPinned) {}
-  Staging(const Budget& budget, Index lane_bytes, Place place)
-      : budget_(budget), lane_bytes_(lane_bytes), place_(place) {}
+  explicit Staging(const Budget& budget) : Staging(budget, lane_bytes(budget)) {}
+  Staging(const Budget& budget, Index lane_bytes) : budget_(budget), lane_bytes_(lane_bytes) {}
 
   // A buffer's usual size: enough to hide the cost of a copy's launch, if the budget allows.
   static Index lane_bytes(const Budget& budget);
@@ -45,7 +44,6 @@ class Staging {
  private:
   Budget budget_;
   Index lane_bytes_;
-  Place place_;
   std::array<Lane, kLanes> lanes_;
   size_t turn_ = 0;
   Index moved_bytes_ = 0;

@@ -83,6 +83,13 @@ struct Predictor {
   int tree_count() const { return static_cast<int>(trees.size()); }
   bool is_leaf(int node) const { return steps[node].left == node; }
 
+  std::vector<Column> columns_of(const Batch& batch) const {
+    std::vector<Column> used;
+    used.reserve(used_features.size());
+    for (const int feature : used_features) used.push_back(batch.features[feature]);
+    return used;
+  }
+
   // The tree adds to `leaf_size` outputs from this one.
   int first_output(int tree) const { return leaf_size > 1 ? 0 : tree % outputs(); }
 

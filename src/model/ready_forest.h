@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "memory/staging.h"
 #include "model/explainer.h"
 #include "model/symbol_forest.h"
 
@@ -44,13 +45,27 @@ class ReadyForest {
     return *explainer_;
   }
 
+  // Pinning these anew would take as long as a small batch.
+  Staging& staging(int device) {
+    const Index kLaneBytes = getenv("K_LANE") ? atol(getenv("K_LANE")) : Index{4} << 20;
+    if (!staging_ || std::exchange(device_, device) != device ||
+        std::exchange(lane_, kLaneBytes) != kLaneBytes)
+      staging_.emplace(Budget(), kLaneBytes);
+    device_ = device;
+    lane_ = kLaneBytes;
+    return *staging_;
+  }
+
  private:
+  Index lane_ = 0;
   Predictor predictor_;
   Index steps_a_row_ = 0;
   Index walked_ = 0;
   CrownLimit limit_{};
   std::optional<SymbolForest> symbols_;
   std::optional<Explainer> explainer_;
+  int device_ = 0;
+  std::optional<Staging> staging_;
 };
 
 }  // namespace ell

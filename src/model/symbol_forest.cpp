@@ -34,8 +34,7 @@ class Builder {
       (is_numeric ? ladder.has_numbers : ladder.has_levels) = true;
       if (is_numeric && !needs_no_cut(step)) ladder.cuts.push_back(step.threshold);
     }
-    for (size_t i = 0; i < ladders_.size(); ++i)
-      add_columns(ladders_[i], predictor.used_features[i]);
+    for (int source = 0; source < predictor.columns(); ++source) add_columns(source);
   }
 
   void add_tree(int tree, CrownLimit limit) {
@@ -55,7 +54,9 @@ class Builder {
   }
 
  private:
-  void add_columns(Ladder& ladder, int feature) {
+  void add_columns(int source) {
+    Ladder& ladder = ladders_[source];
+    const int feature = predictor_.used_features[source];
     std::vector<double>& cuts = ladder.cuts;
     std::ranges::sort(cuts);
     cuts.erase(std::ranges::unique(cuts).begin(), cuts.end());
@@ -64,10 +65,10 @@ class Builder {
     for (Index first = 0; first < greater<Index>(count, ladder.has_numbers); first += kMostCuts) {
       const Index end = lesser(first + kMostCuts, count);
       const std::vector<double> part(cuts.begin() + first, cuts.begin() + end);
-      forest_.columns.push_back({feature, part, SymbolFinder(part)});
+      forest_.columns.push_back({feature, source, part, SymbolFinder(part)});
     }
     ladder.level_column = static_cast<int>(forest_.columns.size());
-    if (ladder.has_levels) forest_.columns.push_back({feature, {}, std::nullopt});
+    if (ladder.has_levels) forest_.columns.push_back({feature, source, {}, std::nullopt});
   }
 
   int left_of(int node) const { return predictor_.steps[root_ + node].left - root_; }
@@ -153,12 +154,6 @@ class Builder {
 };
 
 }  // namespace
-
-void SymbolColumn::find(const double* __restrict values, int count,
-                        std::uint8_t* __restrict symbols) const {
-  if (finder) return finder->find(values, count, symbols);
-  for (int i = 0; i < count; ++i) symbols[i] = static_cast<std::uint8_t>(level_symbol(values[i]));
-}
 
 SymbolForest::SymbolForest(const Predictor& predictor, CrownLimit limit) {
   Builder builder(predictor, *this);

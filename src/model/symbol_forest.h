@@ -16,10 +16,9 @@ namespace ell {
 // One byte for each row. A feature with too many thresholds for that has several.
 struct SymbolColumn {
   int feature;
+  int source;  // its place among the features that the forest uses
   std::vector<double> cuts;
   std::optional<SymbolFinder> finder;  // of those; none for a feature's levels
-
-  void find(const double* values, int count, std::uint8_t* symbols) const;
 };
 
 // Passes the symbols of a set of levels, or a run of symbols that may wrap past the last.

@@ -47,10 +47,13 @@ class Schedule {
   int max_depth() const { return max_depth_; }
   int width() const { return width_; }
 
-  int slots() const {
-    if (shared_slots_ > 0) return shared_slots_;
+  int slots() const { return shared_slots_ > 0 ? shared_slots_ : slots_above(max_depth_); }
+
+  // Those of the roots, and of the batches above a depth.
+  int slots_above(int end) const {
     int total = roots_;
-    for (int depth = 0, nodes = lesser(roots_, width_); depth + 1 < max_depth_; ++depth) {
+    for (int depth = 0, nodes = lesser(roots_, width_); depth < lesser(end, max_depth_ - 1);
+         ++depth) {
       total += nodes;
       nodes = lesser(2 * nodes, width_);
     }

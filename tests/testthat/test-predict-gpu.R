@@ -1,6 +1,7 @@
-expect_same_on_gpu <- function(fit, table, types = c("response", "leaf", "shap", "interaction")) {
+expect_same_on_gpu <- function(fit, table, types = c("response", "leaf", "shap", "interaction"),
+                               ...) {
   for (type in types) {
-    on <- function(device) predict(fit, table, type, device = device, threads = 4)
+    on <- function(device) predict(fit, table, type, device = device, threads = 4, ...)
     expect_true(identical(on("cuda"), on("cpu")), label = paste("The GPU's", type))
   }
 }
@@ -19,7 +20,7 @@ test_that("a GPU gives the CPU's predictions, leaves and SHAP values for trees o
   for (fit in fits) {
     for (rows in list(1, 1:32, 1:333)) expect_same_on_gpu(fit, table[rows, ])
   }
-  expect_same_on_gpu(first_rounds(fits[[1]], 0), table)
+  expect_same_on_gpu(fits[[1]], table, rounds = 0)
 })
 
 test_that("a GPU takes paths of any number of features, and forests of any width", {
@@ -60,14 +61,12 @@ test_that("a GPU takes sparse columns, alone and beside dense ones", {
   withr::local_seed(5)
   for (density in c(0.01, 0.4)) {
     x <- Matrix::rsparsematrix(3e5, 30, density, dimnames = list(NULL, paste0("x", 1:30)))
-    x@x[1:1000 * 7] <- NA
+    x@x[length(x@x) - 1:1000 * 7] <- NA
     fit <- ellboost(x, rnorm(3e5), rounds = 10)
     expect_same_on_gpu(fit, x, c("response", "leaf", "shap"))
     expect_same_on_gpu(fit, x[1:9, ] * 0)
 
-    table <- data.frame(y = rnorm(3e5), dense = runif(3e5))
-    table$words <- x
-    expect_same_on_gpu(ellboost(y ~ ., table, rounds = 10), table, "response")
+    expect_same_on_gpu(ellboost(x1 ~ . + cos(x2), x, rounds = 10), x, c("response", "shap"))
   }
 })
 
