@@ -61,6 +61,18 @@ engine_mpi_bytes_sent <- function() {
     .Call(`_ellboost_engine_mpi_bytes_sent`)
 }
 
+engine_gpu_id <- function(device) {
+    .Call(`_ellboost_engine_gpu_id`, device)
+}
+
+engine_share_memory <- function(host, card) {
+    invisible(.Call(`_ellboost_engine_share_memory`, host, card))
+}
+
+engine_host_room <- function() {
+    .Call(`_ellboost_engine_host_room`)
+}
+
 engine_mpi_gather <- function(mine) {
     .Call(`_ellboost_engine_mpi_gather`, mine)
 }

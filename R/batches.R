@@ -66,9 +66,11 @@ ell_batches <- function(read, reset = NULL, ..., select = NULL, close = NULL) {
 
 # One of the package's own sources. Its `reader` sees the whole request in `prepare()`, and may say
 # in `origin()` where the last batch came from. A source `is_dear` if a copy is quicker to read.
+# One that guesses its columns' `kinds()` can `widen()` them to hold those of other ranks.
 new_source <- function(reader, name, is_dear = FALSE) {
   source <- ell_batches(reader$read, reader$reset, close = reader$close)
   own <- list(prepare = reader$prepare, origin = reader$origin, name = name, is_dear = is_dear)
+  own[c("kinds", "widen")] <- list(reader$kinds, reader$widen)
   source[names(own)] <- own
   source
 }

@@ -21,7 +21,10 @@ together <- function(comm, code) {
     engine_mpi_fail(kind_of_error(e), enc2utf8(conditionMessage(e)))
     e
   }
-  on.exit(if (calling$is_open) end_with(simpleError("The call was interrupted.")))
+  on.exit({
+    engine_share_memory(1L, 1L)
+    if (calling$is_open) end_with(simpleError("The call was interrupted."))
+  })
   tryCatch(
     {
       engine_mpi_begin(options$piece_bytes, options$patience)

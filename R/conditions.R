@@ -53,14 +53,19 @@ described <- function(x) {
 }
 
 # Where a table lies in the stream of rows. Data in memory has no batch number. A source may add
-# the batch's `origin`, such as its file.
+# the batch's `origin`, such as its file. All of a shard's rows are known by their `rank`.
 new_place <- function(batch = NULL, rows_before = 0) list(batch = batch, rows_before = rows_before)
 
 batch_name <- function(place) {
   paste0("batch ", whole(place$batch), if (!is.null(place$origin)) ", from ", place$origin)
 }
 
-in_batch <- function(place) if (is.null(place$batch)) "" else paste(" in", batch_name(place))
+in_batch <- function(place) {
+  if (!is.null(place[["rank"]])) {
+    return(paste(" on rank", place$rank))
+  }
+  if (is.null(place$batch)) "" else paste(" in", batch_name(place))
+}
 
 in_row <- function(row, place) {
   global <- paste(" in row", whole(place$rows_before + row))

@@ -76,9 +76,7 @@ ell_csv <- function(files, batch_rows = NULL, ..., sep = NULL, dec = ".", na = "
 }
 
 check_files <- function(files) {
-  if (!is.character(files) || length(files) == 0L || anyNA(files)) {
-    abort_argument("files", "the paths of one or more files", files)
-  }
+  if (!is.character(files) || anyNA(files)) abort_no_files(files)
   absent <- files[!file.exists(files)]
   if (length(absent) > 0L) abort_input("There is no such file: ", listed(quoted(absent)), ".")
   folders <- files[dir.exists(files)]
@@ -89,6 +87,8 @@ check_files <- function(files) {
   }
   normalizePath(files)
 }
+
+abort_no_files <- function(files) abort_argument("files", "the paths of one or more files", files)
 
 check_separator <- function(sep) {
   if (!is.null(sep) && !(is_string(sep) && grepl("^[\001\t !#-/:-@[-`{-~]$", sep, perl = TRUE))) {

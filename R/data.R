@@ -1,13 +1,16 @@
 bin_once <- function(x, y = NULL, ..., weights = NULL, offset = NULL, group = NULL, ref = NULL,
-                     max_bin = 256, device = "auto", threads = NULL, storage = ell_storage()) {
-  check_no_dots(...length(), ...names())
-  if (!is.null(ref)) {
-    ref <- check_model_or_binned(ref, "ref")
-    refuse_imported(ref, "be a `ref`")
-    if (!missing(max_bin)) abort_input("Unused argument: `max_bin`. The bins are those of `ref`.")
-  }
-  input <- as_input(x, y, weights, offset, group)
-  bin_input(input, ref, max_bin, storage, check_hardware(device, threads))
+                     max_bin = 256, device = "auto", threads = NULL, storage = ell_storage(),
+                     comm = NULL) {
+  together(comm, {
+    check_no_dots(...length(), ...names())
+    if (!is.null(ref)) {
+      ref <- check_model_or_binned(ref, "ref")
+      refuse_imported(ref, "be a `ref`")
+      if (!missing(max_bin)) abort_input("Unused argument: `max_bin`. The bins are those of `ref`.")
+    }
+    input <- as_input(x, y, weights, offset, group)
+    bin_input(input, ref, max_bin, storage, check_hardware(device, threads, comm))
+  })
 }
 
 #' Bin data once, to train on it many times
@@ -51,18 +54,22 @@ bin_once <- function(x, y = NULL, ..., weights = NULL, offset = NULL, group = NU
 #' # The same bins for other rows
 #' ell_data(mag ~ ., data = quakes[801:1000, ], ref = binned, threads = 2)
 #' @export
-ell_data <- function(x, ...) UseMethod("ell_data", dispatch_target(x, ...names()))
+ell_data <- function(x, ...) {
+  UseMethod("ell_data", together(comm_among(...), dispatch_target(x, ...names())))
+}
 
 #' @rdname ell_data
 #' @export
 ell_data.formula <- function(formula, data = NULL, ..., weights = NULL, offset = NULL,
                              group = NULL) {
-  refuse_arguments(c("x", "y"), ...names(), "The formula names the outcome and the features.")
-  input <- formula_input(
-    formula, data, deferred(substitute(weights), weights), deferred(substitute(offset), offset),
-    deferred(substitute(group), group)
-  )
-  bin_once(input, NULL, ...)
+  together(comm_among(...), {
+    refuse_arguments(c("x", "y"), ...names(), "The formula names the outcome and the features.")
+    input <- formula_input(
+      formula, data, deferred(substitute(weights), weights), deferred(substitute(offset), offset),
+      deferred(substitute(group), group)
+    )
+    bin_once(input, NULL, ...)
+  })
 }
 
 #' @rdname ell_data
@@ -76,12 +83,14 @@ ell_data.matrix <- function(x, y = NULL, ...) bin_once(x, y, ...)
 #' @rdname ell_data
 #' @export
 ell_data.ell_batches <- function(x, ...) {
-  refuse_parts_beside_source(...names())
-  bin_once(x, NULL, ...)
+  together(comm_among(...), {
+    refuse_parts_beside_source(...names())
+    bin_once(x, NULL, ...)
+  })
 }
 
 #' @export
-ell_data.default <- function(x, ...) abort_unusable_input(x)
+ell_data.default <- function(x, ...) together(comm_among(...), abort_unusable_input(x))
 
 #' Release binned data
 #'

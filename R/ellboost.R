@@ -4,57 +4,63 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
                         max_leaves = Inf, lambda = 1, alpha = 0, min_gain = 0, min_child_weight = 1,
                         subsample = 1, colsample = 1, valid = NULL, metric = NULL,
                         early_stop = NULL, max_bin = 256, device = "auto", threads = NULL,
-                        storage = ell_storage(), control = ell_control()) {
-  refuse_arguments(control_names, ...names(), "Give it in `control = ell_control()`.")
-  check_no_dots(...length(), ...names())
-  family <- check_family(family)
-  if (missing(control)) control <- usual_control
-  open <- open_settings(check_made_by(control, "control", "ell_control"), c(
-    rounds = is.null(rounds), learning_rate = is.null(learning_rate),
-    max_depth = missing(max_depth), lambda = missing(lambda),
-    min_child_weight = missing(min_child_weight), subsample = missing(subsample),
-    colsample = missing(colsample)
-  ))
-  if (!is.null(open)) rounds <- rounds_allowed_by(learning_rate)
-  rounds <- check_count(rounds %||% if (is.null(early_stop)) 100L else most_rounds, "rounds")
-  settings <- list(
-    rounds = rounds,
-    learning_rate = check_rates(learning_rate %||% 0.1, rounds),
-    max_depth = check_count_or_inf(max_depth, "max_depth", 1L, most_depth),
-    max_leaves = check_count_or_inf(max_leaves, "max_leaves", 2L, .Machine$integer.max),
-    lambda = check_not_negative(lambda, "lambda"),
-    alpha = check_not_negative(alpha, "alpha"),
-    min_gain = check_not_negative(min_gain, "min_gain"),
-    min_child_weight = check_not_negative(min_child_weight, "min_child_weight"),
-    subsample = check_share(subsample, "subsample"),
-    colsample = check_share(colsample, "colsample")
-  )
-  settings <- fill_open(c(settings, settings_in(control)), usual_sampling, open)
-  check_growth(settings)
-  check_sampling(settings)
-  env <- if (inherits(x, "ell_input")) x$env else parent.frame()
-  watch <- check_watch(valid, metric, early_stop, control, settings, env, has_formula(x))
-  hardware <- check_hardware(device, threads)
+                        storage = ell_storage(), comm = NULL, control = ell_control()) {
+  comm <- comm_of(x, comm)
+  caller <- parent.frame()
+  together(comm, {
+    refuse_arguments(control_names, ...names(), "Give it in `control = ell_control()`.")
+    check_no_dots(...length(), ...names())
+    family <- check_family(family)
+    if (missing(control)) control <- usual_control
+    open <- open_settings(check_made_by(control, "control", "ell_control"), c(
+      rounds = is.null(rounds), learning_rate = is.null(learning_rate),
+      max_depth = missing(max_depth), lambda = missing(lambda),
+      min_child_weight = missing(min_child_weight), subsample = missing(subsample),
+      colsample = missing(colsample)
+    ))
+    if (!is.null(open)) rounds <- rounds_allowed_by(learning_rate)
+    rounds <- check_count(rounds %||% if (is.null(early_stop)) 100L else most_rounds, "rounds")
+    settings <- list(
+      rounds = rounds,
+      learning_rate = check_rates(learning_rate %||% 0.1, rounds),
+      max_depth = check_count_or_inf(max_depth, "max_depth", 1L, most_depth),
+      max_leaves = check_count_or_inf(max_leaves, "max_leaves", 2L, .Machine$integer.max),
+      lambda = check_not_negative(lambda, "lambda"),
+      alpha = check_not_negative(alpha, "alpha"),
+      min_gain = check_not_negative(min_gain, "min_gain"),
+      min_child_weight = check_not_negative(min_child_weight, "min_child_weight"),
+      subsample = check_share(subsample, "subsample"),
+      colsample = check_share(colsample, "colsample")
+    )
+    settings <- fill_open(c(settings, settings_in(control)), usual_sampling, open)
+    check_growth(settings)
+    check_sampling(settings)
+    env <- if (inherits(x, "ell_input")) x$env else caller
+    watch <- check_watch(valid, metric, early_stop, control, settings, env, has_formula(x))
+    hardware <- check_hardware(device, threads, comm)
+    check_same_plan(comm, settings, family, watch, open)
 
-  if (inherits(x, "ell_data")) {
-    x$storage <- if (missing(storage)) x$storage else check_limits_only(storage)
-  } else {
-    input <- input_for_family(as_input(x, y, weights, offset, group), family)
-    x <- if (!is.null(open) && is.null(early_stop)) {
-      bin_for_trials(input, max_bin, check_made_by(storage, "storage", "ell_storage"), hardware)
+    if (inherits(x, "ell_data")) {
+      x <- as_shard(x, comm)
+      x$storage <- if (missing(storage)) x$storage else check_limits_only(storage)
     } else {
-      bin_input(refusing_unused_group(input, family, watch), NULL, max_bin, storage, hardware)
+      input <- input_for_family(as_input(x, y, weights, offset, group), family)
+      x <- if (!is.null(open) && is.null(early_stop)) {
+        bin_for_trials(input, max_bin, check_made_by(storage, "storage", "ell_storage"), hardware)
+      } else {
+        bin_input(refusing_unused_group(input, family, watch), NULL, max_bin, storage, hardware)
+      }
+      on.exit(ell_free(x))
     }
-    on.exit(ell_free(x))
-  }
-  if (!is.null(watch$folding)) {
-    return(cross_validate(x, family, settings, hardware, watch))
-  }
-  if (!is.null(open)) {
-    if (is.null(early_stop)) x <- leave_room_for_trials(x)
-    return(choose_and_fit(x, family, settings, open, hardware, watch))
-  }
-  fit_binned(x, family, settings, hardware, watch)
+    if (!is.null(watch$folding)) {
+      cross_validate(x, family, settings, hardware, watch)
+    } else if (!is.null(open)) {
+      if (is.null(early_stop)) x <- leave_room_for_trials(x)
+      choose_and_fit(x, family, settings, open, hardware, watch)
+    } else {
+      fit_binned(x, family, settings, hardware, watch)
+    }
+  })
 }
 
 #' Train gradient boosted trees
@@ -246,19 +252,23 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' )
 #' predict(fit, head(mtcars), threads = 2)
 #' @export
-ellboost <- function(x, ...) UseMethod("ellboost", dispatch_target(x, ...names()))
+ellboost <- function(x, ...) {
+  UseMethod("ellboost", together(comm_among(...), dispatch_target(x, ...names())))
+}
 
 #' @rdname ellboost
 #' @export
 ellboost.formula <- function(formula, data = NULL, ..., weights = NULL, offset = NULL,
                              group = NULL) {
-  refuse_arguments(c("x", "y"), ...names(), "The formula names the outcome and the features.")
-  input <- formula_input(
-    formula, data, deferred(substitute(weights), weights), deferred(substitute(offset), offset),
-    deferred(substitute(group), group)
-  )
-  input$env <- environment(formula) %||% globalenv()
-  bin_and_fit(input, NULL, ...)
+  together(comm_among(...), {
+    refuse_arguments(c("x", "y"), ...names(), "The formula names the outcome and the features.")
+    input <- formula_input(
+      formula, data, deferred(substitute(weights), weights), deferred(substitute(offset), offset),
+      deferred(substitute(group), group)
+    )
+    input$env <- environment(formula) %||% globalenv()
+    bin_and_fit(input, NULL, ...)
+  })
 }
 
 #' @rdname ellboost
@@ -272,19 +282,23 @@ ellboost.matrix <- function(x, y = NULL, ...) bin_and_fit(x, y, ...)
 #' @rdname ellboost
 #' @export
 ellboost.ell_batches <- function(x, ...) {
-  refuse_parts_beside_source(...names())
-  bin_and_fit(x, NULL, ...)
+  together(comm_among(...), {
+    refuse_parts_beside_source(...names())
+    bin_and_fit(x, NULL, ...)
+  })
 }
 
 #' @rdname ellboost
 #' @export
 ellboost.ell_data <- function(x, ...) {
-  refuse_arguments(
-    c("y", "weights", "offset", "group", "max_bin"), ...names(),
-    "The data is binned already, so this belongs in the call to `ell_data()`."
-  )
-  bin_and_fit(check_live(x), NULL, ...)
+  together(comm_of(x, comm_among(...)), {
+    refuse_arguments(
+      c("y", "weights", "offset", "group", "max_bin"), ...names(),
+      "The data is binned already, so this belongs in the call to `ell_data()`."
+    )
+    bin_and_fit(check_live(x), NULL, ...)
+  })
 }
 
 #' @export
-ellboost.default <- function(x, ...) abort_unusable_input(x)
+ellboost.default <- function(x, ...) together(comm_among(...), abort_unusable_input(x))

@@ -29,31 +29,47 @@ exact_numbers <- function(x) {
 }
 
 as_digits <- function(keys) {
-  if (is.character(keys)) keys else sprintf(ifelse(keys == round(keys), "%.0f", "%a"), keys + 0)
+  if (!is.numeric(keys)) keys else sprintf(ifelse(keys == round(keys), "%.0f", "%a"), keys + 0)
 }
 
 # `add()` takes each batch's result of `read_group()`, and `numbers()` gives NULL or every row's.
-new_group_numbering <- function() {
+# Groups are numbered across all the `shards`.
+new_group_numbering <- function(shards) {
   batches <- list()
   add <- function(group, place) {
     if (is.null(group)) {
       return(invisible())
     }
-    if (length(batches) > 0L && group$is_text != batches[[1L]]$is_text) {
-      kinds <- if (group$is_text) c("text", "numeric") else c("numeric", "text")
-      abort_input("`group` is ", kinds[1L], in_batch(place), ", but was ", kinds[2L], " before.")
-    }
+    if (length(batches) > 0L) check_group_kind(batches[[1L]], group, place)
     batches[[length(batches) + 1L]] <<- group
   }
   numbers <- function() {
     keys <- lapply(batches, `[[`, "keys")
     keys_before <- cumsum(c(0, lengths(keys)))
-    if (any(vapply(keys, is.character, NA))) keys <- lapply(keys, as_digits)
-    keys <- unlist(keys)
-    number_of_key <- match(keys, unique(keys)) - 1L
-    unlist(lapply(seq_along(batches), function(i) number_of_key[keys_before[i] + batches[[i]]$at]))
+    keys <- join_keys(keys)
+    mine <- if (length(batches) > 0L) list(is_text = batches[[1L]]$is_text, keys = unique(keys))
+    all <- shards$gather("groups", mine)
+    if (is.null(fold_ranks(all, check_group_kind))) {
+      return(NULL)
+    }
+    known <- unique(join_keys(lapply(all, `[[`, "keys")))
+    number_of_key <- match(if (is.character(known)) as_digits(keys) else keys, known) - 1L
+    number_rows <- function(i) number_of_key[keys_before[i] + batches[[i]]$at]
+    as.integer(unlist(lapply(seq_along(batches), number_rows)))
   }
   list(add = add, numbers = numbers)
+}
+
+check_group_kind <- function(first, group, place) {
+  if (group$is_text != first$is_text) {
+    kinds <- if (group$is_text) c("text", "numeric") else c("numeric", "text")
+    abort_input("`group` is ", kinds[1L], in_batch(place), ", but was ", kinds[2L], " before.")
+  }
+  first
+}
+
+join_keys <- function(keys) {
+  unlist(if (any(vapply(keys, is.character, NA))) lapply(keys, as_digits) else keys)
 }
 
 # The input, made to refuse at its first batch a `group` that nothing would use. A family that

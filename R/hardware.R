@@ -6,17 +6,36 @@ cpu_device <- -1L
 gpu_worthy_cells <- 2e6
 gpu_worthy_tree_visits <- 1e9
 
-# What the caller asked for, checked before any data is read. `device` is NA for "auto".
-check_hardware <- function(device, threads) {
+# What the caller asked for, checked before any data is read. `device` is NA for "auto", which may
+# then become the rank's own `gpu`.
+check_hardware <- function(device, threads, comm = NULL) {
   host <- engine_host()
-  list(
-    device = check_device(device),
-    threads = choose_threads(threads, host$cores),
-    instruction_set = choose_instruction_set(host$instruction_sets)
+  if (!is.null(comm)) check_made_by(comm, "comm", "ell_mpi")
+  gpu <- if (is.null(comm) || identical(device, "cpu")) 0L else own_gpu(comm)
+  hardware <- list(
+    device = check_device(device, gpu),
+    threads = choose_threads(threads, comm$cores %||% host$cores),
+    instruction_set = choose_instruction_set(host$instruction_sets),
+    gpu = gpu,
+    comm = comm
   )
+  if (count_ranks(comm) > 1L) share_memory(hardware)
+  hardware
 }
 
-check_device <- function(device) {
+own_gpu <- function(comm, gpus = length(engine_gpus()$name)) comm$host_rank %% max(gpus, 1L)
+
+# Until the ranks' call ends. A scheduler may show each rank its own card as number 0, so cards are
+# told apart by their ids.
+share_memory <- function(hardware) {
+  device <- hardware$device
+  if (is.na(device)) device <- if (nzchar(engine_gpus()$problem)) cpu_device else hardware$gpu
+  card <- if (device != cpu_device) engine_gpu_id(device)
+  cards <- unlist(gather_from_ranks(hardware$comm, card))
+  engine_share_memory(hardware$comm$host_size, max(sum(cards == card), 1L))
+}
+
+check_device <- function(device, gpu) {
   if (identical(device, "auto")) {
     return(NA_integer_)
   }
@@ -26,7 +45,7 @@ check_device <- function(device) {
   if (!is_string(device) || (device != "cuda" && !grepl("^cuda:[0-9]{1,4}$", device))) {
     abort_argument("device", "\"auto\", \"cpu\", \"cuda\" or a GPU such as \"cuda:1\"", device)
   }
-  ordinal <- if (device == "cuda") 0L else as.integer(sub("cuda:", "", device, fixed = TRUE))
+  ordinal <- if (device == "cuda") gpu else as.integer(sub("cuda:", "", device, fixed = TRUE))
   require_gpu(ordinal, paste0("`device = ", quoted(device), "`"))
 }
 
@@ -68,7 +87,7 @@ choose_instruction_set <- function(available) {
 # The engine's `run`. Small work never asks after a GPU, because asking starts the driver.
 new_run <- function(hardware, is_large) {
   if (is.na(hardware$device)) {
-    hardware$device <- if (is_large && !nzchar(engine_gpus()$problem)) 0L else cpu_device
+    hardware$device <- if (is_large && !nzchar(engine_gpus()$problem)) hardware$gpu else cpu_device
   }
   c(hardware, list(progress = NULL))
 }
@@ -79,7 +98,7 @@ hardware_for_storage <- function(hardware, storage) {
     return(hardware)
   }
   needed_by <- paste0("`storage = ell_storage(", quoted(storage$where), ")`")
-  if (is.na(hardware$device)) hardware$device <- require_gpu(0L, needed_by)
+  if (is.na(hardware$device)) hardware$device <- require_gpu(hardware$gpu, needed_by)
   if (hardware$device == cpu_device) {
     ell_abort("storage", paste0(
       needed_by, " needs a GPU, but `device` is \"cpu\". Use \"host\" or \"mmap\" storage."

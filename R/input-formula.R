@@ -124,10 +124,11 @@ sort_offsets <- function(in_formula, argument, scope, ref) {
   list(computed = computed, getters = c(getters, Map(row_getter, given, names(given), list(scope))))
 }
 
-# A function of a batch that gives the value of `expr`. New data never needs it, so in memory it
-# can be any expression.
+# A function of a batch that gives the value of `expr`. New data never needs it, so where all the
+# rows are in memory it can be any expression.
 row_getter <- function(expr, label, scope, value = NULL) {
-  if (scope$in_memory) {
+  if (!sees_some_rows(expr, scope)) {
+    if (summarises(list(expr))) require_memory(expr, scope)
     return(function(table, place) {
       value <<- value %||% evaluate_in_memory(expr, label, scope$values)
     })

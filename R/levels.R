@@ -71,6 +71,16 @@ settle_census <- function(census) {
   add_to_census(census[names(new_census())], joined("labels"), joined("counts"), FALSE)
 }
 
+# Takes in the settled census of `later` rows.
+merge_censuses <- function(census, later) {
+  census <- add_to_census(census %||% new_census(), later$labels, later$counts, keep_order = FALSE)
+  if (is.null(later$latest)) {
+    return(census)
+  }
+  at <- match(later$labels, census$labels)
+  link_levels(census, at[later$latest], at[later$before], at[later$after])
+}
+
 # Gives `find(labels, j)`, which is `match(labels, levels[[j]])`. That hashes all the levels anew at
 # each call, so once many small batches have asked, a column gets a table that lasts.
 new_level_finder <- function(levels) {
@@ -92,9 +102,9 @@ new_level_finder <- function(levels) {
   }
 }
 
-link_levels <- function(census, at) {
-  before <- c(census$before, at[-length(at)])
-  after <- c(census$after, at[-1L])
+link_levels <- function(census, at, before = at[-length(at)], after = at[-1L]) {
+  before <- c(census$before, before)
+  after <- c(census$after, after)
   is_new <- !duplicated(paste(before, after))
   census$before <- before[is_new]
   census$after <- after[is_new]

@@ -9,9 +9,7 @@ describe_response <- function(outcome, weights, group, getters, scope) {
     outcome = with_plain_status(outcome, scope), weights = if (uses_data(weights, scope)) weights
   )
   if (uses_data(group, scope)) exprs$group <- group
-  calls <- setdiff(unlist(lapply(exprs, all.names)), unlist(lapply(exprs, all.vars)))
-  summarises <- any(calls %in% c(summary_functions, fitted_functions))
-  if (!uses_data(outcome, scope) || summarises) {
+  if (!uses_data(outcome, scope) || summarises(exprs)) {
     return(NULL)
   }
   variables <- variables_in_all(exprs)
@@ -46,7 +44,7 @@ with_plain_status <- function(outcome, scope) {
 # `ref` is a model or binned data. `env` is where a formula's constants and functions are found.
 bin_like <- function(data, ref, storage, hardware, env) {
   if (inherits(data, "ell_data")) {
-    return(check_binned_like(check_live(data), ref))
+    return(as_shard(check_binned_like(check_live(data), ref), hardware[["comm"]]))
   }
   bin_input(input_like(data, ref$terms[["response"]], env), ref, 256L, storage, hardware)
 }

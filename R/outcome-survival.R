@@ -32,7 +32,7 @@ read_survival <- function(y, what, rows, place) {
 
 is_surv_call <- function(expr) is.call(expr) && function_name(expr) == "Surv"
 
-# As `row_getter()`, for a source: the arguments of `Surv()` are computed row by row.
+# As `row_getter()`, for a source or a shard: the arguments of `Surv()` are computed row by row.
 survival_getter <- function(expr, label, scope) {
   require_package("survival", "Surv")
   arguments <- as.list(blaming(ticked(label), match.call(survival::Surv, expr)))[-1L]
@@ -56,7 +56,8 @@ survival_getter <- function(expr, label, scope) {
 check_status_coding <- function(status, label, place) {
   if (is.numeric(status) && any(status == 2, na.rm = TRUE)) {
     abort_input(
-      "With a source, the status in ", ticked(label), " must be logical, or 0 and 1, but is 2",
+      if (is.null(place$batch)) "With several ranks" else "With a source", ", the status in ",
+      ticked(label), " must be logical, or 0 and 1, but is 2",
       in_row(which.max(status == 2), place), ". Write it as a comparison, such as `status == 2`."
     )
   }

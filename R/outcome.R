@@ -65,6 +65,14 @@ update_outcome <- function(seen, y, place) {
   seen
 }
 
+# Takes in what another rank has seen.
+merge_outcomes <- function(seen, later, place) {
+  match_outcomes(c(later, list(is_named = TRUE)), seen$columns, place)
+  check_outcome_type(later, seen$type, place)
+  seen$census <- merge_censuses(seen$census, later$census)
+  seen
+}
+
 finish_outcome <- function(seen) {
   if (!is_label_type(seen$type)) {
     return(new_outcome(seen$type, columns = seen$columns))

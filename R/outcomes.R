@@ -72,7 +72,7 @@ bound_exprs <- function(expr) {
 # As `row_getter()`.
 outcome_getter <- function(exprs, scope, known_value) {
   if (length(exprs) == 1L) {
-    if (!scope$in_memory && is_surv_call(exprs[[1L]])) {
+    if (is_surv_call(exprs[[1L]]) && sees_some_rows(exprs[[1L]], scope)) {
       return(survival_getter(exprs[[1L]], names(exprs), scope))
     }
     return(row_getter(exprs[[1L]], names(exprs), scope, known_value))

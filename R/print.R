@@ -122,6 +122,10 @@ print.ell_data <- function(x, ...) {
     features = format_features(x$schema),
     classes = format_classes(x$outcome$classes),
     offset = format_offset(x$terms),
+    shard = if (!is.null(x[["comm"]])) {
+      total <- counted(sum(x$rank_rows), "row")
+      paste0("rank ", x$comm$rank, " of ", x$comm$size, ", with ", total, " in all")
+    },
     layout = format_layout(x),
     storage = if (engine_is_live(x$pointer)) pages else "released; bin the data again to train"
   ))
@@ -160,6 +164,7 @@ print.ell_info <- function(x, ...) {
   print_fields(x, paste("ellboost", x$version), c(
     CUDA = if (x$cuda_built) paste("built for", x$cuda_archs) else "not built",
     GPU = if (nzchar(x$gpu_problem)) paste("none usable:", x$gpu_problem) else gpus,
+    MPI = if (x$mpi_built) paste("built with", x$mpi_library) else "not built",
     CPU = paste0(
       counted(x$threads, "thread"), " on ", counted(x$cores, "core"), ", ", x$instruction_set,
       " instructions"

@@ -74,6 +74,9 @@ abort_retyped <- function(columns, path) {
   stop(errorCondition(message, class = classes))
 }
 
-with_settled_types <- function(attempt) {
-  tryCatch(attempt(), ellboost_retyped = function(e) attempt())
+with_settled_types <- function(attempt, restarts = 1L) {
+  if (restarts == 0L) {
+    return(attempt())
+  }
+  tryCatch(attempt(), ellboost_retyped = function(e) with_settled_types(attempt, restarts - 1L))
 }

@@ -74,7 +74,8 @@ load_model <- function(path) {
 
 save_binned <- function(x, path, run) {
   described <- unclass(x)[described_fields]
-  described$group <- x[["group"]]
+  # A shard's groups are numbered among those of all ranks.
+  if (!is.null(x[["group"]])) described$group <- match(x$group, unique(x$group)) - 1L
   description <- serialize(described, NULL, version = 3)
   progress <- new_progress("Saving", x$rows)
   on.exit(progress$close())

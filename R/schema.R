@@ -27,21 +27,37 @@ update_schema <- function(schema, features, weights, place) {
   check_feature_names(schema, features, place)
   schema <- merge_types(schema, features, place)
   for (j in which(features$is_integer64 & features$type == "number")) {
-    schema$far <- schema$far %||% rep(list(double()), length(schema$name)) # until the pass ends
-    survey <- engine_survey_integer64(
-      features$vectors[[features$vector[j]]], features$column[j], features$rows, weights,
-      schema$anchor[j], schema$far[[j]]
-    )
-    if (length(survey$merged) > 0L) abort_merged(schema$name[j], survey, place)
-    schema$anchor[j] <- survey$anchor
-    schema$far[[j]] <- survey$far
+    values <- features$vectors[[features$vector[j]]]
+    schema <- note_integer64(schema, j, values, features$column[j], features$rows, weights, place)
+  }
+  schema
+}
+
+# The `far` values that a schema remembers, until the pass ends, are the bits of integer64s.
+note_integer64 <- function(schema, j, values, column, rows, weights, place) {
+  schema$far <- schema$far %||% rep(list(double()), length(schema$name))
+  survey <- engine_survey_integer64(
+    values, column, rows, weights, schema$anchor[j], schema$far[[j]]
+  )
+  if (length(survey$merged) > 0L) abort_merged(schema$name[j], survey, place)
+  schema$anchor[j] <- survey$anchor
+  schema$far[[j]] <- survey$far
+  schema
+}
+
+# Takes in those of another rank.
+merge_far_values <- function(schema, far, place) {
+  for (j in which(lengths(far) > 0L)) {
+    values <- structure(far[[j]], class = "integer64")
+    schema <- note_integer64(schema, j, values, 1L, length(far[[j]]), NULL, place)
   }
   schema
 }
 
 abort_merged <- function(name, survey, place) {
+  where <- if (is.null(place[["rank"]])) in_row(survey$row, place) else in_batch(place)
   abort_input(
-    "Column ", ticked(name), " has ", survey$merged[2L], in_row(survey$row, place), ", which ",
+    "Column ", ticked(name), " has ", survey$merged[2L], where, ", which ",
     "cannot be told from its ", survey$merged[1L], ": both are beyond 4e18, and far from the ",
     "first such value. Use `as.character()` on the column if its values are labels, or ",
     "`as.double()` if they may be rounded."

@@ -23,8 +23,9 @@ new_spool <- function(dir) {
 }
 
 # For a source that can be read again: at the first lack of room, this gives up its file. It leaves
-# as much free as it takes, since the pages may be bound for the same disk.
-new_optional_spool <- function(dir) {
+# as much free as it takes, since the pages may be bound for the same disk, and the host's
+# other `writers` are taking as much.
+new_optional_spool <- function(dir, writers = 1L) {
   spool <- NULL
   close <- function() {
     if (!is.null(spool)) spool$close()
@@ -33,7 +34,7 @@ new_optional_spool <- function(dir) {
   trying <- function(code) tryCatch(code, ellboost_error_storage = function(e) close())
   add <- function(batch) {
     bytes <- spool$add(batch)
-    if (engine_disk_room(dir) <= 2 * bytes) close()
+    if (engine_disk_room(dir) <= 2 * bytes * writers) close()
   }
   spool <- trying(new_spool(dir))
   list(

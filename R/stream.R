@@ -2,26 +2,44 @@
 # which is all that binning sees:
 #   each(visit)  one pass, calling `visit(batch)` for each batch that has rows
 #   terms()      the terms, once a batch has been read
+#   is_weighted() likewise
+#   agree()      after a pass, settles with the other `shards` what only all their rows can show
 #   rows, cells  the size, or NA for a source
 #   close()      releases the copy of a source that cannot rewind or is dear to read
 
-open_stream <- function(input, ref, dir) {
-  reader <- new_reader(input, ref)
-  stream <- list(terms = reader$terms, rows = NA_real_, cells = NA_real_, close = function() NULL)
+open_stream <- function(input, ref, dir, shards) {
+  reader <- new_reader(input, ref, shards)
+  stream <- c(
+    reader[c("terms", "is_weighted", "agree")],
+    list(shards = shards, rows = NA_real_, cells = NA_real_, close = function() NULL)
+  )
   if (!is_source(input$data)) {
     batch <- NULL
     reader$each(function(only) batch <<- only)
-    stream$rows <- batch$features$rows
+    stream$rows <- batch$features$rows %||% 0
     stream$cells <- stream$rows * length(batch$features$name)
-    stream$each <- function(visit) visit(batch)
+    stream$each <- function(visit) if (!is.null(batch)) visit(batch)
   } else if (is.null(ref) && (is.null(input$data$reset) || isTRUE(input$data$is_dear))) {
-    spool <- if (is.null(input$data$reset)) new_spool(dir) else new_optional_spool(dir)
+    writers <- shards$comm$host_size %||% 1L
+    spool <- if (is.null(input$data$reset)) new_spool(dir) else new_optional_spool(dir, writers)
     stream$each <- spooling(reader, spool)
     stream$close <- spool$close
   } else {
     stream$each <- reader$each
   }
+  if (shards$are_several) stream$each <- polling(stream$each, shards)
   stream
+}
+
+# The engine listens for other ranks' failures only during long calls.
+polling <- function(each, shards) {
+  force(each)
+  function(visit) {
+    each(function(batch) {
+      shards$poll()
+      visit(batch)
+    })
+  }
 }
 
 spooling <- function(reader, spool) {
@@ -38,21 +56,29 @@ spooling <- function(reader, spool) {
   }
 }
 
-new_reader <- function(input, ref) {
+new_reader <- function(input, ref, shards) {
   plan <- NULL
   had <- NULL
   has_weight <- FALSE
 
+  # `start` is NULL on a rank with no rows.
+  agree_on_start <- function(start) {
+    start <- fold_ranks(shards$once("start", start), merge_starts)
+    if (is.null(start)) alike_on_ranks(abort_input("The data has no rows."))
+    plan$terms <<- start$terms
+    had <<- start$has
+  }
+
   read <- function(raw, place) {
     is_first <- is.null(plan)
-    if (is_first) plan <<- input$plan(raw, ref, place)
+    if (is_first) plan <<- input$plan(raw, ref, c(place, list(is_shard = shards$are_several)))
     parts <- with_proportions(plan$parts(raw, place), plan$terms, place)
     given <- sum_offsets(parts$offsets, nrow(parts$x), place)
     group <- plan$group(raw, place)
-    has <- c(weights = !is.null(parts$weights), group = !is.null(group))
-    if (is_first) had <<- has
+    has <- c(weights = !is.null(parts$weights), group = !is.null(group), offset = !is.null(given))
     if (is_first && is.null(ref)) plan$terms$needs_offset <<- !is.null(given)
     check_offset_given(!is.null(given), plan$terms, place)
+    if (is_first) agree_on_start(list(terms = plan$terms, has = has))
     for (part in ticked(names(has))[has != had]) {
       abort_input(
         "Every batch or none must have ", part, ", but that changes", in_batch(place), "."
@@ -71,12 +97,30 @@ new_reader <- function(input, ref) {
       if (rows > 0L) visit(read(raw, place))
       rows
     })
-    if (is.null(plan)) abort_input("The data has no rows.")
-    if (!has_weight) {
+    if (is.null(plan)) agree_on_start(NULL)
+    if (shards$are_several && is.null(ref)) agree_on_kinds(input$data, shards)
+    if (!shards$are_several && !has_weight) {
       abort_input("`weights` are all zero, from row 1 to row ", whole(rows), ".")
     }
   }
-  list(each = each, terms = function() plan$terms)
+
+  agree <- function() {
+    plan$terms$inputs <<- fold_ranks(shards$once("inputs", plan$terms$inputs), merge_inputs)
+    if (!any(unlist(shards$once("weight", has_weight)))) {
+      alike_on_ranks(abort_input("`weights` are all zero, on every rank."))
+    }
+  }
+  list(
+    each = each, terms = function() plan$terms, is_weighted = function() had[["weights"]],
+    agree = agree
+  )
+}
+
+# A source of text has guessed its columns' types from this rank's files alone.
+agree_on_kinds <- function(data, shards) {
+  has_kinds <- is_source(data) && !is.null(data$kinds)
+  kinds <- shards$once("kinds", if (has_kinds) data$kinds())
+  if (has_kinds) data$widen(kinds)
 }
 
 read_batch <- function(parts, given_offset, terms, place) {

@@ -9,12 +9,23 @@ new_scope <- function(exprs, table, env, place, outside = character()) {
     values = list2env(pick_columns(table, mentioned, place), parent = env),
     outside = outside,
     rows = nrow(table),
-    in_memory = is.null(place$batch)
+    in_memory = is.null(place$batch),
+    is_shard = isTRUE(place[["is_shard"]])
   )
 }
 
 uses_data <- function(expr, scope) {
   any(vapply(variables_in(expr), exists, NA, envir = scope$values, inherits = FALSE))
+}
+
+# Whether `expr` sees only some of the rows, and so must be known to work row by row.
+sees_some_rows <- function(expr, scope) {
+  !scope$in_memory || scope$is_shard && uses_data(expr, scope)
+}
+
+summarises <- function(exprs) {
+  calls <- setdiff(unlist(lapply(exprs, all.names)), unlist(lapply(exprs, all.vars)))
+  any(calls %in% c(summary_functions, fitted_functions))
 }
 
 uses_rows <- function(expr, scope) {
@@ -102,10 +113,11 @@ freeze_summary <- function(expr, scope) {
 }
 
 require_memory <- function(expr, scope) {
-  if (!scope$in_memory) {
+  if (!scope$in_memory || scope$is_shard) {
+    why <- if (scope$in_memory) "a rank has only its own" else "a source shows one batch at a time"
     abort_input(
-      ticked(term_label(expr)), " depends on all the rows, and a source shows one batch at a ",
-      "time. Use fixed numbers, or compute the column first."
+      ticked(term_label(expr)), " depends on all the rows, and ", why,
+      ". Use fixed numbers, or compute the column first."
     )
   }
 }

@@ -25,30 +25,36 @@
 #' @export
 update.ellboost <- function(object, data, rounds, ..., learning_rate = NULL, valid = NULL,
                             metric = NULL, early_stop = NULL, family = NULL, device = "auto",
-                            threads = NULL, storage = ell_storage()) {
-  check_no_dots(...length(), ...names())
-  start <- validate_model(object)
-  refuse_imported(start, "be trained further")
-  start <- first_rounds(start, start$best_round)
-  if (missing(data)) abort_input("`data` is needed: a model does not keep its training data.")
-  if (missing(rounds)) abort_input("`rounds` is needed: the number of rounds to add.")
-  family <- family_to_resume(start, check_family(family))
-  settings <- extend_settings(start$settings, rounds, learning_rate)
-  watch <- check_watch(
-    valid, metric, early_stop, ell_control(), settings, parent.frame(), has_formula(start)
-  )
-  hardware <- check_hardware(device, threads)
+                            threads = NULL, storage = ell_storage(), comm = NULL) {
+  if (!missing(data)) comm <- comm_of(data, comm)
+  caller <- parent.frame()
+  together(comm, {
+    check_no_dots(...length(), ...names())
+    start <- validate_model(object)
+    refuse_imported(start, "be trained further")
+    start <- first_rounds(start, start$best_round)
+    if (missing(data)) abort_input("`data` is needed: a model does not keep its training data.")
+    if (missing(rounds)) abort_input("`rounds` is needed: the number of rounds to add.")
+    family <- family_to_resume(start, check_family(family))
+    settings <- extend_settings(start$settings, rounds, learning_rate)
+    watch <- check_watch(
+      valid, metric, early_stop, ell_control(), settings, caller, has_formula(start)
+    )
+    hardware <- check_hardware(device, threads, comm)
+    check_same_plan(comm, settings, family, watch)
+    check_same_on_ranks(comm, list(object = start[c("intercept", "forest", "seed")]))
 
-  check_nothing_outside(data, start)
-  binned <- bin_like(data, start, storage, hardware, watch$env)
-  if (!inherits(data, "ell_data")) {
-    on.exit(ell_free(binned))
-  } else if (!missing(storage)) {
-    binned$storage <- check_limits_only(storage)
-  }
-  fit <- fit_binned(binned, family, settings, hardware, watch, start)
-  fit[c("terms", "classes", "outcome_type")] <- start[c("terms", "classes", "outcome_type")]
-  fit
+    check_nothing_outside(data, start)
+    binned <- bin_like(data, start, storage, hardware, watch$env)
+    if (!inherits(data, "ell_data")) {
+      on.exit(ell_free(binned))
+    } else if (!missing(storage)) {
+      binned$storage <- check_limits_only(storage)
+    }
+    fit <- fit_binned(binned, family, settings, hardware, watch, start)
+    fit[c("terms", "classes", "outcome_type")] <- start[c("terms", "classes", "outcome_type")]
+    fit
+  })
 }
 
 family_to_resume <- function(model, given) {

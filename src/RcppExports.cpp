@@ -158,6 +158,35 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_gpu_id
+std::string engine_gpu_id(int device);
+RcppExport SEXP _ellboost_engine_gpu_id(SEXP deviceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type device(deviceSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_gpu_id(device));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_share_memory
+void engine_share_memory(int host, int card);
+RcppExport SEXP _ellboost_engine_share_memory(SEXP hostSEXP, SEXP cardSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< int >::type host(hostSEXP);
+    Rcpp::traits::input_parameter< int >::type card(cardSEXP);
+    engine_share_memory(host, card);
+    return R_NilValue;
+END_RCPP
+}
+// engine_host_room
+double engine_host_room();
+RcppExport SEXP _ellboost_engine_host_room() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(engine_host_room());
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_mpi_gather
 Rcpp::List engine_mpi_gather(const Rcpp::RawVector& mine);
 RcppExport SEXP _ellboost_engine_mpi_gather(SEXP mineSEXP) {
@@ -821,6 +850,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_mpi_fail", (DL_FUNC) &_ellboost_engine_mpi_fail, 2},
     {"_ellboost_engine_mpi_progress", (DL_FUNC) &_ellboost_engine_mpi_progress, 0},
     {"_ellboost_engine_mpi_bytes_sent", (DL_FUNC) &_ellboost_engine_mpi_bytes_sent, 0},
+    {"_ellboost_engine_gpu_id", (DL_FUNC) &_ellboost_engine_gpu_id, 1},
+    {"_ellboost_engine_share_memory", (DL_FUNC) &_ellboost_engine_share_memory, 2},
+    {"_ellboost_engine_host_room", (DL_FUNC) &_ellboost_engine_host_room, 0},
     {"_ellboost_engine_mpi_gather", (DL_FUNC) &_ellboost_engine_mpi_gather, 1},
     {"_ellboost_engine_mpi_broadcast", (DL_FUNC) &_ellboost_engine_mpi_broadcast, 2},
     {"_ellboost_engine_mpi_reduce", (DL_FUNC) &_ellboost_engine_mpi_reduce, 3},

@@ -3,6 +3,8 @@
 
 #include "comm/world.h"
 #include "glue.h"
+#include "memory/budget.h"
+#include "memory/sharing.h"
 
 namespace glue = ell::glue;
 
@@ -54,6 +56,18 @@ void engine_mpi_progress() {
 double engine_mpi_bytes_sent() {
   return glue::guarded([] { return static_cast<double>(ell::world().bytes_sent()); });
 }
+
+// [[Rcpp::export(rng = false)]]
+std::string engine_gpu_id(int device) {
+  return glue::guarded([&] { return ell::gpu::identify(device); });
+}
+
+// [[Rcpp::export(rng = false)]]
+void engine_share_memory(int host, int card) { ell::sharers() = {host, card}; }
+
+// For tests: what a budget with no limit would take.
+// [[Rcpp::export(rng = false)]]
+double engine_host_room() { return static_cast<double>(ell::Budget().room(ell::Side::kHost)); }
 
 // Each rank's bytes.
 // [[Rcpp::export(rng = false)]]

@@ -67,7 +67,7 @@ double symbols_a_row(const BinnedData& data) {
     entries += page.shape.entries;
     rows += page.shape.slices() * kSliceRows;
   }
-  return static_cast<double>(entries) / static_cast<double>(rows);
+  return static_cast<double>(entries) / static_cast<double>(greater<Index>(rows, 1));
 }
 
 std::set<int> symbol_bits(const RowFormat& format) {
@@ -130,7 +130,8 @@ Rcpp::List describe(const BinnedData& data) {
                             Rcpp::Named("page_bytes") = placed_bytes_to_r(placed_bytes(data.pages)),
                             Rcpp::Named("layout") = data.format.is_sparse() ? "sparse" : "dense",
                             Rcpp::Named("row_stride") = symbols_a_row(data),
-                            Rcpp::Named("symbol_bits") = symbol_bits(data.format));
+                            Rcpp::Named("symbol_bits") = symbol_bits(data.format),
+                            Rcpp::Named("weighted") = data.pages.at(0).shape.weighted);
 }
 
 }  // namespace ell::glue

@@ -13,7 +13,7 @@ namespace {
 
 // Never destroyed: MPI may be finalised after static objects are.
 mpi::Ranks* joined = nullptr;
-pid_t joined_by = 0;
+pid_t owner = 0;  // the process that first asked for MPI
 
 bool is_finalised() {
   int flag = 0;
@@ -52,9 +52,22 @@ mpi::Host find_host() {
   return host;
 }
 
+// Under another MPI's launcher each process would take itself for the whole job.
+void check_launcher() {
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    const char* launched = std::getenv(name);
+    if (launched == nullptr) continue;
+    if (size > 1 || std::string_view(launched) == "1") return;
+    fail(Fault::kInput, "This is one of ", launched, " processes, but ", mpi_library(),
+         " sees no other. Start the job with the `mpiexec` of that MPI.");
+  }
+}
+
 // After an error R must leave at once, without finalising: mpiexec then ends the other ranks.
 void finalise(int exit_status, void*) {
-  if (exit_status == 0 && getpid() == joined_by && !is_finalised()) MPI_Finalize();
+  if (exit_status == 0 && getpid() == owner && !is_finalised()) MPI_Finalize();
 }
 
 void start_mpi() {
@@ -78,7 +91,10 @@ void leave_when_finalised() {
   int key = 0;
   MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, leave, &key, nullptr);
   MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
-  // These callbacks must outlive an unloading of the package.
+}
+
+// The callbacks here must outlive an unloading of the package.
+void stay_loaded() {
   Dl_info library;
   if (dladdr(&joined, &library) != 0) dlopen(library.dli_fname, RTLD_NOW | RTLD_NODELETE);
 }
@@ -96,16 +112,18 @@ std::string mpi_library() {
 }
 
 World& world() {
+  if (owner == 0) owner = getpid();
+  if (owner != getpid()) fail(Fault::kInput, "A forked process cannot use MPI.");
   if (is_finalised()) fail(Fault::kInput, "MPI has been finalised, and cannot be started again.");
   if (joined == nullptr) {
+    stay_loaded();
     int is_started = 0;
     MPI_Initialized(&is_started);
     if (is_started == 0) start_mpi();
+    check_launcher();
     joined = mpi::join(find_host()).release();
-    joined_by = getpid();
     leave_when_finalised();
   }
-  if (getpid() != joined_by) fail(Fault::kInput, "A forked process cannot use MPI.");
   return *joined;
 }
 

@@ -69,6 +69,9 @@ void PageBuilder::append(const Batch& batch, Context& context) {
 
 void PageBuilder::finish(Context& context) {
   if (sparse_) write_sparse_pages(true, context);
+  // A rank with no rows still has a page, to tell the shape of the others'.
+  if (data_.pages.empty() && sparse_) write_sparse_page(sparse_->waiting(), context);
+  if (data_.pages.empty()) add_page(shape_.with_capacity(1), context);
   if (staging_) staging_->wait();
 }
 

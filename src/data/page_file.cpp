@@ -177,7 +177,8 @@ PageFile::PageFile(const std::string& path) : path_(path) {
   description_ = {reinterpret_cast<const char*>(entries + header.pages), header.description_bytes};
   const std::uint32_t* counts = page_counts_.data();
   for (const PageEntry& entry : Span(entries, header.pages)) {
-    if (entry.rows == 0 || entry.rows > kMostPageRows) refuse("is damaged");
+    // Only the shard of a rank with no rows has an empty page.
+    if ((entry.rows == 0 && header.pages > 1) || entry.rows > kMostPageRows) refuse("is damaged");
     shape.capacity = static_cast<int>(entry.rows);
     if (shape.is_sparse()) {
       shape.entries = *counts++;

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "comm/comm.h"
 #include "data/cuts.h"
 #include "data/placement.h"
+#include "data/shard_cuts.h"
 #include "memory/free_memory.h"
 
 namespace ell {
@@ -24,6 +26,8 @@ std::vector<double> round_weights(const double* weights, int rows) {
 Index column_bytes(Index blocks, int max_bin) {
   return Index{kBlockRows} * 8 + stack_bytes(blocks, max_bin);
 }
+
+bool is_shard(const Context& context) { return context.comm().size() > 1; }
 
 bool all_weighted(const Batch& batch, Index first, Index rows) {
   return batch.weights == nullptr ||
@@ -45,6 +49,7 @@ Sketch::~Sketch() {
   summariser_.reset();
   sparse_.reset();
   held_ = {};
+  kept_.clear();
   if (trim_) release_free_heap();
 }
 
@@ -170,9 +175,10 @@ void Sketch::go_sparse(Context& context) {
 }
 
 void Sketch::finish_sparse(const Batch& last, Context& context) {
-  cuts_.resize(features_);
+  make_places(features_, context);
   sparse_->finish(
-      last, [&](Index feature, Summary&& summary) { record(feature, summary); }, context);
+      last, [&](Index feature, Summary&& summary) { record(feature, summary, context); }, context);
+  claim_kept(context);
 }
 
 std::vector<Summary> Sketch::summaries(Context& context) {
@@ -200,18 +206,38 @@ void Sketch::append_cuts(Context& context) {
   const auto count = std::ssize(found);
   Index entries = 0;
   for (const Summary& summary : found) entries += std::ssize(summary.entries);
-  cuts_.resize(first + count);
+  make_places(first + count, context);
   context.team().run(count, entries * 30,
-                     [&](Index column, int) { record(first + column, found[column]); });
+                     [&](Index column, int) { record(first + column, found[column], context); });
+  claim_kept(context);
+}
+
+void Sketch::make_places(Index features, const Context& context) {
+  cuts_.resize(features);
+  if (is_shard(context)) kept_.resize(features);
 }
 
 // Called on any thread.
-void Sketch::record(Index feature, const Summary& summary) {
-  cuts_[feature] = choose_cuts(entries_of(with_zeros(summary)), max_bin_ - 1);
+void Sketch::record(Index feature, const Summary& summary, const Context& context) {
+  if (is_shard(context)) {
+    kept_[feature] = pruned(summary, shard_summary_size(max_bin_));
+  } else {
+    cuts_[feature] = choose_cuts(entries_of(with_zeros(summary)), max_bin_ - 1);
+  }
+}
+
+void Sketch::claim_kept(const Context& context) {
+  Index bytes = 0;
+  for (const Summary& summary : kept_) {
+    bytes += static_cast<Index>(sizeof summary + summary.entries.size() * sizeof(SummaryEntry));
+  }
+  kept_claim_.reset();
+  kept_claim_ = context.budget().claim(Side::kHost, bytes);
 }
 
 const std::vector<std::vector<double>>& Sketch::cuts(Context& context) {
   if (cuts_.empty()) sparse_ ? finish_sparse({}, context) : append_cuts(context);
+  if (!kept_.empty()) cuts_ = cuts_of_shards(std::exchange(kept_, {}), max_bin_, context);
   return cuts_;
 }
 

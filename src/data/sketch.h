@@ -23,7 +23,7 @@ class Sketch {
   // Saying which batch is the last spares a copy of its final rows.
   void push(const Batch& batch, bool last, Context& context);
 
-  // Each ends the stream.
+  // Each ends the stream. The cuts are those of all ranks' rows, and the summaries of this one's.
   const std::vector<std::vector<double>>& cuts(Context& context);
   std::vector<Summary> summaries(Context& context);
 
@@ -37,7 +37,9 @@ class Sketch {
   void append_cuts(Context& context);
   void go_sparse(Context& context);
   void finish_sparse(const Batch& last, Context& context);
-  void record(Index feature, const Summary& summary);
+  void record(Index feature, const Summary& summary, const Context& context);
+  void make_places(Index features, const Context& context);
+  void claim_kept(const Context& context);
 
   Index features_;
   int max_bin_;
@@ -53,6 +55,9 @@ class Sketch {
   std::vector<double> held_weights_;
   int held_rows_ = 0;
   std::vector<std::vector<double>> cuts_;
+  // One of several ranks keeps summaries in place of cuts, until the others' are there too.
+  std::vector<Summary> kept_;
+  std::shared_ptr<void> kept_claim_;
 };
 
 }  // namespace ell

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "memory/free_memory.h"
 #include "memory/gpu.h"
+#include "memory/sharing.h"
 
 namespace ell {
 
@@ -80,7 +81,8 @@ std::shared_ptr<void> Budget::allocate(Place place, Index bytes) const {
 
 // A share of what is free is left for the caller, and on the host for the file cache.
 Index Budget::room(Side side) const {
-  const Index spare = side == Side::kHost ? free_host_bytes() / 4 * 3 : gpu::free_bytes() / 16 * 15;
+  const Index spare = side == Side::kHost ? free_host_bytes() / 4 * 3
+                                          : gpu::free_bytes() / sharers().card / 16 * 15;
   const std::lock_guard lock(ledger_->mutex);
   return lesser(spare, ledger_->of(side).limit - ledger_->of(side).held);
 }

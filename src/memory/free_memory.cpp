@@ -6,6 +6,8 @@
 #include <fstream>
 #include <optional>
 
+#include "memory/sharing.h"
+
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -81,7 +83,12 @@ Index free_host_bytes() {
     bytes = free_host_bytes("");
     stale = Clock::now() + std::chrono::milliseconds(50);
   }
-  return bytes;
+  return bytes / sharers().host;
+}
+
+Sharers& sharers() {
+  static Sharers counts;
+  return counts;
 }
 
 }  // namespace ell

@@ -10,7 +10,8 @@ namespace ell {
 // it. The file cache counts as free. `root` is where /proc and /sys are.
 Index free_host_bytes(const std::string& root);
 
-// The same for this machine, at most 50 ms old: asking takes longer than a small fit does.
+// The same for this machine, or this rank's share of it. It is at most 50 ms old: asking takes
+// longer than a small fit does.
 Index free_host_bytes();
 
 // Gives the system what the heap has freed and kept.

@@ -1,6 +1,7 @@
 #include "memory/gpu.h"
 
 #include "base/error.h"
+#include "memory/sharing.h"
 
 #if ELLBOOST_CUDA
 
@@ -54,6 +55,14 @@ void check(int status, const char* action) {
 void select(int device) {
   if (inherited()) fail(Fault::kDevice, kInherited, ".");
   check(cudaSetDevice(device), "starting the GPU");
+}
+
+std::string identify(int device) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, device), "describing the GPU");
+  std::string id;
+  for (const char byte : properties.uuid.bytes) id += text_of(int{byte}) + ".";
+  return id;
 }
 
 Index free_bytes() {
@@ -152,6 +161,7 @@ constexpr const char* kNotBuilt = "ellboost was built without CUDA";
 Survey survey() { return {kNotBuilt, {}}; }
 void check(int, const char*) { refuse(); }
 void select(int) { refuse(); }
+std::string identify(int) { refuse(); }
 Index free_bytes() { refuse(); }
 Reach reach() { refuse(); }
 void* allocate(Index, bool) { refuse(); }

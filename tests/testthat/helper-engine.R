@@ -68,3 +68,13 @@ varied_table <- function(rows, missing = 0.1) {
   table[] <- lapply(table, function(column) replace(column, runif(rows) < missing, NA))
   list(x = table, score = score)
 }
+
+exact_ranks <- function(x, weights, values) {
+  order <- order(x, na.last = NA)
+  running <- c(0, cumsum(weights[order]))
+  list(
+    below = running[findInterval(values, x[order], left.open = TRUE) + 1],
+    through = running[findInterval(values, x[order]) + 1],
+    total = running[length(running)]
+  )
+}

@@ -56,7 +56,9 @@ launch_ranks <- function(ranks, code, with = list(), first = NULL, seconds = 120
 # Each rank's value of `code`, in a job that must succeed.
 on_ranks <- function(ranks, code, ...) {
   job <- launch_ranks(ranks, substitute(code), ...)
-  if (job$status != 0L) stop("The job ended with status ", job$status, ":\n", job$output)
+  if (job$status != 0L) {
+    stop("The job ended with status ", job$status, ":\n", job$output, call. = FALSE)
+  }
   job$values
 }
 

@@ -166,7 +166,7 @@ test_that("no file stays open, however a call ends", {
 
 test_that("arguments are checked", {
   file <- local_text_file("x,y")
-  expect_refusal(ell_csv(character()), "`files` must be")
+  expect_refusal(fit_small(ell_csv(character())), "`files` must be")
   expect_refusal(ell_csv(paste0(file, "x")), "no such file")
   expect_refusal(ell_csv(tempdir()), "is a folder")
   wrong <- list(

@@ -1,13 +1,3 @@
-exact_ranks <- function(x, weights, values) {
-  order <- order(x, na.last = NA)
-  running <- c(0, cumsum(weights[order]))
-  list(
-    below = running[findInterval(values, x[order], left.open = TRUE) + 1],
-    through = running[findInterval(values, x[order]) + 1],
-    total = running[length(running)]
-  )
-}
-
 # Eleven blocks, so four levels of merging.
 rows <- 170000
 streams <- awkward_streams(rows)

@@ -1,0 +1,22 @@
+// Ranks on one host see the same free memory, so each counts on only its share of it.
+#pragma once
+
+#include <string>
+
+namespace ell {
+
+// The processes that are about to take memory from this host, and from this process's card.
+struct Sharers {
+  int host = 1;
+  int card = 1;
+};
+
+Sharers& sharers();
+
+namespace gpu {
+
+// The same in every process, whichever cards it is shown.
+std::string identify(int device);
+
+}  // namespace gpu
+}  // namespace ell
