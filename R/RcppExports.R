@@ -81,8 +81,8 @@ engine_mpi_broadcast <- function(mine, root) {
     .Call(`_ellboost_engine_mpi_broadcast`, mine, root)
 }
 
-engine_mpi_reduce <- function(values, counts, drops) {
-    .Call(`_ellboost_engine_mpi_reduce`, values, counts, drops)
+engine_mpi_reduce <- function(values, drops) {
+    .Call(`_ellboost_engine_mpi_reduce`, values, drops)
 }
 
 engine_mpi_all_to_all <- function(segments, bytes_from_each, drops) {

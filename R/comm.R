@@ -11,6 +11,7 @@ together <- function(comm, code) {
     return(code)
   }
   check_made_by(comm, "comm", "ell_mpi")
+  if (!identical(comm, ell_mpi())) abort_input("`comm` comes from another process.")
   options <- list(piece_bytes = piece_bytes(), patience = mpi_patience())
   calling$is_open <- TRUE
   end_with <- function(e) {

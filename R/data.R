@@ -40,7 +40,8 @@ bin_once <- function(x, y = NULL, ..., weights = NULL, offset = NULL, group = NU
 #'   The layout is that of binned data, or for a model what suits the first batch.
 #' @return An object of class `ell_data`. Its `layout` is `"dense"` or `"sparse"`, and its
 #'   `row_stride` is the mean number of bin numbers that a row stores. Sparse rows are padded to the
-#'   longest among 16. Its `group`, if it has one, numbers each row's group from 0.
+#'   longest among 16. Its `group`, if it has one, numbers each row's group from 0. With
+#'   `comm`, its `rows` are this rank's, and `rank_rows` counts those of every rank.
 #' @seealso [ell_cuts()] shows the bins.
 #' @examples
 #' binned <- ell_data(mag ~ ., data = quakes[1:800, ], threads = 2)

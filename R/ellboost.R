@@ -224,6 +224,8 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #'   `ELLBOOST_THREADS`, then the option `ellboost.threads`, then every usable core.
 #' @param storage Where the binned data is kept, and the limits on memory: see [ell_storage()]. With
 #'   binned data it can only change the limits, which are otherwise those of the binning.
+#' @param comm [ell_mpi()], if this process has one shard of the rows and other ranks have the rest.
+#'   Data that was binned with a `comm` brings it along.
 #' @param control Rarer settings: see [ell_control()].
 #' @return A model of class `ellboost`. It is plain R data, with no training rows and no environment
 #'   in it, so [saveRDS()] keeps it. Its elements include `family`, `classes`, `outcomes` (their

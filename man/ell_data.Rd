@@ -30,7 +30,8 @@ ell_data(x, ...)
   max_bin = 256,
   device = "auto",
   threads = NULL,
-  storage = ell_storage()
+  storage = ell_storage(),
+  comm = NULL
 )
 
 \method{ell_data}{matrix}(x, y = NULL, ...)
@@ -78,11 +79,15 @@ storage on the GPU; otherwise the CPU.}
 
 \item{storage}{Where the binned data is kept, and the limits on memory: see \code{\link[=ell_storage]{ell_storage()}}. With
 binned data it can only change the limits, which are otherwise those of the binning.}
+
+\item{comm}{\code{\link[=ell_mpi]{ell_mpi()}}, if this process has one shard of the rows and other ranks have the rest.
+Data that was binned with a \code{comm} brings it along.}
 }
 \value{
 An object of class \code{ell_data}. Its \code{layout} is \code{"dense"} or \code{"sparse"}, and its
 \code{row_stride} is the mean number of bin numbers that a row stores. Sparse rows are padded to the
-longest among 16. Its \code{group}, if it has one, numbers each row's group from 0.
+longest among 16. Its \code{group}, if it has one, numbers each row's group from 0. With
+\code{comm}, its \code{rows} are this rank's, and \code{rank_rows} counts those of every rank.
 }
 \description{
 Does the first half of \code{\link[=ellboost]{ellboost()}}: replaces each value by the number of its bin. Give the

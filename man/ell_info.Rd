@@ -13,6 +13,7 @@ A list of class \code{ell_info}:
 \item \code{cuda_built}, \code{cuda_archs}: whether CUDA code was compiled, and for which architectures.
 \item \code{gpus}: a data.table of the usable GPUs, with their \code{device}, \code{name} and \code{bytes} of memory.
 \item \code{gpu_problem}: why there are none, or \code{""}.
+\item \code{mpi_built}, \code{mpi_library}: whether \code{\link[=ell_mpi]{ell_mpi()}} can be used, and with which MPI.
 \item \code{instruction_sets}, \code{instruction_set}: those that this CPU can run, and the one in use.
 \item \code{cores}, \code{threads}: the usable cores, and the default number of threads.
 }

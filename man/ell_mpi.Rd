@@ -9,6 +9,87 @@ ell_mpi()
 
 ell_deal(x, comm)
 }
+\arguments{
+\item{x}{A vector, such as of files or row numbers, that is the same on all ranks.}
+
+\item{comm}{The result of \code{ell_mpi()}.}
+}
+\value{
+\code{ell_mpi()} gives a list of class \code{ell_mpi}:
+\itemize{
+\item \code{rank}, \code{size}: this process's number from 0, and the number of processes.
+\item \code{host_rank}, \code{host_size}: the same among those on this host.
+\item \code{cores}: this rank's share of the host's cores.
+}
+
+\code{ell_deal()} gives this rank's run of \code{x}. The runs follow the order of the ranks, and their
+lengths differ by at most one.
+}
 \description{
-Train on several GPUs or machines
+\verb{mpiexec -n 8 Rscript train.R} runs a script in eight processes, called ranks. Each gives its own
+shard of the rows and \code{comm = ell_mpi()} to \code{\link[=ellboost]{ellboost()}}, \code{\link[=ell_data]{ell_data()}}, \code{\link[=ell_cv]{ell_cv()}} or
+\link[=update.ellboost]{update()}, and all get the same model. \code{vignette("mpi")} has whole scripts.
+}
+\details{
+The first call of \code{ell_mpi()} starts MPI, or joins the one that Rmpi or pbdMPI has started. All
+ranks must make it. An MPI that ellboost started is finalised when R ends. Without \code{mpiexec}
+there is one rank.
+}
+\section{Shards}{
+
+The table is the shards one after another, from rank 0 on. A shard is anything that \code{ellboost()}
+takes, and may have no rows. Ranks must have the same columns and settings, but each may have its
+own \code{device}, \code{threads}, \code{storage} and callbacks. Rank 0's seed holds.
+
+Types, levels and classes are those of the whole table. The cuts come from all ranks' sketches,
+so they can differ a little from one process's, and with how the rows are shared. For the same
+cuts, which \code{ell_data(ref = )} gives, any number of ranks trains the \code{identical()} trees.
+
+Each rank gives its own part of the data in \code{valid}, and metrics are of all the rows. In
+\code{ell_cv()}, given \code{folds} are for the rank's own rows, as are its \code{fold} and \code{predictions}.
+\code{predict()} needs no other rank. \code{\link[=ell_save]{ell_save()}} keeps a rank's binned shard, and what \code{\link[=ell_load]{ell_load()}}
+reads can be given to \code{ellboost()} with \code{comm}, unless it has a \code{group}.
+}
+
+\section{What differs from one process}{
+
+\itemize{
+\item \code{poly()}, \code{scale()}, \code{mean()} and the like are refused in a formula, and in \code{weights} that name
+columns. Compute the column first, with the same numbers on all ranks.
+\item Ranking, NDCG and MAP need each \code{group} to lie on one rank.
+\item For AUC, concordance and Cox's model, every rank holds all ranks' labels and margins.
+\item For a share in \code{valid}, for \code{ell_cv()} and without \code{rounds}, every rank holds about 50 bytes
+for each row of all ranks.
+\item An \code{\link[=ell_loss]{ell_loss()}} gets the rank's own rows. An \code{\link[=ell_metric]{ell_metric()}} runs on rank 0, with all the rows.
+\item A callback that answers \code{"stop"} on any rank stops all.
+\item Rank 0 reads and writes the \code{checkpoint}. Resuming needs the same shards.
+}
+}
+
+\section{Hardware}{
+
+With \code{device = "auto"} or \code{"cuda"}, the ranks on a host take its GPUs in turn, and share them if
+there are too few. Each takes an equal part of the host's free memory, and of its GPU's.
+\code{host_bytes} and \code{device_bytes} are limits for one rank.
+
+The default \code{threads} is the rank's share of the cores that it may run on. Open MPI may bind a
+rank to one core: \verb{mpiexec --bind-to none} or \verb{--map-by slot:PE=4} gives it more.
+}
+
+\section{Errors}{
+
+An error or an interrupt on one rank ends the call on all, with a message that names the rank.
+Its row numbers are those of that rank's shard. The error can be caught, and later calls work.
+If another rank does not notice within \code{options(ellboost.mpi_patience = 20)} seconds, as when it
+is stuck in a reader, the message is printed and the job is aborted.
+}
+
+\examples{
+\dontrun{
+# In a script, to run with: mpiexec -n 2 Rscript script.R
+comm <- ell_mpi()
+mine <- quakes[ell_deal(seq_len(nrow(quakes)), comm), ]
+fit <- ellboost(mag ~ ., data = mine, rounds = 50, comm = comm)
+if (comm$rank == 0) print(fit)
+}
 }

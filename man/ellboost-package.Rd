@@ -7,7 +7,7 @@
 \description{
 Train with \code{\link[=ellboost]{ellboost()}}, then use \link[=predict.ellboost]{predict()}. \code{\link[=ell_batches]{ell_batches()}} streams data
 that is larger than memory, as do \code{\link[=ell_csv]{ell_csv()}}, \code{\link[=ell_arrow]{ell_arrow()}} and \code{\link[=ell_dbi]{ell_dbi()}}, and \code{\link[=ell_data]{ell_data()}}
-bins a table once for many fits.
+bins a table once for many fits. \code{\link[=ell_mpi]{ell_mpi()}} shares the rows among several GPUs or machines.
 \code{\link[=ell_importance]{ell_importance()}} and \link[=plot.ellboost]{plot()} show what a model has learnt. It can also be used
 from \link[=ell_parsnip]{tidymodels} and \link[=ell_mlr3]{mlr3}.
 \code{vignette("ellboost")} works through an analysis, and \code{vignette("explaining")} explains a model.
@@ -19,6 +19,8 @@ from \link[=ell_parsnip]{tidymodels} and \link[=ell_mlr3]{mlr3}.
 environment variable \code{ELLBOOST_THREADS} gives one. The default is every usable core.
 \item \code{ellboost.instruction_set}: one of \code{ell_info()$instruction_sets}, in place of the best.
 \item \code{ellboost.progress}: whether long work shows a progress bar. The default is \code{interactive()}.
+\item \code{ellboost.mpi_patience}: the seconds for which a rank that has failed waits for the others to
+notice, before it aborts the job. The default is 20.
 }
 
 None of them changes a model or a prediction.

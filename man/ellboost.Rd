@@ -45,6 +45,7 @@ ellboost(x, ...)
   device = "auto",
   threads = NULL,
   storage = ell_storage(),
+  comm = NULL,
   control = ell_control()
 )
 
@@ -132,6 +133,9 @@ storage on the GPU; otherwise the CPU.}
 
 \item{storage}{Where the binned data is kept, and the limits on memory: see \code{\link[=ell_storage]{ell_storage()}}. With
 binned data it can only change the limits, which are otherwise those of the binning.}
+
+\item{comm}{\code{\link[=ell_mpi]{ell_mpi()}}, if this process has one shard of the rows and other ranks have the rest.
+Data that was binned with a \code{comm} brings it along.}
 
 \item{control}{Rarer settings: see \code{\link[=ell_control]{ell_control()}}.}
 }

@@ -16,7 +16,8 @@
   family = NULL,
   device = "auto",
   threads = NULL,
-  storage = ell_storage()
+  storage = ell_storage(),
+  comm = NULL
 )
 }
 \arguments{
@@ -52,6 +53,9 @@ storage on the GPU; otherwise the CPU.}
 
 \item{storage}{Where the binned data is kept, and the limits on memory: see \code{\link[=ell_storage]{ell_storage()}}. With
 binned data it can only change the limits, which are otherwise those of the binning.}
+
+\item{comm}{\code{\link[=ell_mpi]{ell_mpi()}}, if this process has one shard of the rows and other ranks have the rest.
+Data that was binned with a \code{comm} brings it along.}
 }
 \value{
 A model of class \code{ellboost}. Its \code{log} goes on from the earlier one. With \code{early_stop},

@@ -209,14 +209,13 @@ BEGIN_RCPP
 END_RCPP
 }
 // engine_mpi_reduce
-Rcpp::List engine_mpi_reduce(const std::vector<double>& values, const std::vector<int>& counts, bool drops);
-RcppExport SEXP _ellboost_engine_mpi_reduce(SEXP valuesSEXP, SEXP countsSEXP, SEXP dropsSEXP) {
+Rcpp::List engine_mpi_reduce(const std::vector<double>& values, bool drops);
+RcppExport SEXP _ellboost_engine_mpi_reduce(SEXP valuesSEXP, SEXP dropsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const std::vector<double>& >::type values(valuesSEXP);
-    Rcpp::traits::input_parameter< const std::vector<int>& >::type counts(countsSEXP);
     Rcpp::traits::input_parameter< bool >::type drops(dropsSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_mpi_reduce(values, counts, drops));
+    rcpp_result_gen = Rcpp::wrap(engine_mpi_reduce(values, drops));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -855,7 +854,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_host_room", (DL_FUNC) &_ellboost_engine_host_room, 0},
     {"_ellboost_engine_mpi_gather", (DL_FUNC) &_ellboost_engine_mpi_gather, 1},
     {"_ellboost_engine_mpi_broadcast", (DL_FUNC) &_ellboost_engine_mpi_broadcast, 2},
-    {"_ellboost_engine_mpi_reduce", (DL_FUNC) &_ellboost_engine_mpi_reduce, 3},
+    {"_ellboost_engine_mpi_reduce", (DL_FUNC) &_ellboost_engine_mpi_reduce, 2},
     {"_ellboost_engine_mpi_all_to_all", (DL_FUNC) &_ellboost_engine_mpi_all_to_all, 3},
     {"_ellboost_engine_scratch_new", (DL_FUNC) &_ellboost_engine_scratch_new, 0},
     {"_ellboost_engine_csv_open", (DL_FUNC) &_ellboost_engine_csv_open, 4},

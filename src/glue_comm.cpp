@@ -97,11 +97,10 @@ Rcpp::RawVector engine_mpi_broadcast(const Rcpp::RawVector& mine, int root) {
   });
 }
 
-// For tests: the `sum`, `min` and `max` of the ranks' values, all in flight at once, and this
-// rank's `share` of the sum. `drops` makes this rank fail instead of waiting.
+// For tests: the `sum`, `min` and `max` of the ranks' values, all in flight at once. `drops` makes
+// this rank fail instead of waiting.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List engine_mpi_reduce(const std::vector<double>& values, const std::vector<int>& counts,
-                             bool drops) {
+Rcpp::List engine_mpi_reduce(const std::vector<double>& values, bool drops) {
   return glue::guarded([&] {
     ell::Comm& comm = ell::world();
     const std::vector<std::int64_t> whole(values.begin(), values.end());
@@ -111,12 +110,11 @@ Rcpp::List engine_mpi_reduce(const std::vector<double>& values, const std::vecto
         comm.start_all_reduce(folded[1], ell::Fold::kMin),
         comm.start_all_reduce(folded[2], ell::Fold::kMax)};
     if (drops) ell::fail(ell::Fault::kMemory, "Dropped.");
-    const auto share = comm.reduce_scatter(whole, {counts.begin(), counts.end()});
     for (const auto& exchange : exchanges | std::views::reverse) exchange->wait();
     const auto doubles = [](const auto& x) { return std::vector<double>(x.begin(), x.end()); };
-    return Rcpp::List::create(
-        Rcpp::Named("sum") = doubles(folded[0]), Rcpp::Named("min") = doubles(folded[1]),
-        Rcpp::Named("max") = doubles(folded[2]), Rcpp::Named("share") = doubles(share));
+    return Rcpp::List::create(Rcpp::Named("sum") = doubles(folded[0]),
+                              Rcpp::Named("min") = doubles(folded[1]),
+                              Rcpp::Named("max") = doubles(folded[2]));
   });
 }
 

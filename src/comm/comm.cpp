@@ -63,26 +63,6 @@ std::int64_t Comm::before(std::int64_t value) {
   return std::accumulate(values.begin(), values.begin() + rank(), std::int64_t{0});
 }
 
-// Open MPI's non-blocking reduce-scatter sends whole arrays through rank 0. So each share goes
-// straight to its owner, which adds up what arrives.
-std::vector<std::int64_t> Comm::reduce_scatter(Span<const std::int64_t> values,
-                                               const std::vector<Index>& counts) {
-  constexpr Index kWord = sizeof(std::int64_t);
-  Shares shares;
-  std::vector<std::int64_t> sums;
-  for (const std::int64_t* from = values.data(); const Index count : counts) {
-    if (std::ssize(shares) == rank()) sums.assign(from, from + count);
-    shares.push_back({{reinterpret_cast<const char*>(from), count * kWord}});
-    from += count;
-  }
-  std::vector<std::int64_t> terms(sums.size() * (size() - 1));
-  start_all_to_all(shares, reinterpret_cast<char*>(terms.data()), std::ssize(sums) * kWord)->wait();
-  for (auto term = terms.begin(); term != terms.end();) {
-    for (std::int64_t& total : sums) total += *term++;
-  }
-  return sums;
-}
-
 Comm& single_process() {
   static SingleProcess comm;
   return comm;

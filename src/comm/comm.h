@@ -62,10 +62,6 @@ class Comm {
   // Each rank's value.
   std::vector<std::int64_t> each(std::int64_t value);
 
-  // Of the sums of `values`, rank r gets the next `counts[r]`.
-  std::vector<std::int64_t> reduce_scatter(Span<const std::int64_t> values,
-                                           const std::vector<Index>& counts);
-
   // The sum of the earlier ranks' values.
   std::int64_t before(std::int64_t value);
 

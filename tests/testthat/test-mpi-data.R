@@ -26,8 +26,8 @@ jobs <- lapply(shares_of_jobs, function(shares) {
     list(
       refusals = if (comm$size == 3L) refusal_cases(comm),
       cases = c(cases, if (comm$size == 3L) type_cases(comm)),
-      cuts = merged_cuts(comm, shares), rank_rows = shard$rank_rows, printed = utils::capture.output(shard),
-      share_of_room = room(comm) / room(NULL)
+      cuts = merged_cuts(comm, shares), rank_rows = shard$rank_rows,
+      printed = utils::capture.output(shard), share_of_room = room(comm) / room(NULL)
     )
   })
 })
@@ -52,8 +52,8 @@ test_that("shards are binned as their rows would be in one process", {
 
 test_that("merged cuts are the same on all ranks, and within the sketch's bound", {
   stream <- long_streams()
-  # Pruning allows about a whole bin.
-  expect_lt(0.5 / 255, sum(1 / (1024 + 256 * 0:4)) + 1 / 2048)
+  # The bound for eleven blocks and the prune before sending is a whole bin. Cuts do better.
+  allowed <- (sum(1 / (1024 + 256 * 0:4)) + 1 / 2048) / 2
   for (job in jobs) {
     cuts <- job[[1L]]$cuts
     for (other in job[-1L]) expect_identical(other$cuts, cuts)
@@ -64,7 +64,7 @@ test_that("merged cuts are the same on all ranks, and within the sketch's bound"
       for (j in 1:4) {
         exact <- exact_ranks(stream$x[, j], weights, cuts[[kind]][[j]])
         expect_length(cuts[[kind]][[j]], 254)
-        expect_lt(max(abs(exact$below / exact$total - 1:254 / 255)), 0.5 / 255)
+        expect_lt(max(abs(exact$below / exact$total - 1:254 / 255)), allowed)
       }
     }
     bins <- findInterval(stream$x[, 5L], cuts$plain[[5L]])
