@@ -65,6 +65,18 @@ engine_mpi_bytes_sent <- function() {
     .Call(`_ellboost_engine_mpi_bytes_sent`)
 }
 
+engine_gpu_id <- function(device) {
+    .Call(`_ellboost_engine_gpu_id`, device)
+}
+
+engine_share_memory <- function(host, card) {
+    invisible(.Call(`_ellboost_engine_share_memory`, host, card))
+}
+
+engine_host_room <- function() {
+    .Call(`_ellboost_engine_host_room`)
+}
+
 engine_mpi_gather <- function(mine) {
     .Call(`_ellboost_engine_mpi_gather`, mine)
 }
@@ -73,8 +85,8 @@ engine_mpi_broadcast <- function(mine, root) {
     .Call(`_ellboost_engine_mpi_broadcast`, mine, root)
 }
 
-engine_mpi_reduce <- function(values, counts, drops) {
-    .Call(`_ellboost_engine_mpi_reduce`, values, counts, drops)
+engine_mpi_reduce <- function(values, drops) {
+    .Call(`_ellboost_engine_mpi_reduce`, values, drops)
 }
 
 engine_mpi_all_to_all <- function(segments, bytes_from_each, drops) {

@@ -11,6 +11,7 @@ together <- function(comm, code) {
     return(code)
   }
   check_made_by(comm, "comm", "ell_mpi")
+  if (!identical(comm, ell_mpi())) abort_input("`comm` comes from another process.")
   options <- list(piece_bytes = piece_bytes(), patience = mpi_patience())
   calling$is_open <- TRUE
   end_with <- function(e) {
@@ -21,7 +22,10 @@ together <- function(comm, code) {
     engine_mpi_fail(kind_of_error(e), enc2utf8(conditionMessage(e)))
     e
   }
-  on.exit(if (calling$is_open) end_with(simpleError("The call was interrupted.")))
+  on.exit({
+    engine_share_memory(1L, 1L)
+    if (calling$is_open) end_with(simpleError("The call was interrupted."))
+  })
   tryCatch(
     {
       engine_mpi_begin(options$piece_bytes, options$patience)

@@ -1,6 +1,7 @@
 #include "memory/gpu.h"
 
 #include "base/error.h"
+#include "memory/sharing.h"
 
 #if ELLBOOST_CUDA
 
@@ -60,6 +61,14 @@ void select(int device) {
 }
 
 bool is_started() { return started; }
+
+std::string identify(int device) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, device), "describing the GPU");
+  std::string id;
+  for (const char byte : properties.uuid.bytes) id += text_of(int{byte}) + ".";
+  return id;
+}
 
 Index free_bytes() {
   size_t available = 0;
@@ -158,6 +167,8 @@ Survey survey() { return {kNotBuilt, {}}; }
 void check(int, const char*) { refuse(); }
 void select(int) { refuse(); }
 bool is_started() { return false; }
+
+std::string identify(int) { refuse(); }
 Index free_bytes() { refuse(); }
 Reach reach() { refuse(); }
 void* allocate(Index, bool) { refuse(); }
