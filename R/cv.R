@@ -81,7 +81,7 @@ cross_validate <- function(binned, family, settings, hardware, watch) {
   } else {
     number_folds(given, binned)
   }
-  names <- unname((given %||% fold)[match(seq_len(max(fold)), fold)])
+  names <- unname((given %||% fold)[replace(integer(max(fold)), fold, seq_along(fold))])
   check_folds_can_train(fold, names, binned)
 
   after_round <- if (length(watch$callbacks) > 0L) {

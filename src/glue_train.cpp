@@ -1,5 +1,6 @@
 // A trainer that R holds between rounds.
 #include "boost/trainer.h"
+#include "cpu/runner.h"
 #include "glue_data.h"
 #include "glue_forest.h"
 #include "glue_loss.h"
@@ -157,7 +158,8 @@ std::vector<double> engine_trainer_end(SEXP pointer, double rate,
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix engine_trainer_margins(SEXP pointer, int set, const std::string& link) {
   return glue::guarded([&] {
-    ell::Trainer& trainer = *resume(pointer).trainer;
+    TrainerHandle& handle = resume(pointer);
+    ell::Trainer& trainer = *handle.trainer;
     const ell::Index rows = trainer.rows_of(set - 1);
     if (rows > std::numeric_limits<int>::max()) {
       ell::fail(ell::Fault::kInput, "R cannot hold a matrix of ", rows, " rows.");
@@ -165,9 +167,12 @@ Rcpp::NumericMatrix engine_trainer_margins(SEXP pointer, int set, const std::str
     Rcpp::NumericMatrix margins = Rcpp::no_init(static_cast<int>(rows), trainer.outputs());
     trainer.read_margins(set - 1, margins.begin());
     const ell::InverseLink inverse = glue::link_from_r(link);
-    for (ell::Index row = 0; inverse != ell::InverseLink::kIdentity && row < rows; ++row) {
-      ell::to_response(inverse, margins.begin() + row, rows, trainer.outputs());
-    }
+    if (inverse == ell::InverseLink::kIdentity) return margins;
+    const auto respond = [=, values = margins.begin(),
+                          outputs = trainer.outputs()](ell::Index row) {
+      ell::to_response(inverse, values + row, rows, outputs);
+    };
+    ell::cpu::Runner(handle.context).each(rows, ell::Index{20} * trainer.outputs(), respond);
     return margins;
   });
 }

@@ -8,7 +8,9 @@ namespace ell {
 namespace {
 
 // On the host, with weights.
-Page reweighted(const Page& original, const int* held_out, const Budget& budget) {
+Page reweighted(const Page& original, const int* held_out, Context& context) {
+  constexpr Index kRowsATask = Index{1} << 16;
+  const Budget& budget = context.budget();
   const Page source = on_host(original, budget, {false, false, true});
   Page page = original;
   page.shape.weighted = true;
@@ -19,11 +21,19 @@ Page reweighted(const Page& original, const int* held_out, const Budget& budget)
 
   const PageView from = source.view();
   const PageView to = page.view();
-  std::copy_n(from.outcome, from.outcome_stride * page.shape.outcomes, to.outcome);
-  if (from.offset != nullptr) std::copy_n(from.offset, page.rows, to.offset);
-  for (int row = 0; row < page.rows; ++row) {
-    to.weights[row] = held_out[row] != 0 ? 0 : from.weights != nullptr ? from.weights[row] : 1;
-  }
+  context.team().run(divide_up(page.rows, kRowsATask), Index{8} * page.rows, [&](Index task, int) {
+    const Index first = task * kRowsATask;
+    const Index count = lesser(kRowsATask, page.rows - first);
+    for (Index k = 0; k < page.shape.outcomes; ++k) {
+      std::copy_n(from.outcome + k * from.outcome_stride + first, count,
+                  to.outcome + k * to.outcome_stride + first);
+    }
+    if (from.offset != nullptr) std::copy_n(from.offset + first, count, to.offset + first);
+    for (Index row = first; row < first + count; ++row) {
+      const double weight = from.weights != nullptr ? from.weights[row] : 1;
+      to.weights[row] = held_out[row] != 0 ? 0 : weight;
+    }
+  });
   return page;
 }
 
@@ -47,7 +57,7 @@ BinnedData without_rows(const BinnedData& data, Span<const int> held_out, Contex
   rest.totals.class_weights.resize(data.totals.class_weights.size());
   for (Page& page : rest.pages) {
     const bool was_on_card = on_card(page.places[kLabels]);
-    page = reweighted(page, &held_out[rest.totals.rows], context.budget());
+    page = reweighted(page, &held_out[rest.totals.rows], context);
     rest.totals.append(page.view(), context.team());
     if (was_on_card && context.device() == data.device) move_labels_to_card(page, context.budget());
     context.poll();

@@ -62,6 +62,12 @@ void start_at(Runner& runner, double intercept, LabelColumns labels, double* mar
 }
 
 template <class Runner>
+void copy_visitors(Runner& runner, Visitors visitors, const double* from, double* to) {
+  runner.each(
+      visitors.count, 2, ELL_LAMBDA(Index i) { to[visitors.first + i] = from[visitors.row(i)]; });
+}
+
+template <class Runner>
 class WalkedScores final : public Scores {
  public:
   WalkedScores(Runner& runner, const RowSet& set, int outputs)
@@ -70,8 +76,10 @@ class WalkedScores final : public Scores {
         layout_(set.data.features),
         outputs_(outputs),
         reader_(runner, set.pages) {
-    for (Index row = 0; row < set.picked.size(); ++row) {
-      if (set.picked[row] != 0) picked_.push_back(row);
+    picked_.resize(set.picked.size() - std::count(set.picked.begin(), set.picked.end(), 0));
+    for (Index row = 0, count = 0; count < std::ssize(picked_); ++row) {
+      picked_[count] = row;
+      count += set.picked[row] != 0 ? 1 : 0;
     }
     if (!set.picked.empty()) picked_there_ = array_of(runner, picked_);
     gather_labels(set);
@@ -105,6 +113,11 @@ class WalkedScores final : public Scores {
     return std::lower_bound(picked_.begin(), picked_.end(), row) - picked_.begin();
   }
 
+  Visitors visitors_of(const PageView& page, Index top) const {
+    const Index first = rank_of(top);
+    return {page, first, rank_of(top + page.rows) - first, picked_there_.data(), top};
+  }
+
   // Copies the set's rows among `count` values, the first of which is that of row `top`.
   template <class T>
   void gather(const T* from, Index top, Index count, T* to) const {
@@ -129,10 +142,16 @@ class WalkedScores final : public Scores {
     for (const Page& page : set.pages) {
       const PageView view = page.view();
       for (Index k = 0; k < shape.labels_a_row(); ++k) {
-        gather(view.outcome + k * view.outcome_stride, top, page.rows, &columns_[k * rows]);
+        const double* from = view.outcome + k * view.outcome_stride;
+        if (on_card(page.places[kLabels])) {
+          copy_visitors(runner_, visitors_of(view, top), from, &columns_[k * rows]);
+        } else {
+          gather(from, top, page.rows, &columns_[k * rows]);
+        }
       }
       top += page.rows;
     }
+    runner_.wait();
     if (set.groups.data() != nullptr) {
       groups_ = runner_.template array<int>(rows);
       gather(set.groups.data(), 0, set.groups.size(), groups_.data());
@@ -167,10 +186,8 @@ class WalkedScores final : public Scores {
                                   : walk_rows<DenseRow<false>, Runner>;
     Index top = 0;
     reader_.for_each([&](const PageView& page) {
-      const Index first = rank_of(top);
-      walk_stretch(runner_, walk.view_at(walk_.data()),
-                   {page, first, rank_of(top + page.rows) - first, picked_there_.data(), top},
-                   labels_.rows, margins, leaves);
+      walk_stretch(runner_, walk.view_at(walk_.data()), visitors_of(page, top), labels_.rows,
+                   margins, leaves);
       top += page.rows;
     });
   }
