@@ -20,14 +20,23 @@ test_that("one rank and four give that model too", {
   }
 })
 
-# What is left of a small limit holds few histograms, and no copy of a round's columns.
+# The limit holds few histograms. It holds neither the long table's pages nor a copy of a round's
+# columns, so that rank keeps histograms of all the features and the other only of those sampled.
 test_that("ranks that differ in threads and storage follow one schedule", {
+  make_long <- function() {
+    withr::local_seed(1)
+    x <- matrix(floor(runif(8e4 * 64) * 20), ncol = 64)
+    y <- factor((x[, 1] + x[, 30] + x[, 64]) %/% 20)
+    list(x = x, y = y, rounds = 2, max_depth = 4, colsample = 0.9)
+  }
+  environment(make_long) <- globalenv()
   ranks <- on_ranks(2, {
-    tight <- ell_storage("mmap", host_bytes = 4e6, page_rows = 256)
-    own <- list(list(threads = 3), list(storage = tight))[[comm$rank + 1L]]
-    lapply(shard_cases()[some], fit_shard, comm, c(1, 2), own)
-  }, with = list(some = c(some, "deep", "by_node", "best_first_classes")))
-  expect_fits_of_one_process(ranks, expected)
+    tight <- list(storage = ell_storage("mmap", host_bytes = 4e6, page_rows = 4096))
+    cases <- c(shard_cases()[some], list(long = make_long()))
+    own <- list(list(threads = 3), tight)[[comm$rank + 1L]]
+    lapply(cases, fit_shard, comm, c(1, 19), own)
+  }, with = list(some = c(some, "deep", "by_node", "best_first_classes"), make_long = make_long))
+  expect_fits_of_one_process(ranks, c(expected, list(long = fit_shard(make_long()))))
 })
 
 test_that("two ranks on one GPU, and GPU ranks beside CPU ranks, give that model", {

@@ -38,10 +38,11 @@ workflows <- quote({
       if (is_last) stop("no slope here")
       list(gradient = link - y, hessian = 1)
     }))),
-    sent = c(
-      all = fit_own(rounds = 1, max_depth = 2)$usage$sent_bytes,
-      sampled = fit_own(rounds = 1, max_depth = 2, colsample = 0.1)$usage$sent_bytes
-    )
+    sent = vapply(c(1, 0.5), function(share) {
+      wide <- own$x[rep(1L, 48)]
+      ellboost(wide, own$y, rounds = 1, max_depth = 3, colsample = share, comm = comm)$usage$sent_bytes
+    }, 0),
+    symbols = length(start$cuts[[1L]]) + 2
   )
 })
 alone <- eval(workflows, list(comm = NULL))
@@ -74,9 +75,14 @@ test_that("what cannot be trained ends all ranks with its cause", {
   expect_all_refused(ranks, "bad_loss", "no slope here")
 })
 
-test_that("a model reports the bytes that its rank sent", {
-  expect_identical(alone$sent, c(all = 0, sampled = 0))
-  expect_gt(sum(sapply(ranks, `[[`, "sent")["all", ]), 0)
+# Of a full tree's seven histograms, four are built. A rank keeps a third of each, and also sends
+# its counts of exponents and its splits.
+test_that("only the built histograms of the sampled features travel", {
+  expect_identical(alone$sent, c(0, 0))
+  histograms <- 4 * c(48, 24) * alone$symbols * 16 * 2 / 3
+  for (rank in ranks) {
+    expect_identical(rank$sent - histograms, rep(2 * 256 * 8 + 16 + 7 * 64, 2))
+  }
 })
 
 test_that("a killed job resumes from its checkpoint", {
