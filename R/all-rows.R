@@ -17,7 +17,9 @@ own_rows <- function(binned, values) {
   values[sum(binned$rank_rows[seq_len(binned$comm$rank)]) + seq_len(binned$rows)]
 }
 
-all_labels <- function(binned) lapply(engine_data_labels(binned$pointer), join_ranks, binned = binned)
+all_labels <- function(binned) {
+  lapply(engine_data_labels(binned$pointer), join_ranks, binned = binned)
+}
 
 all_groups <- function(binned) join_ranks(binned, binned[["group"]])
 

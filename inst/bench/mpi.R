@@ -41,7 +41,8 @@ print_projection <- function(depths, histogram_bytes) {
   )
   table <- expand.grid(gpus = c(8, 64), case = seq_along(depths))
   at <- function(rows_a_gpu) {
-    percent(with(table, projected_efficiency(histogram_bytes[case], depths[case], gpus, rows_a_gpu)))
+    case <- table$case
+    percent(projected_efficiency(histogram_bytes[case], depths[case], table$gpus, rows_a_gpu))
   }
   print(row.names = FALSE, data.frame(
     depth = depths[table$case], GPUs = table$gpus, "16M rows in all" = at(mpi_rows / table$gpus),

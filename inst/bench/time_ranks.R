@@ -8,15 +8,16 @@ comm <- ellboost::ell_mpi()
 # Every rank draws the same block, and its own batches are that block's columns in other orders.
 set.seed(1)
 block <- replicate(job$columns, runif(job$rows %/% job$batches), simplify = FALSE)
-outcome_of <- function(turn) {
+first_outcome <- draw_outcome(batch_of(block, 0))
+turns <- ellboost::ell_deal(seq_len(job$batches), comm)
+outcomes <- lapply(turns, function(turn) {
   set.seed(turn)
   draw_outcome(batch_of(block, turn))
-}
-turns <- ellboost::ell_deal(seq_len(job$batches), comm)
-rows <- turning_source(block, lapply(turns, outcome_of), turns)
+})
+rows <- turning_source(block, outcomes, turns)
 
 # With the same cuts, any number of ranks must give the same trees.
-cuts <- ellboost::ell_data(batch_of(block, 0), outcome_of(0), device = "cpu", threads = 1)
+cuts <- ellboost::ell_data(batch_of(block, 0), first_outcome, device = "cpu", threads = 1)
 binned <- ellboost::ell_data(rows, ref = cuts, device = "cpu", threads = 1, comm = comm)
 
 # The first round, which touches its memory for the first time, is not timed.

@@ -303,6 +303,7 @@ class CpuGrower final : public Grower {
     const OwnFeatures& own = exchange_->own();
     for (Search* search : searches) own.narrow(search->mask);
     std::vector<GradientSum*> built;
+    built.reserve(pairs.size());
     for (const Siblings& pair : pairs) built.push_back(pair.built.histogram);
     if (table_.on_disk()) finder_.build(pairs);
     exchange_->sum(

@@ -48,9 +48,9 @@ void Relay::sum_roots(const TreeState& tree) {
 void Relay::sum_histograms(const TreeState& tree, const NodeBatch& batch,
                            const std::vector<int>& live) {
   const Index slot_cells = tree.targets * tree.cells;
-  std::vector<GradientSum*> staged;
+  std::vector<GradientSum*> staged(live.size());
   for (Index i = 0; i < std::ssize(live); ++i) {
-    staged.push_back(&staged_[i % (2 * exchange_.nodes_a_leg()) * slot_cells]);
+    staged[i] = &staged_[i % (2 * exchange_.nodes_a_leg()) * slot_cells];
   }
   const auto on_card = [&](Index i) { return tree.histogram(batch.first_slot + live[i]); };
   const auto fetch = [&](const HistogramExchange::Leg& leg) {

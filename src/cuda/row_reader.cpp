@@ -40,6 +40,7 @@ RowReader::RowReader(std::vector<Page> pages, const gpu::Stream& stream, Context
   Index total = 0;
   Index largest = 0;
   for (const Page& page : pages_) {
+    if (page.rows == 0) continue;  // a rank may have none of a validation set
     const Place place = page.places[kByRow];
     const Index fitting = lesser(kStreamedBytes, room / 16) / page.shape.row_bytes() + 1;
     const Index step = on_card(place) ? page.rows : round_up(fitting, kSliceRows);

@@ -18,7 +18,7 @@ Index nodes_in_a_leg(const TrainingJob& job, Context& context) {
   std::vector<int> all(job.features.size());
   std::ranges::iota(all, 0);
   const FeatureShares shares(job.features, all, false, comm.size());
-  Index largest = 0;
+  Index largest = 1;
   for (int rank = 0; rank < comm.size(); ++rank) largest = greater(largest, shares.cells_of(rank));
   const Index bytes = lesser(kMostBytes, context.budget().room(Side::kHost) / 32);
   const Index a_node = largest * comm.size() * targets_of(job) * kCellBytes;

@@ -16,8 +16,12 @@ shard_table <- function(rows = 1500, seed = 3) {
   )
 }
 
-# The arguments of `ellboost()`, with those of `ell_control()` as a list.
-shard_cases <- function(table = shard_table(), other = shard_table(400, 4)) {
+# The arguments of `ellboost()`, with those of `ell_control()` as a list. Only those `wanted` are
+# made, which spares most ranks the second that survival takes to load.
+shard_cases <- function(wanted = TRUE) {
+  table <- shard_table()
+  other <- shard_table(400, 4)
+  other <- list(x = other$x, y = other$score > 0.5, offset = other$noise)
   x <- table$x
   y <- table$score
   plain <- function(...) utils::modifyList(list(x = x, y = y, rounds = 3), list(...))
@@ -25,10 +29,10 @@ shard_cases <- function(table = shard_table(), other = shard_table(400, 4)) {
   sparse <- as.matrix(x[13:35])
   sparse[sparse < 0.9] <- 0
   two <- cbind(a = y, b = 100 * table$noise + x$V14 * 50, c = x$V30 - y)
-  lifetime <- survival::Surv(round(exp(y), 1) + 0.1, table$noise < 0.1)
+  lifetime <- function() survival::Surv(round(exp(y), 1) + 0.1, table$noise < 0.1)
   grade <- findInterval(y, 0:2)
   log_cosh <- ell_loss(function(y, link) list(gradient = tanh(link - y), hessian = 1))
-  list(
+  cases <- alist(
     gaussian = plain(weights = table$weights, offset = table$noise),
     deep = plain(max_depth = 12, lambda = 0, rounds = 2),
     sampled = plain(subsample = 0.6, colsample = 0.5),
@@ -54,16 +58,16 @@ shard_cases <- function(table = shard_table(), other = shard_table(400, 4)) {
     binomial = plain(
       y = y > 0.5, weights = table$weights, offset = table$noise, rounds = 30, learning_rate = 1,
       max_depth = 3, early_stop = 2, metric = c("logloss", "auc", "pr_auc", "error", "rmse"),
-      valid = list(share = 0.2, other = list(x = other$x, y = other$score > 0.5, offset = other$noise))
+      valid = list(share = 0.2, other = other)
     ),
     tweedie = plain(y = pmax(y, 0), family = ell_tweedie(1.5), offset = table$noise, max_depth = 3),
     huber = plain(family = "huber", weights = table$weights, max_depth = 3),
     quantiles = plain(
       family = ell_quantile(c(0.2, 0.5)), weights = table$weights, max_depth = 3, rounds = 2
     ),
-    aft = plain(y = lifetime, family = ell_aft(), max_depth = 3, valid = 0.2),
+    aft = plain(y = lifetime(), family = ell_aft(), max_depth = 3, valid = 0.2),
     cox = plain(
-      y = lifetime, family = "cox", max_depth = 3, valid = 0.2,
+      y = lifetime(), family = "cox", max_depth = 3, valid = 0.2,
       metric = c("neg_partial_loglik", "concordance")
     ),
     ranking = plain(
@@ -75,6 +79,7 @@ shard_cases <- function(table = shard_table(), other = shard_table(400, 4)) {
       metric = ell_metric("middle", function(y, prediction, weights) median(abs(y - prediction)))
     )
   )
+  lapply(cases[wanted], eval, environment())
 }
 
 # This rank's rows of the arguments. Shards end at multiples of ten, as the queries do.
@@ -82,7 +87,8 @@ shard_of <- function(parts, comm, shares) {
   if (is.null(comm)) {
     return(parts)
   }
-  rows <- which((seq_len(nrow(parts$x)) + 9L) %/% 10L %in% shard_rows(nrow(parts$x) / 10, comm, shares))
+  tens <- ceiling(seq_len(nrow(parts$x)) / 10)
+  rows <- which(tens %in% shard_rows(max(tens), comm, shares))
   for (name in intersect(names(parts), c("x", "y", "weights", "offset", "group"))) {
     values <- parts[[name]]
     parts[[name]] <- if (is.null(dim(values))) values[rows] else values[rows, , drop = FALSE]

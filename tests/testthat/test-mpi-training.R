@@ -13,7 +13,7 @@ test_that("every family and control gives one process's model, beside a rank wit
 test_that("one rank and four give that model too", {
   for (shares in list(1, c(0, 9, 1, 4))) {
     ranks <- on_ranks(
-      length(shares), lapply(shard_cases()[some], fit_shard, comm, shares),
+      length(shares), lapply(shard_cases(some), fit_shard, comm, shares),
       with = list(some = some, shares = shares)
     )
     expect_fits_of_one_process(ranks, expected)
@@ -32,7 +32,7 @@ test_that("ranks that differ in threads and storage follow one schedule", {
   environment(make_long) <- globalenv()
   ranks <- on_ranks(2, {
     tight <- list(storage = ell_storage("mmap", host_bytes = 4e6, page_rows = 4096))
-    cases <- c(shard_cases()[some], list(long = make_long()))
+    cases <- c(shard_cases(some), list(long = make_long()))
     own <- list(list(threads = 3), tight)[[comm$rank + 1L]]
     lapply(cases, fit_shard, comm, c(1, 19), own)
   }, with = list(some = c(some, "deep", "by_node", "best_first_classes"), make_long = make_long))

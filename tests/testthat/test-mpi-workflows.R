@@ -12,7 +12,7 @@ workflows <- quote({
     fit_shard(utils::modifyList(plain, list(...)), comm, shares, fit = with)
   }
   own <- shard_of(plain, comm, shares)
-  fit_own <- function(..., y = own$y) ellboost(own$x, y, ..., threads = 1, comm = comm)
+  fit_own <- function(..., x = own$x, y = own$y) ellboost(x, y, ..., threads = 1, comm = comm)
   is_last <- rank_of(comm) == count_ranks(comm) - 1L
   log_cosh <- ell_loss(function(y, link) list(gradient = tanh(link - y), hessian = 1))
   set.seed(1)
@@ -39,8 +39,8 @@ workflows <- quote({
       list(gradient = link - y, hessian = 1)
     }))),
     sent = vapply(c(1, 0.5), function(share) {
-      wide <- own$x[rep(1L, 48)]
-      ellboost(wide, own$y, rounds = 1, max_depth = 3, colsample = share, comm = comm)$usage$sent_bytes
+      wide <- fit_own(x = own$x[rep(1L, 48)], rounds = 1, max_depth = 3, colsample = share)
+      wide$usage$sent_bytes
     }, 0),
     symbols = length(start$cuts[[1L]]) + 2
   )
@@ -88,7 +88,7 @@ test_that("only the built histograms of the sampled features travel", {
 test_that("a killed job resumes from its checkpoint", {
   path <- file.path(folder, "checkpoint")
   job <- quote({
-    case <- shard_cases()$binomial
+    case <- shard_cases("binomial")[[1L]]
     case$early_stop <- NULL
     case$rounds <- 6
     case$subsample <- 0.7
