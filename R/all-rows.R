@@ -40,8 +40,7 @@ failing_alike <- function(comm, code) {
   tryCatch(value <- code, error = function(e) failure <<- e)
   messages <- gather_from_ranks(comm, if (!is.null(failure)) conditionMessage(failure))
   rank <- match(1L, lengths(messages))
-  if (!is.null(failure)) stop(failure)
-  if (!is.na(rank)) abort_input("On rank ", rank - 1L, ": ", messages[[rank]])
+  if (!is.na(rank)) alike_on_ranks(abort_input("On rank ", rank - 1L, ": ", messages[[rank]]))
   value
 }
 

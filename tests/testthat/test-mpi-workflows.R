@@ -72,7 +72,7 @@ test_that("what cannot be trained ends all ranks with its cause", {
   for (rank in ranks) expect_match(rank$diverged, alone$diverged, fixed = TRUE)
   expect_all_refused(ranks, "split_group", "all the rows of a `group` on one rank, but rank 2")
   expect_all_refused(ranks, "other_stop", "`early_stop` must be the same on all ranks")
-  expect_all_refused(ranks, "bad_loss", "no slope here")
+  expect_all_refused(ranks, "bad_loss", "^On rank 2: Cannot use .*no slope here")
 })
 
 # Of a full tree's seven histograms, four are built. A rank keeps a third of each, and also sends
