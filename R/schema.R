@@ -45,13 +45,17 @@ note_integer64 <- function(schema, j, values, column, rows, weights, place) {
   schema
 }
 
-# Takes in those of another rank.
-merge_far_values <- function(schema, far, place) {
-  for (j in which(lengths(far) > 0L)) {
-    values <- structure(far[[j]], class = "integer64")
-    schema <- note_integer64(schema, j, values, 1L, length(far[[j]]), NULL, place)
+# Two values that cannot be told apart may lie on different ranks.
+check_far_values <- function(schema, far_of_ranks) {
+  for (i in seq_along(far_of_ranks)) {
+    far <- far_of_ranks[[i]]
+    for (j in which(lengths(far) > 0L)) {
+      values <- structure(far[[j]], class = "integer64")
+      schema <- alike_on_ranks(
+        note_integer64(schema, j, values, 1L, length(far[[j]]), NULL, list(rank = i - 1L))
+      )
+    }
   }
-  schema
 }
 
 abort_merged <- function(name, survey, place) {

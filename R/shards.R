@@ -9,11 +9,13 @@ new_shards <- function(comm) {
   are_several <- count_ranks(comm) > 1L
   known <- list()
   gather <- function(step, value) {
-    all <- gather_from_ranks(comm, list(step = step, value = value))
-    if (any(vapply(all, `[[`, "", "step") != step)) {
+    first <- from_rank(comm, list(step = step, value = value))
+    if (!identical(first[["step"]], step)) {
       abort_input("The ranks are out of step. The data must stay the same while it is read.")
     }
-    lapply(all, `[[`, "value")
+    # Most ranks have what the first has, which for a million columns is too much to repeat.
+    all <- gather_from_ranks(comm, if (!identical(value, first$value)) list(value))
+    lapply(all, function(own) if (is.null(own)) first$value else own[[1L]])
   }
   once <- function(step, value) {
     if (!are_several || is.null(known[[step]])) known[[step]] <<- gather(step, value)
@@ -39,6 +41,9 @@ on_first_rank <- function(place) paste(" on rank", place$first_rank)
 # A start holds the `terms` of a rank's first batch, and whether it `has` weights, an offset and a
 # group. Columns are found by name, so the first rank's order of them serves all.
 merge_starts <- function(first, start, place) {
+  if (identical(first, start)) {
+    return(first)
+  }
   for (part in names(which(start$has != first$has))) {
     where <- c(on_first_rank(place), in_batch(place))
     if (start$has[[part]]) where <- rev(where)
@@ -64,6 +69,9 @@ merge_starts <- function(first, start, place) {
 }
 
 check_same_features <- function(first, names, place) {
+  if (identical(first, names)) {
+    return(invisible())
+  }
   lone <- list(setdiff(first, names), setdiff(names, first))
   where <- c(on_first_rank(place), in_batch(place))
   for (i in which(lengths(lone) > 0L)) {

@@ -14,9 +14,10 @@ survey_stream <- function(stream, max_bin, storage, run) {
       engine_free(own$sketch)
       own <- survey_rows(stream, max_bin, storage, run, schema)
     }
-    own$schema <- c(schema, list(far = own$schema[["far"]]))
-    shared <- if (own$rows > 0) own[names(own) != "sketch"]
+    shared <- if (own$rows > 0) own[!names(own) %in% c("sketch", "schema")]
     survey <- fold_ranks(shards$gather("surveys", shared), merge_surveys)
+    survey$schema <- schema
+    check_far_values(schema, shards$gather("far values", own$schema[["far"]]))
   }
   cuts <- engine_sketch_cuts(own$sketch, run)
   c(alike_on_ranks(finish_survey(survey, cuts, max_bin)), list(rows = own$rows))
@@ -116,7 +117,6 @@ is_sketched_as <- function(own, schema) {
 }
 
 merge_surveys <- function(known, survey, place) {
-  known$schema <- merge_far_values(known$schema, survey$schema[["far"]], place)
   is_counted <- lengths(survey$censuses) > 0L
   known$censuses[is_counted] <- Map(
     merge_censuses, known$censuses[is_counted], survey$censuses[is_counted]

@@ -37,6 +37,7 @@ PageShape mean_shape(const std::vector<Page>& pages) {
     padded += static_cast<double>(page.shape.entries);
     listed += static_cast<double>(page.shape.column_entries);
   }
+  rows = greater(rows, 1.0);
   return first.with_mean_row(padded / rows, listed / rows);
 }
 

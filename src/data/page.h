@@ -93,10 +93,11 @@ struct PageShape {
 
   // These two are means, rounded up, if the page is sparse.
   Index row_bytes() const {
-    return is_sparse() ? divide_up(bytes(kByRow), capacity) : row_stride();
+    return is_sparse() ? divide_up(bytes(kByRow), greater(capacity, 1)) : row_stride();
   }
   Index bytes_a_row() const {
-    return is_sparse() ? divide_up(bytes(), capacity) : row_stride() + columns + labels_a_row() * 8;
+    return is_sparse() ? divide_up(bytes(), greater(capacity, 1))
+                       : row_stride() + columns + labels_a_row() * 8;
   }
 
   Index bytes(PagePart part) const {

@@ -43,6 +43,10 @@ table_cases <- function(comm, shares) {
   x <- blank_matrix(600, rep(c(9, 200), 20), blank = 0.9)
   y <- as.double(seq_len(600))
   bin <- function(x) ell_data(x, y[rows], comm = comm)
+  reloaded <- function(x) {
+    ell_save(bin(x), path <- tempfile())
+    together(comm, as_shard(ell_load(path), comm))
+  }
   whole <- ell_data(y ~ ., table)
   model <- ellboost(whole, rounds = 1)
   list(
@@ -56,6 +60,8 @@ table_cases <- function(comm, shares) {
     ref = shard_case(table, rows, comm, ref = whole),
     model = shard_case(table, rows, comm, own = source_of(cut_rows(mine, 50)), ref = model),
     matrix = compare_shard(bin(x[rows, 1:5]), ell_data(x[, 1:5], y), rows),
+    loaded = compare_shard(reloaded(x[rows, 1:5]), ell_data(x[, 1:5], y), rows),
+    loaded_sparse = compare_shard(reloaded(x[rows, ]), ell_data(x, y), rows),
     sparse = compare_shard(bin(in_own_form(x[rows, ], comm)), ell_data(x, y), rows)
   )
 }

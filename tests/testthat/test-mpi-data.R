@@ -13,10 +13,6 @@ jobs <- lapply(shares_of_jobs, function(shares) {
   on_ranks(length(shares), with = list(shares = shares, files = files), {
     cases <- c(table_cases(comm, shares), list(csv = csv_case(files, comm)))
     shard <- ell_data(y ~ ., sorted_table()[shard_rows(600, comm, shares), ], comm = comm)
-    ell_save(shard, path <- tempfile())
-    loaded <- together(comm, as_shard(ell_load(path), comm))
-    cases$loaded <- compare_shard(loaded, shard, seq_len(shard$rows))
-    cases$loaded$expected$total <- 600
     room <- function(comm) {
       together(comm, {
         check_hardware("cpu", NULL, comm)
