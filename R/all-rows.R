@@ -17,7 +17,9 @@ own_rows <- function(binned, values) {
   values[sum(binned$rank_rows[seq_len(binned$comm$rank)]) + seq_len(binned$rows)]
 }
 
-all_labels <- function(binned) lapply(engine_data_labels(binned$pointer), join_ranks, binned = binned)
+all_labels <- function(binned) {
+  lapply(engine_data_labels(binned$pointer), join_ranks, binned = binned)
+}
 
 all_groups <- function(binned) join_ranks(binned, binned[["group"]])
 
@@ -38,8 +40,7 @@ failing_alike <- function(comm, code) {
   tryCatch(value <- code, error = function(e) failure <<- e)
   messages <- gather_from_ranks(comm, if (!is.null(failure)) conditionMessage(failure))
   rank <- match(1L, lengths(messages))
-  if (!is.null(failure)) stop(failure)
-  if (!is.na(rank)) abort_input("On rank ", rank - 1L, ": ", messages[[rank]])
+  if (!is.na(rank)) alike_on_ranks(abort_input("On rank ", rank - 1L, ": ", messages[[rank]]))
   value
 }
 

@@ -12,7 +12,7 @@ workflows <- quote({
     fit_shard(utils::modifyList(plain, list(...)), comm, shares, fit = with)
   }
   own <- shard_of(plain, comm, shares)
-  fit_own <- function(..., y = own$y) ellboost(own$x, y, ..., threads = 1, comm = comm)
+  fit_own <- function(..., x = own$x, y = own$y) ellboost(x, y, ..., threads = 1, comm = comm)
   is_last <- rank_of(comm) == count_ranks(comm) - 1L
   log_cosh <- ell_loss(function(y, link) list(gradient = tanh(link - y), hessian = 1))
   set.seed(1)
@@ -38,10 +38,11 @@ workflows <- quote({
       if (is_last) stop("no slope here")
       list(gradient = link - y, hessian = 1)
     }))),
-    sent = c(
-      all = fit_own(rounds = 1, max_depth = 2)$usage$sent_bytes,
-      sampled = fit_own(rounds = 1, max_depth = 2, colsample = 0.1)$usage$sent_bytes
-    )
+    sent = vapply(c(1, 0.5), function(share) {
+      wide <- fit_own(x = own$x[rep(1L, 48)], rounds = 1, max_depth = 3, colsample = share)
+      wide$usage$sent_bytes
+    }, 0),
+    symbols = length(start$cuts[[1L]]) + 2
   )
 })
 alone <- eval(workflows, list(comm = NULL))
@@ -71,18 +72,23 @@ test_that("what cannot be trained ends all ranks with its cause", {
   for (rank in ranks) expect_match(rank$diverged, alone$diverged, fixed = TRUE)
   expect_all_refused(ranks, "split_group", "all the rows of a `group` on one rank, but rank 2")
   expect_all_refused(ranks, "other_stop", "`early_stop` must be the same on all ranks")
-  expect_all_refused(ranks, "bad_loss", "no slope here")
+  expect_all_refused(ranks, "bad_loss", "^On rank 2: Cannot use .*no slope here")
 })
 
-test_that("a model reports the bytes that its rank sent", {
-  expect_identical(alone$sent, c(all = 0, sampled = 0))
-  expect_gt(sum(sapply(ranks, `[[`, "sent")["all", ]), 0)
+# Of a full tree's seven histograms, four are built. A rank keeps a third of each, and also sends
+# its counts of exponents and its splits.
+test_that("only the built histograms of the sampled features travel", {
+  expect_identical(alone$sent, c(0, 0))
+  histograms <- 4 * c(48, 24) * alone$symbols * 16 * 2 / 3
+  for (rank in ranks) {
+    expect_identical(rank$sent - histograms, rep(2 * 256 * 8 + 16 + 7 * 64, 2))
+  }
 })
 
 test_that("a killed job resumes from its checkpoint", {
   path <- file.path(folder, "checkpoint")
   job <- quote({
-    case <- shard_cases()$binomial
+    case <- shard_cases("binomial")[[1L]]
     case$early_stop <- NULL
     case$rounds <- 6
     case$subsample <- 0.7
