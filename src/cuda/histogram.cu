@@ -29,6 +29,7 @@ struct Target {
   const ByteCells* bytes;  // of the group
   unsigned lanes;          // that share a row
   int shift;               // of the digit being added
+  bool is_stored;          // the counters replace the sums, unless any overflows
 
   __device__ ByteCells cells_of(unsigned counter) const {
     return bytes[counter & (16 * lanes - 1)];
@@ -73,7 +74,7 @@ __device__ unsigned address_of(unsigned symbols, unsigned banks, unsigned byte) 
 // Integer instructions limit this loop, not the atomics, so the test for a wrap is kept short:
 // a negative g mirrors its counters, and then only the greatest of four need be compared.
 __device__ void add_row(unsigned* counters, const Target& target, const Rota& rota, uint4 symbols,
-                        int g, int h) {
+                        int g, int h, int& more) {
   if ((rota.turn & 8) != 0) symbols = {symbols.z, symbols.w, symbols.x, symbols.y};
   if ((rota.turn & 4) != 0) symbols = {symbols.y, symbols.x, symbols.w, symbols.z};
   const unsigned words[] = {symbols.x, symbols.y, symbols.z, symbols.w};
@@ -99,6 +100,7 @@ __device__ void add_row(unsigned* counters, const Target& target, const Rota& ro
       h_greatest = max(h_greatest, h_before[byte]);
     }
     if (g_greatest <= g_limit && h_greatest <= h_limit) continue;
+    more |= static_cast<int>(target.is_stored);
 #pragma unroll
     for (unsigned byte = 0; byte < 4; ++byte) {
       if (g_mirrored[byte] > g_limit) target.carry(address_of(turned, banks, byte), 0, sign);
@@ -124,10 +126,25 @@ __device__ uint4 load_symbols(const Symbol* symbols, unsigned stride, unsigned l
   return {word(0), word(1), word(2), word(3)};
 }
 
+// For a group of 32 features, each of which is one byte.
+__device__ void store_counters(const TreeState& tree, const Target& target,
+                               const unsigned* counters) {
+  const int feature = threadIdx.x % kGroupFeatures;
+  const int index = (blockIdx.x * kGroupFeatures + feature) / kBandFeatures;
+  if (index >= tree.format.used_bands) return;
+  const Band band = tree.format.bands[index];
+  GradientSum* cells = target.histogram + band.start + feature % kBandFeatures;
+  for (int symbol = threadIdx.x / kGroupFeatures; symbol < band.symbols;
+       symbol += blockDim.x / kGroupFeatures) {
+    const unsigned* pair = counters + symbol * kCountersASymbol + feature;
+    cells[symbol * kBandFeatures] = {std::int64_t{pair[0]} - kSignedStart, pair[kGroupFeatures]};
+  }
+}
+
 // Adds entries [begin, end) of the list to the target, and returns whether any has higher digits.
 template <Rows kRows>
-__device__ bool add_digit(const PageState& state, Quantiser quantiser, const Target& target,
-                          int symbols, int begin, int end) {
+__device__ bool add_digit(const PageState& state, const TreeState& tree, Quantiser quantiser,
+                          const Target& target, int symbols, int begin, int end) {
   extern __shared__ uint4 shared[];
   auto* counters = reinterpret_cast<unsigned*>(shared);
   for (int i = threadIdx.x; i < symbols * kCountersASymbol / 4; i += blockDim.x) {
@@ -159,10 +176,15 @@ __device__ bool add_digit(const PageState& state, Quantiser quantiser, const Tar
         h = digit_of(whole.h, target.shift, more);
         if (g == 0 && h == 0) continue;
       }
-      add_row(counters, target, rota, row, g, h);
+      add_row(counters, target, rota, row, g, h, more);
     }
   }
   more = __syncthreads_or(more);
+  if (target.is_stored) {
+    store_counters(tree, target, counters);
+    __syncthreads();
+    return more != 0;
+  }
   // Neighbouring threads take neighbouring sums of the histogram.
   const int part = threadIdx.x % 2;
   const int feature = threadIdx.x / 2 % kGroupFeatures;
@@ -176,20 +198,6 @@ __device__ bool add_digit(const PageState& state, Quantiser quantiser, const Tar
   }
   __syncthreads();
   return more != 0;
-}
-
-template <Rows kRows>
-__device__ void add_rows(const PageState& state, const TreeState& tree, const SplitRule& rule,
-                         int slot, int begin, int end) {
-  Target target{tree.histogram(slot, static_cast<int>(blockIdx.z)),
-                tree.format.byte_cells + blockIdx.x * kGroupBytes,
-                state.page.row_stride - blockIdx.x * kGroupBytes > 16 ? 2U : 1U, 0};
-  const int symbols = target.bytes->group_symbols;
-  const Quantiser quantiser = rule.quantiser();
-  while (symbols > 0 && target.shift < kDigits * kDigitBits &&
-         add_digit<kRows>(state, quantiser, target, symbols, begin, end)) {
-    target.shift += kDigitBits;
-  }
 }
 
 // One block builds a small node, and clears it too: its sums then meet those zeros in the cache.
@@ -206,6 +214,27 @@ __device__ void clear_group(const TreeState& tree, int slot) {
   for (Index i = tree.format.bands[first].start + threadIdx.x; i < last.start + last.cells();
        i += blockDim.x) {
     cells[i] = {};
+  }
+}
+
+template <Rows kRows>
+__device__ void add_rows(const PageState& state, const TreeState& tree, const SplitRule& rule,
+                         int slot, int begin, int end, bool is_alone = false) {
+  Target target{tree.histogram(slot, static_cast<int>(blockIdx.z)),
+                tree.format.byte_cells + blockIdx.x * kGroupBytes,
+                state.page.row_stride - blockIdx.x * kGroupBytes > 16 ? 2U : 1U, 0, false};
+  target.is_stored = is_alone && target.lanes == 2 && tree.k_store;
+  if (is_alone && !target.is_stored) clear_group(tree, slot);
+  const int symbols = target.bytes->group_symbols;
+  const Quantiser quantiser = rule.quantiser();
+  while (symbols > 0 && target.shift < kDigits * kDigitBits &&
+         add_digit<kRows>(state, tree, quantiser, target, symbols, begin, end)) {
+    if (target.is_stored) {
+      clear_group(tree, slot);
+      target.is_stored = false;
+    } else {
+      target.shift += kDigitBits;
+    }
   }
 }
 
@@ -264,14 +293,14 @@ __global__ __launch_bounds__(kMostThreads, 1) void child_histograms(PageState st
     const NodeRows node = rows_of(k);
     int begin = greater(from - kRowsAFlush, 0);
     int end = lesser(to - kRowsAFlush, node.listed);
-    if (batch.depth >= tree.small_from && is_small(node)) {
+    const bool is_alone = batch.depth >= tree.small_from && is_small(node);
+    if (is_alone) {
       begin = 0;
       end = from <= 0 ? node.listed : 0;
-      if (end > 0) clear_group(tree, batch.first_slot + k);
     }
     if (begin < end) {
       add_rows<kRows>(state, tree, rule_of(tree, batch, parents.first + k), batch.first_slot + k,
-                      node.begin + begin, node.begin + end);
+                      node.begin + begin, node.begin + end, is_alone);
     }
     const int cost = cost_of(k);
     from -= cost;

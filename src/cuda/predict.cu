@@ -92,13 +92,7 @@ class Walker {
         depth = greater(depth, tree.lower_depth);
       }
       for (bool moved = true; moved && depth > 0; --depth) {
-        moved = false;
-#pragma unroll
-        for (int i = 0; i < kTreesAtOnce; ++i) {
-          const int next = step_from(roots[i] + nodes[i]);
-          moved |= next != nodes[i];
-          nodes[i] = next;
-        }
+        moved = step_down(roots, nodes);
       }
 #pragma unroll
       for (int i = 0; i < kTreesAtOnce; ++i) {
@@ -117,10 +111,33 @@ class Walker {
     __syncthreads();
   }
 
-  __device__ int step_from(int place) const {
-    const auto step =
-        bit_cast<LowerStep>(__ldg(reinterpret_cast<const int4*>(forest_.steps) + place));
-    return step.left + step.test.passes(symbols_[step.test.column * stride_], forest_.level_sets);
+  // Returns whether any tree had a step left. All the loads come before the first branch.
+  __device__ bool step_down(const int* roots, int* nodes) const {
+    LowerStep steps[kTreesAtOnce];
+    std::uint8_t symbols[kTreesAtOnce];
+#pragma unroll
+    for (int i = 0; i < kTreesAtOnce; ++i) {
+      const int4* step = reinterpret_cast<const int4*>(forest_.steps) + (roots[i] + nodes[i]);
+      steps[i] = bit_cast<LowerStep>(__ldg(step));
+    }
+    bool has_set = false;
+#pragma unroll
+    for (int i = 0; i < kTreesAtOnce; ++i) {
+      symbols[i] = symbols_[steps[i].test.column * stride_];
+      has_set |= steps[i].test.level_set != kNoLevelSet;
+    }
+    bool moved = false;
+#pragma unroll
+    for (int i = 0; i < kTreesAtOnce; ++i) {
+      moved |= steps[i].left != nodes[i];
+      nodes[i] = steps[i].left + steps[i].test.is_in_run(symbols[i]);
+    }
+    if (!has_set) return moved;
+#pragma unroll
+    for (int i = 0; i < kTreesAtOnce; ++i) {
+      nodes[i] = steps[i].left + steps[i].test.passes(symbols[i], forest_.level_sets);
+    }
+    return moved;
   }
 
   const CardForest& forest_;

@@ -194,20 +194,14 @@ __device__ __noinline__ void search_categorical(const GradientSum* cells, Remain
   if (me % kWarp == 0) best.goes_left.words[me / kWarp] = word;
 }
 
-__device__ __forceinline__ void search_child(const TreeState& tree, const NodeBatch& batch,
-                                             int number, bool deepest) {
-  __shared__ cub::Uninitialized<Split> best_storage;
-  Split& best = best_storage.Alias();
+// `best` is complete after the block's next barrier.
+__device__ void search_child(const TreeState& tree, const NodeBatch& batch, int number,
+                             bool deepest, Split& best) {
   const Child child = tree.child(batch, number);
-  if (child.id < 0) return;
   const bool is_first = thread_in_grid() == 0;
   if (threadIdx.x == 0) best = {};
-  Split& candidate = tree.candidates[Index{number} * tree.format.used_bands + blockIdx.x];
   if (is_first) tree.nodes[child.id].slot = child.slot;
-  if (tree.skips_band(blockIdx.x)) {
-    if (threadIdx.x == 0) candidate.choice = {};
-    return;
-  }
+  if (tree.skips_band(blockIdx.x)) return;
   const Band band = tree.band_for(number, blockIdx.x);
   const SplitRule& rule = tree.rules[tree.trees > 1 ? child.tree : 0];
   GradientSum* cells = tree.histogram(child.slot) + band.start;
@@ -233,56 +227,47 @@ __device__ __forceinline__ void search_child(const TreeState& tree, const NodeBa
     search_categorical(cells + i, its, band.symbols, blockIdx.x * kBandFeatures + i, rule,
                        from_lane(mine.total, i), best);
   }
-  __syncthreads();
-  if (threadIdx.x == 0) candidate = best;
 }
 
 // The cells are on their way while the block finds out whose they are.
 __device__ void prefetch_band(const TreeState& tree, int slot) {
   const Band& band = tree.format.bands[blockIdx.x];
-  if (static_cast<int>(threadIdx.x) >= band.symbols) return;
+  if (static_cast<int>(threadIdx.x) >= band.symbols || tree.skips_band(blockIdx.x)) return;
   asm volatile("prefetch.global.L2 [%0];" ::"l"(tree.histogram(slot) + band.start +
                                                 threadIdx.x * kBandFeatures));
 }
 
-// blockIdx.y is the child's number in the batch.
-template <int kMode>
-__global__ __launch_bounds__(kSearchThreads, 3) void search_kernel(TreeState tree, NodeBatch batch,
-                                                                   bool deepest) {
+// A block takes one child or, where there are blocks to spare, two siblings: the second's loads
+// then hide the last steps of the first, which one thread takes.
+template <int kBlocks>
+__global__ __launch_bounds__(kSearchThreads,
+                             kBlocks) void search_kernel(TreeState tree, NodeBatch batch,
+                                                         int children, bool deepest) {
   await_previous();
-  if (kMode > 0) {
-    const int k = kMode == 2 ? blockIdx.y : blockIdx.y / 2;
-    const NodeRange parents = tree.nodes_of(batch);
-    if (k >= parents.count) return;
-    const Node& parent = tree.nodes[parents.first + k];
-    if (!parent.is_split()) return;
-    if (!tree.skips_band(blockIdx.x)) {
-      prefetch_band(tree, batch.first_slot + k);
-      prefetch_band(tree, parent.slot);
-    }
-  }
-  if constexpr (kMode < 2) { search_child(tree, batch, blockIdx.y, deepest); } else
+  __shared__ cub::Uninitialized<Split> best[2];
+  const int first = blockIdx.y * children;
+  if (children == 2) prefetch_band(tree, batch.first_slot + blockIdx.y);
+  if (tree.child(batch, first).id < 0) return;
+  if (children == 2) prefetch_band(tree, tree.nodes[tree.nodes_of(batch).first + blockIdx.y].slot);
 #pragma unroll 1
-  for (int side = 0; side < 2; ++side) {
-    search_child(tree, batch, 2 * blockIdx.y + side, deepest);
-    __syncthreads();
-  }
+  for (int i = 0; i < children; ++i) search_child(tree, batch, first + i, deepest, best[i].Alias());
+  __syncthreads();
+  if (static_cast<int>(threadIdx.x) >= children) return;
+  tree.candidates[Index{first + threadIdx.x} * tree.format.used_bands + blockIdx.x] =
+      best[threadIdx.x].Alias();
 }
 
 }  // namespace
 
 void search_children(const Queue& queue, const TreeState& tree, const NodeBatch& batch,
                      int max_depth) {
-  const int mode =
-      batch.depth < 0 || batch.width * tree.format.used_bands < 512 || !getenv("K_SEARCH")
-          ? 0
-          : atoi(getenv("K_SEARCH"));
-  launch(mode == 0   ? search_kernel<0>
-         : mode == 1 ? search_kernel<1>
-                     : search_kernel<2>,
-         {dim3(tree.format.used_bands, mode == 2 ? batch.width : TreeState::children_of(batch)),
-          kSearchThreads},
-         queue, tree, batch, batch.depth + 2 == max_depth);
+  const int bands = tree.format.used_bands;
+  const bool is_wide = batch.depth != kAboveRoots && !getenv("K_SINGLE") &&
+                       Index{batch.width} * bands >= 4 * queue.card.multiprocessors;
+  const int children = is_wide ? 2 : 1;
+  launch(is_wide && getenv("K_FOUR") ? search_kernel<4> : search_kernel<3>,
+         {dim3(bands, TreeState::children_of(batch) / children), kSearchThreads}, queue, tree,
+         batch, children, batch.depth + 2 == max_depth);
 }
 
 }  // namespace ell::cuda

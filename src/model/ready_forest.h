@@ -47,24 +47,19 @@ class ReadyForest {
 
   // Pinning these anew would take as long as a small batch.
   Staging& staging(int device) {
-    const Index kLaneBytes = getenv("K_LANE") ? atol(getenv("K_LANE")) : Index{4} << 20;
-    if (!staging_ || std::exchange(device_, device) != device ||
-        std::exchange(lane_, kLaneBytes) != kLaneBytes)
-      staging_.emplace(Budget(), kLaneBytes);
-    device_ = device;
-    lane_ = kLaneBytes;
+    constexpr Index kLaneBytes = Index{8} << 20;
+    if (std::exchange(device_, device) != device) staging_.emplace(Budget(), kLaneBytes);
     return *staging_;
   }
 
  private:
-  Index lane_ = 0;
   Predictor predictor_;
   Index steps_a_row_ = 0;
   Index walked_ = 0;
   CrownLimit limit_{};
   std::optional<SymbolForest> symbols_;
   std::optional<Explainer> explainer_;
-  int device_ = 0;
+  int device_ = -1;
   std::optional<Staging> staging_;
 };
 
