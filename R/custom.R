@@ -78,7 +78,7 @@ labels_of <- function(columns, binned, family, rows = NULL) {
   list(y = y, weights = weights, offset = columns[["offset"]] %||% 0)
 }
 
-as_outputs <- function(values) if (ncol(values) == 1L) as.vector(values) else values
+as_outputs <- function(values) if (ncol(values) == 1L) `attributes<-`(values, NULL) else values
 
 written_derivatives <- function(family, labels, comm) {
   find <- function(margins) {

@@ -23,6 +23,13 @@ local(envir = helpers, {
     stopifnot(identical(on_gpu, fit_shape(shapes[[i]], rounds = 1)))
     message(names(shapes)[i], ": identical")
   }
+  table <- forest_table(150, numbers = 20)
+  fit <- random_model(table, c(0, 5, 30), bushy = 0, outputs = 2)
+  for (type in c("response", "leaf", "shap", "interaction")) {
+    on <- function(device) predict(fit, table, type, device = device)
+    stopifnot(identical(on("cuda"), on("cpu")))
+    message(type, ": identical")
+  }
   x <- awkward_streams(17000)[, c("uniform", "mostly_duplicate", "infinite")]
   for (weights in list(NULL, seq_len(nrow(x)) / 7)) {
     stopifnot(identical(sketch_summaries(x, weights, "cuda"), sketch_summaries(x, weights)))

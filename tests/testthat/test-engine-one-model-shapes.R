@@ -46,3 +46,21 @@ test_that("the GPU gives the CPU's model of every shape in little memory", {
     expect_true(identical(fit, expected[[name]]), label = name)
   }
 })
+
+test_that("the GPU gives the CPU's deep trees, whose small nodes may overflow a block's counters", {
+  skip_without_gpu()
+  withr::local_seed(1)
+  rows <- 3e5
+  x <- matrix(runif(rows * 44), rows)
+  x[, 3] <- x[, 3] > 0.99
+  signal <- rowSums(x[, 4:14]) + sample(c(-1, 1), rows, replace = TRUE)
+  deep <- list(
+    carries = list(x = x, y = signal, max_depth = 12),
+    wide_values = list(x = x[, 1:27], y = signal * 1e9^(runif(rows) < 1e-3), max_depth = 11),
+    sampled_classes = list(x = x, y = cut(signal, 5), max_depth = 9, subsample = 0.5)
+  )
+  for (name in names(deep)) {
+    fit_on <- function(device) fit_shape(deep[[name]], device, threads = 8)
+    expect_true(identical(fit_on("cuda"), fit_on("cpu")), label = name)
+  }
+})
