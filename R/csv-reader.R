@@ -51,20 +51,16 @@ csv_reader <- function(files, format) {
 
   widen <- function(kinds_of_ranks) {
     was <- columns$kind
-    for (kinds in kinds_of_ranks[lengths(kinds_of_ranks) > 0L & !is.null(columns)]) {
-      at <- which(is.na(columns$type) & columns$name %in% names(kinds))
-      columns$kind[at] <<- widen_kinds(columns$kind[at], unname(kinds[columns$name[at]]))
-    }
+    columns <<- widen_columns(columns, kinds_of_ranks)
     retyped <- columns$name[needs_reading_again(was, columns$kind)]
     if (length(retyped) > 0L) abort_retyped(retyped, files[1L])
   }
 
   list(
-    kinds = function() if (!is.null(columns)) structure(columns$kind, names = columns$name),
+    kinds = function() columns[c("name", "kind")],
     widen = widen,
     prepare = function(given) {
-      # Files may run out before every rank has one.
-      if (length(files) == 0L && count_ranks(given$run[["comm"]]) == 1L) abort_no_files(files)
+      check_some_files(files, given$run[["comm"]])
       request <<- given
       columns <<- NULL
     },

@@ -45,6 +45,17 @@ widen_kinds <- function(a, b) {
   wide
 }
 
+# `others` have the `name` and `kind` of each rank's columns. A rank that read no record has NULL.
+widen_columns <- function(columns, others) {
+  for (other in others) {
+    at <- which(is.na(columns$type) & columns$name %in% other$name)
+    if (length(at) == 0L) next
+    theirs <- other$kind[match(columns$name[at], other$name)]
+    columns$kind[at] <- widen_kinds(columns$kind[at], theirs)
+  }
+  columns
+}
+
 # A column with a type need not agree with earlier chunks: to a model, all numbers are alike.
 kind_to_read <- function(columns, found) {
   kind <- ifelse(is.na(columns$type), widen_kinds(columns$kind, found), found)

@@ -88,6 +88,11 @@ check_files <- function(files) {
   normalizePath(files)
 }
 
+# Files may run out before every rank has one.
+check_some_files <- function(files, comm) {
+  if (length(files) == 0L && count_ranks(comm) == 1L) abort_no_files(files)
+}
+
 abort_no_files <- function(files) abort_argument("files", "the paths of one or more files", files)
 
 check_separator <- function(sep) {

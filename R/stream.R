@@ -64,8 +64,7 @@ new_reader <- function(input, ref, shards) {
   # `start` is NULL on a rank with no rows.
   agree_on_start <- function(start) {
     start <- fold_ranks(shards$once("start", start), merge_starts)
-    if (is.null(start)) alike_on_ranks(abort_input("The data has no rows."))
-    plan$terms <<- start$terms
+    plan$terms <<- start$terms %||% alike_on_ranks(abort_input("The data has no rows."))
     had <<- start$has
   }
 
@@ -79,11 +78,7 @@ new_reader <- function(input, ref, shards) {
     if (is_first && is.null(ref)) plan$terms$needs_offset <<- !is.null(given)
     check_offset_given(!is.null(given), plan$terms, place)
     if (is_first) agree_on_start(list(terms = plan$terms, has = has))
-    for (part in ticked(names(has))[has != had]) {
-      abort_input(
-        "Every batch or none must have ", part, ", but that changes", in_batch(place), "."
-      )
-    }
+    check_same_parts(has, had, place)
     batch <- read_batch(parts, given, plan$terms, place)
     batch$group <- read_group(group, nrow(parts$x), place)
     plan$terms$inputs <<- batch$features$inputs
@@ -98,22 +93,32 @@ new_reader <- function(input, ref, shards) {
       rows
     })
     if (is.null(plan)) agree_on_start(NULL)
-    if (shards$are_several && is.null(ref)) agree_on_kinds(input$data, shards)
-    if (!shards$are_several && !has_weight) {
-      abort_input("`weights` are all zero, from row 1 to row ", whole(rows), ".")
+    if (!shards$are_several) {
+      check_some_weight(has_weight, paste("from row 1 to row", whole(rows)))
+    } else if (is.null(ref)) {
+      agree_on_kinds(input$data, shards)
     }
   }
 
   agree <- function() {
     plan$terms$inputs <<- fold_ranks(shards$once("inputs", plan$terms$inputs), merge_inputs)
-    if (!any(unlist(shards$once("weight", has_weight)))) {
-      alike_on_ranks(abort_input("`weights` are all zero, on every rank."))
-    }
+    weights <- unlist(shards$once("weight", has_weight))
+    alike_on_ranks(check_some_weight(any(weights), "on every rank"))
   }
   list(
     each = each, terms = function() plan$terms, is_weighted = function() had[["weights"]],
     agree = agree
   )
+}
+
+check_same_parts <- function(has, had, place) {
+  for (part in ticked(names(has))[has != had]) {
+    abort_input("Every batch or none must have ", part, ", but that changes", in_batch(place), ".")
+  }
+}
+
+check_some_weight <- function(has_weight, where) {
+  if (!has_weight) abort_input("`weights` are all zero, ", where, ".")
 }
 
 # A source of text has guessed its columns' types from this rank's files alone.

@@ -107,37 +107,22 @@ long_streams <- function(rows = 170000) {
   list(x = unname(x), weights = withr::with_seed(2, rexp(rows)) * seq(1, 4, length.out = rows))
 }
 
-# Each ends in an error, on three ranks of which rank 1 is at fault if only one is.
-refusal_cases <- function(comm) {
-  table <- mixed_table(60)
-  is_odd <- comm$rank == 1L
+# Each of these ends in an error, on three ranks of which rank 1 is at fault if only one is.
+mismatch_cases <- function(comm, table = mixed_table(60), is_odd = comm$rank == 1L) {
   with_column <- function(name, value) if (is_odd) `[[<-`(table, name, value = value) else table
   bin <- function(data, formula = y ~ ., ...) error_of(ell_data(formula, data, comm = comm, ...))
   fit <- function(...) error_of(ellboost(y ~ ., table, comm = comm, ...))
-  endless <- ell_batches(function() table, function() NULL)
-  failing <- function(on_read, fail) {
-    reads <- 0
-    ell_batches(
-      function() if ((reads <<- reads + 1) == on_read) fail() else if (reads %% 3 != 0) table,
-      function() NULL
-    )
-  }
-  interrupt <- function() {
-    tools::pskill(Sys.getpid(), tools::SIGINT)
-    Sys.sleep(5)
-  }
   far <- bit64::as.integer64(c("5000000000000000001", "6000000000000000001", "6000000000000000002"))
   wait <- as.difftime(table$count, units = if (is_odd) "days" else "hours")
-  k <- comm$rank
   list(
     lacking = bin(with_column("day", NULL)),
-    extra = bin(if (is_odd) with_column("more", 1) else endless),
+    extra = bin(if (is_odd) with_column("more", 1) else endless_source(table)),
     type = bin(with_column("count", "many")),
     outcome = bin(with_column("y", "a")),
     order = bin(with_column("grade", ordered(table$grade, c("high", "mid", "low")))),
     far = bin(cbind(table, big = far[rep(comm$rank + 1L, 60)])),
     units = bin(cbind(table, wait), y ~ as.numeric(wait)),
-    constant = bin(table, y ~ log(count + k)),
+    constant = bin(table, y ~ log(count + comm$rank)),
     weights = bin(table, weights = if (is_odd) rep(1, 60)),
     no_weight = bin(table, weights = double(60)),
     no_rows = bin(table[0, ]),
@@ -151,16 +136,38 @@ refusal_cases <- function(comm) {
     binned = error_of(ellboost(ell_data(y ~ ., table[1:(50 + is_odd), ]), comm = comm)),
     setting = fit(rounds = 2 + is_odd),
     valid = fit(rounds = 2, valid = if (is_odd) table),
-    valid_rows = fit(rounds = 2, valid = with_column("y", NA_real_)),
-    device = fit(rounds = 2, device = if (is_odd) "cuda:99" else "cpu"),
-    argument = bin(if (is_odd) ell_csv("absent.csv") else table),
+    valid_rows = fit(rounds = 2, valid = with_column("y", NA_real_))
+  )
+}
+
+failure_cases <- function(comm, table = mixed_table(60), is_odd = comm$rank == 1L) {
+  bin <- function(odd, usual = table, ...) {
+    error_of(ell_data(y ~ ., if (is_odd) odd else usual, comm = comm, ...))
+  }
+  failing <- function(on_read, fail) {
+    reads <- 0
+    ell_batches(
+      function() if ((reads <<- reads + 1) == on_read) fail() else if (reads %% 3 != 0) table,
+      function() NULL
+    )
+  }
+  interrupt <- function() {
+    tools::pskill(Sys.getpid(), tools::SIGINT)
+    Sys.sleep(5)
+  }
+  list(
+    device = bin(table, device = if (is_odd) "cuda:99" else "cpu"),
+    argument = bin(ell_csv("absent.csv")),
     first_argument = error_of(ell_data(if (is_odd) stop("No x.") else table, table$y, comm = comm)),
-    batch = bin(if (is_odd) source_of(list(table, with_column("y", Inf))) else endless),
-    second_pass = bin(if (is_odd) failing(5, function() stop("Disk on fire.")) else table),
+    batch = bin(source_of(list(table, replace(table, "y", Inf))), endless_source(table)),
+    second_pass = bin(failing(5, function() stop("Disk on fire."))),
     memory = bin(table, storage = ell_storage(host_bytes = if (is_odd) 1000)),
     interrupt = tryCatch(
-      bin(if (is_odd) failing(2, interrupt) else endless),
+      bin(failing(2, interrupt), endless_source(table)),
       interrupt = function(e) "interrupted"
     )
   )
 }
+
+# A rank that reads this stops only by hearing of another's failure.
+endless_source <- function(table) ell_batches(function() table, function() NULL)

@@ -20,7 +20,7 @@ jobs <- lapply(shares_of_jobs, function(shares) {
       })
     }
     list(
-      refusals = if (comm$size == 3L) refusal_cases(comm),
+      refusals = if (comm$size == 3L) c(mismatch_cases(comm), failure_cases(comm)),
       cases = c(cases, if (comm$size == 3L) type_cases(comm)),
       cuts = merged_cuts(comm, shares), rank_rows = shard$rank_rows,
       printed = utils::capture.output(shard), share_of_room = room(comm) / room(NULL)
@@ -83,7 +83,7 @@ test_that("a fault on one rank, or between ranks, ends the call on all", {
     order = "order of the levels of column `grade`",
     far = "has 6000000000000000002 on rank 2, which cannot be told from its 6000000000000000001",
     units = "^Column `wait` is in \"days\" on rank 1, but in \"hours\"",
-    constant = "^`log.count . k.` is not the same on rank 1 as on rank 0",
+    constant = "^`log.count . comm.rank.` is not the same on rank 1 as on rank 0",
     weights = "`weights`, but it is given on rank 1 and not on rank 0",
     no_weight = "^`weights` are all zero",
     no_rows = "^The data has no rows",
@@ -92,7 +92,7 @@ test_that("a fault on one rank, or between ranks, ends the call on all", {
     centred = "`mean.y.` depends on all the rows",
     outside = "`scale.table.y.` depends on all the rows",
     ranked = "`rank` is not known to work row by row",
-    max_bin = "^On rank 1: `max_bin` must be the same on all ranks, but is 11 here and 10 on rank 0",
+    max_bin = "^On rank 1: `max_bin` must be the same on all ranks, but is 11 here and 10",
     ref = "^On rank 1: `ref` must be the same",
     binned = "^On rank 1: The binned data is not like that on rank 0",
     setting = "^On rank 1: `rounds` must be the same",

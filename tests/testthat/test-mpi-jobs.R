@@ -1,7 +1,8 @@
 test_that("files are dealt in runs that differ by at most one", {
   dealt <- function(count, size) {
     lapply(seq_len(size) - 1L, function(rank) {
-      ell_deal(letters[seq_len(count)], structure(list(rank = rank, size = size), class = "ell_mpi"))
+      comm <- structure(list(rank = rank, size = size), class = "ell_mpi")
+      ell_deal(letters[seq_len(count)], comm)
     })
   }
   for (count in c(0, 1, 3, 4, 11)) {
