@@ -96,7 +96,7 @@ void leave_when_finalised() {
 // The callbacks here must outlive an unloading of the package.
 void stay_loaded() {
   Dl_info library;
-  if (dladdr(&joined, &library) != 0) dlopen(library.dli_fname, RTLD_NOW | RTLD_NODELETE);
+  if (dladdr(&owner, &library) != 0) dlopen(library.dli_fname, RTLD_NOW | RTLD_NODELETE);
 }
 
 }  // namespace

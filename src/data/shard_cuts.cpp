@@ -95,6 +95,7 @@ class Merger {
     context_.team().run(count, each * comm_.size() * 30, [&](Index task, int) {
       const Index j = first + task;
       std::vector<const SummaryEntry*> slots;
+      slots.reserve(others + 1);
       for (int other = 0; other < others; ++other) {
         slots.push_back(taken.data() + other * each + (starts_[j] - starts_[first]));
       }
