@@ -27,3 +27,12 @@ explaining_cost <- function(forest, with_pairs) {
     forest = 1e-8 * length(forest$value)
   )
 }
+
+# A GPU that the caller did not ask for may be full, or taken.
+or_on_cpu <- function(run, is_auto, compute) {
+  if (!is_auto || run$device == cpu_device) {
+    return(compute(run))
+  }
+  on_cpu <- function(error) compute(replace(run, "device", cpu_device))
+  tryCatch(compute(run), ellboost_error_device = on_cpu, ellboost_error_memory = on_cpu)
+}

@@ -128,11 +128,11 @@ predict_batches <- function(model, newdata, offset, type, keep, hardware, take) 
     check_offset_given(!is.null(parts$offset), model$terms, place)
     features <- read_features(parts$x, model$terms, place)
     view <- view_features(features, model$schema, find_levels, place, any_labels = TRUE)
+    offsets <- sum_offsets(list(features$offset, parts$offset), rows, place)
     run <- new_run(hardware, repays_gpu(type$cost(), rows, place$rows_before, hardware$threads))
-    values <- type$compute(
-      view$columns, sum_offsets(list(features$offset, parts$offset), rows, place),
-      reporting(run, progress, place$rows_before)
-    )
+    values <- or_on_cpu(run, is.na(hardware$device), function(run) {
+      type$compute(view$columns, offsets, reporting(run, progress, place$rows_before))
+    })
     take(values, if (!is.null(keep)) pick_columns(parts$x, keep, place))
     unseen <<- unseen + view$unseen
     rows

@@ -64,7 +64,7 @@ class TreeExplainer {
       const int child = step.left + side;
       const bool is_leaf = tile_.predictor.is_leaf(child);
       const double value =
-          is_leaf ? forest_.value(child, output_) * tile_.explainer.scales[output_] : 1;
+          is_leaf ? tile_.explainer.scales[output_](forest_.value(child, output_)) : 1;
       const double share = tile_.explainer.shares[child];
       const double z = tile_.explainer.reaches[node] * share;
       for (int q = 0; q < points(); ++q) {
@@ -81,8 +81,9 @@ class TreeExplainer {
   ELL_SHARED void find_sides(const Step& step, std::int64_t* goes_right) const {
     double* x = &tile_.values[step.column * tile_.stride];
     if (step.level_set != kNoLevelSet) {
-      for (int row = 0; row < tile_.rows; ++row)
+      for (Index row = 0; row < vectors_ * ELL_VECTOR_LANES; ++row) {
         goes_right[row] = -forest_.goes_right(step, x[row]);
+      }
       return;
     }
     const Reals threshold = in_all_lanes(step.threshold);

@@ -7,10 +7,10 @@
 namespace ell::cuda {
 namespace {
 
-constexpr Index kMostTableBytes = Index{128} << 20;
-constexpr Index kMostStackBytes = Index{64} << 20;
+constexpr Index kMostWorkBytes = Index{128} << 20;  // of a table, and of the stacks
 constexpr Index kBlocksThatFillACard = 2048;
-constexpr Index kEdgesAChunk = Index{1} << 33;  // well under a second, so that interrupts are heard
+constexpr Index kStepsAChunk = Index{1}
+                               << 36;  // a fraction of a second, so that interrupts are heard
 constexpr Index kLeastChunkRows = 256;
 
 struct Launches {
@@ -26,9 +26,10 @@ struct Launches {
 
   std::vector<ShapPass> passes;
   std::vector<Launch> launches;
-  Index edges = 0;
+  Index most_table_bytes;
 
-  Launches(const Predictor& predictor, const Explainer& explainer) {
+  Launches(const Predictor& predictor, const Explainer& explainer, Index table_bytes)
+      : most_table_bytes(table_bytes) {
     for (int points = 1; points <= Quadrature::kMostPoints; ++points) {
       for (int tree = 0; tree < predictor.tree_count(); ++tree) {
         for (const Quadrature& rule : explainer.rules[explainer.points[tree]]) {
@@ -41,7 +42,7 @@ struct Launches {
   void add(const Predictor& predictor, int tree, const Quadrature& rule) {
     for (int target = 0; target < predictor.leaf_size; ++target) {
       if (launches.empty() || launches.back().points != rule.count ||
-          launches.back().table_bytes() >= kMostTableBytes) {
+          launches.back().table_bytes() >= most_table_bytes) {
         launches.push_back({std::ssize(passes), 0, rule.count, 0, 0});
       }
       Launch& launch = launches.back();
@@ -50,7 +51,6 @@ struct Launches {
       ++launch.count;
       launch.depth = greater(launch.depth, predictor.trees[tree].depth);
       launch.edges += predictor.size_of(tree);
-      edges += predictor.size_of(tree);
     }
   }
 };
@@ -74,7 +74,8 @@ void stock(Conveyor& conveyor, const Predictor& predictor, const Explainer& expl
 void explain(ReadyForest& forest, const Explainer& explainer, const Batch& batch, bool with_pairs,
              double* out, Context& context) {
   const Predictor& predictor = forest.predictor();
-  const Launches all(predictor, explainer);
+  const Index work_bytes = lesser(kMostWorkBytes, context.budget().room(Side::kDevice) / 16);
+  const Launches all(predictor, explainer, work_bytes);
   Conveyor conveyor(predictor.columns_of(batch), forest.staging(context.device()), context);
   ShapForest on_card{};
   const ShapPass* passes = nullptr;
@@ -82,18 +83,20 @@ void explain(ReadyForest& forest, const Explainer& explainer, const Batch& batch
   conveyor.stock(all.passes, passes);
 
   Index table_bytes = 0;
-  Index stack_bytes = 0;
+  Index stack_bytes = shap_stack_bytes(1, 0);
+  Index steps_a_row = 1;
   for (const Launches::Launch& launch : all.launches) {
     table_bytes = greater(table_bytes, launch.table_bytes());
     stack_bytes = greater(stack_bytes, shap_stack_bytes(launch.points, launch.depth));
+    steps_a_row += launch.edges * launch.points * (with_pairs ? launch.depth : 1);
   }
-  stack_bytes = lesser(stack_bytes * kBlocksThatFillACard, kMostStackBytes);
+  stack_bytes *= std::clamp<Index>(work_bytes / stack_bytes, 1, kBlocksThatFillACard);
 
   const Index width = batch.width() + 1;
   const Index sums = ShapSums::count_a_row(predictor.columns(), with_pairs) * predictor.outputs();
   const Conveyor::Plan plan{
       .rows = batch.rows,
-      .most_rows = greater(kEdgesAChunk / (all.edges + 1), kLeastChunkRows),
+      .most_rows = greater(kStepsAChunk / steps_a_row, kLeastChunkRows),
       .shared_work_bytes = table_bytes + stack_bytes,
       .work_bytes_a_row = (predictor.columns() + sums) * Index{sizeof(double)},
       .result_columns = (with_pairs ? width * width : width) * predictor.outputs(),

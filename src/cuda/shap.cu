@@ -38,7 +38,7 @@ __global__ void table_kernel(ShapForest facts, const ShapPass* passes, ShapActio
     for (int child = left; child < left + 2; ++child) {
       const double value = forest.steps[child].left != child
                                ? 1
-                               : forest.value(child, pass.output) * facts.scales[pass.output];
+                               : facts.scales[pass.output](forest.value(child, pass.output));
       const double share = facts.shares[child];
       const EdgePoint point(before, facts.reaches[node] * share, value, pass.rule, q);
       ShapAction* actions =

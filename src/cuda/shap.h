@@ -13,7 +13,7 @@ struct ShapForest {
   const double* shares;
   const int* earlier;
   const double* reaches;
-  const double* scales;
+  const ShapScale* scales;
   const int* features;
   int columns;
 };

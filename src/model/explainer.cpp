@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "model/shap_sums.h"
 
 namespace ell {
 namespace {
@@ -47,9 +46,8 @@ std::vector<Quadrature> gauss_legendre(int count) {
 
 // The greatest power of two that lets each part be rounded, and each whole sum fit. A sum is at
 // most four times that of the trees' largest leaves.
-double scale_of(const Predictor& predictor, int output) {
+ShapScale scale_of(const Predictor& predictor, int output) {
   constexpr double kTreesThatFit = 1 << (59 - kShapBits);
-  constexpr int kMostExponent = 1000;
   const int trees_a_round = predictor.outputs() / predictor.leaf_size;
   const ForestView forest = predictor.view();
   std::vector<double> largest;
@@ -62,11 +60,12 @@ double scale_of(const Predictor& predictor, int output) {
     }
   }
   const double most = std::ranges::fold_left(largest, 0.0, greater<double>);
-  if (most == 0) return 1;
+  if (most == 0) return {};
   double trees = 0;
   for (const double size : largest) trees += size / most;
   const int bits = kShapBits - 1 - std::ilogb(greater(trees / kTreesThatFit, 1.0));
-  return std::ldexp(1, lesser(bits - std::ilogb(most), kMostExponent));
+  const int exponent = bits - std::ilogb(most);
+  return {std::ldexp(1, exponent / 2), std::ldexp(1, exponent - exponent / 2)};
 }
 
 // The path from the root to a node.

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "model/predictor.h"
+#include "model/shap_sums.h"
 
 namespace ell {
 
@@ -70,9 +71,9 @@ struct Explainer {
   std::vector<int> points;                     // that each tree needs
   std::vector<std::vector<Quadrature>> rules;  // by their number of points
   // For each output:
-  std::vector<double> baseline;  // the intercept and the trees' means
-  std::vector<double> scales;    // of its leaves' values, for `model/shap_sums.h`
-  int depth = 0;                 // the greatest
+  std::vector<double> baseline;   // the intercept and the trees' means
+  std::vector<ShapScale> scales;  // of its leaves' values
+  int depth = 0;                  // the greatest
 
   Explainer(const Predictor& predictor, Span<const double> cover);
 };

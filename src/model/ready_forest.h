@@ -48,7 +48,8 @@ class ReadyForest {
   // Pinning these anew would take as long as a small batch.
   Staging& staging(int device) {
     constexpr Index kLaneBytes = Index{8} << 20;
-    if (std::exchange(device_, device) != device) staging_.emplace(Budget(), kLaneBytes);
+    if (!staging_ || device_ != device) staging_.emplace(Budget(), kLaneBytes);
+    device_ = device;
     return *staging_;
   }
 
@@ -59,7 +60,7 @@ class ReadyForest {
   CrownLimit limit_{};
   std::optional<SymbolForest> symbols_;
   std::optional<Explainer> explainer_;
-  int device_ = -1;
+  int device_ = 0;
   std::optional<Staging> staging_;
 };
 

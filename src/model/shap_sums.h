@@ -9,6 +9,15 @@ namespace ell {
 // No edge's part exceeds its tree's largest leaf, which the scale keeps below 2^kShapBits.
 constexpr int kShapBits = 50;
 
+// A power of two, as two factors because it may be beyond a double.
+struct ShapScale {
+  double first = 1;
+  double second = 1;
+
+  ELL_SHARED double operator()(double value) const { return value * first * second; }
+  ELL_SHARED ShapScale inverse() const { return {1 / first, 1 / second}; }
+};
+
 // A part is summed from here, where doubles are one apart.
 constexpr double kShapOrigin = 0x1.8p52;
 
@@ -47,19 +56,19 @@ struct ShapResult {
 
   // Writes a column's values for rows [first, end). With pairs, a feature's own term is what its
   // interactions leave of its effect.
-  ELL_SHARED void write(const ShapSums& sums, double scale, Index a, int first, int end) const {
+  ELL_SHARED void write(const ShapSums& sums, ShapScale scale, Index a, int first, int end) const {
     const auto number = [](ShapSum sum) { return static_cast<double>(bit_cast<Index>(sum)); };
-    const double unit = 1 / scale;
+    const ShapScale unscaled = scale.inverse();
     double* own = values + features[a] * (sums.pairs != nullptr ? width + 1 : 1) * stride;
     for (int row = first; row < end; ++row) {
-      own[row] = number(sums.effects[a * sums.stride + row]) * unit;
+      own[row] = unscaled(number(sums.effects[a * sums.stride + row]));
     }
     for (Index b = 0; b < columns && sums.pairs != nullptr; ++b) {
       if (a == b) continue;
       const ShapSum* pair = sums.pairs + pair_index(a, b) * sums.stride;
       double* halves = values + (features[a] * width + features[b]) * stride;
       for (int row = first; row < end; ++row) {
-        own[row] -= halves[row] = number(pair[row]) * (unit / 2);
+        own[row] -= halves[row] = unscaled(number(pair[row]) / 2);
       }
     }
   }

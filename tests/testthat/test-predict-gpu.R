@@ -82,3 +82,11 @@ test_that("a GPU is chosen for much work, and sooner for a source that has laste
   expect_true(repays(1e8))
   expect_true(repays(1e5, cost = explaining_cost(forest, with_pairs = TRUE)))
 })
+
+test_that("a GPU that fails gives way to the CPU, unless it was asked for", {
+  for (fault in c("memory", "device")) {
+    compute <- function(run) if (run$device == cpu_device) "done" else ell_abort(fault, "No room.")
+    expect_identical(or_on_cpu(list(device = 0L), is_auto = TRUE, compute), "done")
+    expect_refusal(or_on_cpu(list(device = 0L), is_auto = FALSE, compute), "No room", fault)
+  }
+})

@@ -37,7 +37,7 @@ test_that("values keep their precision at any scale, for each output, and over m
   fit <- random_model(table, c(4, 12), outputs = 3, vector_leaves = TRUE)
   fit$intercept[] <- 0
   scaled <- fit
-  scales <- 2^c(-900, 0, 1000)
+  scales <- 2^c(-1000, 0, 1001)
   scaled$forest$value <- fit$forest$value * scales
   expect_identical(
     predict(scaled, table, "interaction"), sweep(predict(fit, table, "interaction"), 4, scales, `*`)
