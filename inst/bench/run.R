@@ -91,7 +91,7 @@ if (kind == "csv") {
 if (kind == "mpi") {
   source(file.path(here, "mpi.R"))
   job <- list(
-    depths = matching(mpi_depths), rounds = as.integer(option("rounds", 4)),
+    depths = matching(mpi_depths), rounds = as.integer(option("rounds", 5)),
     rows = mpi_rows %/% as.integer(option("shrink", 1))
   )
   compare_ranks(job, as.integer(option("ranks", 8)), here)

@@ -30,7 +30,7 @@ time_depth <- function(depth) {
     control = ellboost::ell_control(callbacks = function(state) ends <<- c(ends, Sys.time()))
   )
   list(
-    tree_ms = 1000 * diff(range(ends)) / job$rounds, forest = fit$forest,
+    tree_ms = 1000 * median(diff(ends)), forest = fit$forest,
     sent_bytes = fit$usage$sent_bytes / (job$rounds + 1)
   )
 }

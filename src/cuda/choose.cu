@@ -45,7 +45,7 @@ __device__ void take_candidate(const TreeState& tree, int id, int number, int fe
 // Thread j takes child j of the batch.
 template <Rule kRule>
 __global__ __launch_bounds__(kThreads) void choose_kernel(TreeState tree, NodeBatch batch,
-                                                          Choosing choosing, int most) {
+                                                          Choosing choosing) {
   await_previous();
   using Scan = cub::BlockScan<int, kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ Scan::TempStorage storage;
@@ -85,7 +85,7 @@ __global__ __launch_bounds__(kThreads) void choose_kernel(TreeState tree, NodeBa
     if (splits) tree.nodes[child].left = first_new + 2 * (before >> 16);
   }
   if (!splits) return;
-  if (TreeState::children_of(batch) > most) {
+  if (TreeState::children_of(batch) > kMostTakenAtOnce) {
     tree.nodes[child].feature = features[j];
   } else {
     take_candidate<kRule>(tree, child, j, features[j]);
@@ -104,10 +104,9 @@ __global__ void take_kernel(TreeState tree, NodeBatch batch) {
 template <Rule kRule>
 void choose_by(const Queue& queue, const TreeState& tree, const NodeBatch& batch,
                Choosing choosing) {
-  const int most = getenv("K_NOTAKE") ? 9999 : kMostTakenAtOnce;
-  launch(choose_kernel<kRule>, {1, kThreads}, queue, tree, batch, choosing, most);
+  launch(choose_kernel<kRule>, {1, kThreads}, queue, tree, batch, choosing);
   const int children = TreeState::children_of(batch);
-  if (children <= most) return;
+  if (children <= kMostTakenAtOnce) return;
   launch(take_kernel<kRule>, {blocks_for(children, kWarp), kWarp}, queue, tree, batch);
 }
 

@@ -1,7 +1,6 @@
 #include "cuda/conveyor.h"
 
 #include <algorithm>
-#include <chrono>
 #include "data/column_packer.h"
 
 namespace ell::cuda {
@@ -9,20 +8,6 @@ namespace {
 
 constexpr Index kMostChunkBytes = Index{256} << 20;
 constexpr Index kAlignment = 256;
-
-Index knob(const char* name, Index usual) {
-  const char* v = getenv(name);
-  return v ? atol(v) : usual;
-}
-void mark(const char* what) {
-  static const bool on = true;
-  static auto last = std::chrono::steady_clock::now();
-  if (!on || !getenv("K_TRACE")) return;
-  auto now = std::chrono::steady_clock::now();
-  fprintf(stderr, "%s %.0f | ", what,
-          std::chrono::duration<double, std::micro>(now - last).count());
-  last = std::chrono::steady_clock::now();
-}
 
 // A chunk's input on the host.
 class Load {
@@ -64,13 +49,12 @@ Index Conveyor::rows_of_a_chunk(const Plan& plan) const {
   const Index bytes_a_row = Load(columns_, 0, plan.rows).parcel().bytes() / plan.rows +
                             plan.work_bytes_a_row + plan.result_columns * plan.value_bytes;
   const Index bytes = lesser(kMostChunkBytes, context_.budget().room(Side::kDevice) / 4);
-  const Index most = std::clamp<Index>(bytes / bytes_a_row, 1, knob("K_ROWS", plan.most_rows));
+  const Index most = std::clamp<Index>(bytes / bytes_a_row, 1, plan.most_rows);
   return divide_up(plan.rows, divide_up(plan.rows, most));
 }
 
 void Conveyor::run(const Plan& plan, void* out, const std::function<void(Chunk)>& enqueue) {
   if (plan.rows == 0 || plan.result_columns == 0) return;
-  mark("\nbefore");
   const Index step = rows_of_a_chunk(plan);
   const auto rows_from = [&](Index first) { return lesser(step, plan.rows - first); };
   Index input_bytes = 0;
@@ -86,11 +70,9 @@ void Conveyor::run(const Plan& plan, void* out, const std::function<void(Chunk)>
   const Index docks = step < plan.rows ? 2 : 1;
   const Array<char> on_card(context_.budget(), Place::kDevice, stock_bytes + docks * dock_bytes);
   const std::vector<gpu::Stream> streams(docks);
-  mark("alloc");
   staging_.upload(stock_.packer(), on_card.data(), streams.front(), context_.team());
   for (const auto& arrive : arrivals_) arrive(on_card.data());
   if (docks > 1) streams.back().follow(streams.front());
-  mark("stock");
 
   const auto dock_of = [&](Index first) {
     return &on_card[stock_bytes + first / step % 2 * dock_bytes];
@@ -106,20 +88,13 @@ void Conveyor::run(const Plan& plan, void* out, const std::function<void(Chunk)>
     const Chunk chunk = chunk_at(first);
     const Load load(columns_, first, chunk.input.rows);
     staging_.upload(load.parcel().packer(), dock_of(first), chunk.stream, context_.team());
-    mark("sent");
     enqueue(chunk);
   };
   send(0);
   touch_pages(static_cast<char*>(out), plan.rows * result_bytes_a_row, context_.team());
-  mark("touch");
   for (Index first = 0; first < plan.rows; first += step) {
     if (first + step < plan.rows) send(first + step);
-    if (getenv("K_TRACE")) {
-      chunk_at(first).stream.wait();
-      mark("kernel");
-    }
     collect(chunk_at(first), plan, static_cast<char*>(out));
-    mark("collect");
   }
 }
 

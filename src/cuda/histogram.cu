@@ -223,7 +223,7 @@ __device__ void add_rows(const PageState& state, const TreeState& tree, const Sp
   Target target{tree.histogram(slot, static_cast<int>(blockIdx.z)),
                 tree.format.byte_cells + blockIdx.x * kGroupBytes,
                 state.page.row_stride - blockIdx.x * kGroupBytes > 16 ? 2U : 1U, 0, false};
-  target.is_stored = is_alone && target.lanes == 2 && tree.k_store;
+  target.is_stored = is_alone && target.lanes == 2;
   if (is_alone && !target.is_stored) clear_group(tree, slot);
   const int symbols = target.bytes->group_symbols;
   const Quantiser quantiser = rule.quantiser();

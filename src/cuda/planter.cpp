@@ -138,8 +138,7 @@ TreeState Planter::tree(int output) const {
           bounds_.data(),
           {tables_.memberships(), job_.constraints.words},
           open_sets_.data(),
-          small_from_,
-          !getenv("K_NOSTORE")};
+          small_from_};
 }
 
 // Kernels can reach nodes that outgrow the card's budget in pinned memory, if slowly.

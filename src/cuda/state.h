@@ -89,7 +89,6 @@ struct TreeState {
   Interactions interactions;
   SetBits* open_sets;  // [node][word]
   int small_from;  // the depth from which most nodes are small, and batches clear their own slots
-  bool k_store;
 
   ELL_SHARED int outputs() const { return trees * targets; }
 
