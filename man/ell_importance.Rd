@@ -28,8 +28,9 @@ default is all. A tree with vector leaves counts for every output.}
 \item{offset}{For a model whose offset did not come from columns: one value for each row, or one
 for all. The batches of a source can bring their own instead.}
 
-\item{device}{As for \code{\link[=ellboost]{ellboost()}}, but \code{"auto"} takes a GPU only when rows times trees reach a
-billion, and never for a sparse matrix. Leaves and SHAP values are found on the CPU only.}
+\item{device}{As for \code{\link[=ellboost]{ellboost()}}. \code{"auto"} takes a GPU where it should be faster for this model,
+these rows and the \code{threads}, counting the time to start one if none has been used yet. Both
+devices give identical results.}
 
 \item{threads}{The number of CPU threads. The default is the environment variable
 \code{ELLBOOST_THREADS}, then the option \code{ellboost.threads}, then every usable core.}

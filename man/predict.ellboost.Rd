@@ -45,8 +45,9 @@ predictions. \code{\link[=ell_csv]{ell_csv()}} gives them as text, unless the mo
 \item{each}{A function that is called with the result for each batch that has rows, in order.
 Nothing is then accumulated, so \code{newdata} can be of any size. A table in memory is one batch.}
 
-\item{device}{As for \code{\link[=ellboost]{ellboost()}}, but \code{"auto"} takes a GPU only when rows times trees reach a
-billion, and never for a sparse matrix. Leaves and SHAP values are found on the CPU only.}
+\item{device}{As for \code{\link[=ellboost]{ellboost()}}. \code{"auto"} takes a GPU where it should be faster for this model,
+these rows and the \code{threads}, counting the time to start one if none has been used yet. Both
+devices give identical results.}
 
 \item{threads}{The number of CPU threads. The default is the environment variable
 \code{ELLBOOST_THREADS}, then the option \code{ellboost.threads}, then every usable core.}
