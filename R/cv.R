@@ -45,12 +45,17 @@
 #' ell_cv(weight ~ ., data = ChickWeight, group = Chick, folds = 4, rounds = 50, threads = 2)
 #' @export
 ell_cv <- function(..., folds = 5, stratify = NULL, control = ell_control()) {
-  refuse_arguments("valid", ...names(), "The folds are the validation sets.")
+  given <- ...names()
+  # A lazy argument, so that its checks run once the ranks are together and can fail together.
+  ellboost(..., control = with_folding(control, folds, stratify, given))
+}
+
+# `ellboost()` reads the data and the settings, and ends in `cross_validate()` if it finds this.
+with_folding <- function(control, folds, stratify, given) {
+  refuse_arguments("valid", given, "The folds are the validation sets.")
   check_made_by(control, "control", "ell_control")
   if (!is.null(control$checkpoint)) abort_input("`ell_cv()` cannot keep a `checkpoint`.")
-  # `ellboost()` reads the data and the settings, and ends in `cross_validate()` if it finds this.
-  attr(control, "folding") <- check_folding(folds, stratify)
-  ellboost(..., control = control)
+  structure(control, folding = check_folding(folds, stratify))
 }
 
 # The `count` of folds and whether to `stratify`, or the folds as `given`.

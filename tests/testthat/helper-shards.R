@@ -135,6 +135,7 @@ mismatch_cases <- function(comm, table = mixed_table(60), is_odd = comm$rank == 
     ref = bin(table, ref = ell_data(y ~ ., table[1:(50 + is_odd), ])),
     binned = error_of(ellboost(ell_data(y ~ ., table[1:(50 + is_odd), ]), comm = comm)),
     setting = fit(rounds = 2 + is_odd),
+    folds = error_of(ell_cv(y ~ ., table, rounds = 2, folds = if (is_odd) 1 else 2, comm = comm)),
     valid = fit(rounds = 2, valid = if (is_odd) table),
     valid_rows = fit(rounds = 2, valid = with_column("y", NA_real_))
   )

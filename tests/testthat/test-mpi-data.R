@@ -96,6 +96,7 @@ test_that("a fault on one rank, or between ranks, ends the call on all", {
     ref = "^On rank 1: `ref` must be the same",
     binned = "^On rank 1: The binned data is not like that on rank 0",
     setting = "^On rank 1: `rounds` must be the same",
+    folds = "^On rank 1: `folds` must be a whole number",
     valid = "^On rank 1: `valid` must be the same",
     valid_rows = "^On rank 1: In `valid`: The outcome `y` must be finite",
     argument = "^On rank 1: There is no such file",
