@@ -72,7 +72,10 @@ plan_formula <- function(parsed, env, weights, offset, group, table, offered, re
     group = argument_getter(group, "group", scope)
   )
   terms$response <- describe_response(parsed$outcome, weights$expr, group$expr, getters, scope)
-  list(terms = terms, parts = formula_parts(getters, terms, outside), group = getters$group)
+  list(
+    terms = terms, parts = formula_parts(getters, terms, outside), group = getters$group,
+    computes = list(outcome = calls_of(getters["y"]), weights = calls_of(getters["weights"]))
+  )
 }
 
 formula_parts <- function(getters, terms, outside) {
@@ -135,7 +138,7 @@ row_getter <- function(expr, label, scope, value = NULL) {
   }
   compiled <- compile_term(expr, scope, label)
   variables <- all.vars(compiled)
-  function(table, place) {
+  structure(calls = if (is.call(compiled)) list(compiled), function(table, place) {
     columns <- pick_columns(table, variables, place)
     if (is.symbol(compiled)) {
       return(columns[[1L]])
@@ -143,8 +146,11 @@ row_getter <- function(expr, label, scope, value = NULL) {
     column_types(columns, variables, place)
     what <- paste0(ticked(label), in_batch(place))
     blaming(what, evaluate_term(compiled, list2env(columns), nrow(table)))
-  }
+  })
 }
+
+# What these getters compute row by row, with the constants filled in. NULL if nothing.
+calls_of <- function(getters) do.call(c, lapply(unname(getters), attr, "calls"))
 
 argument_getter <- function(argument, name, scope) {
   if (uses_data(argument$expr, scope)) {

@@ -3,7 +3,8 @@
 #   table(batch, place)      the batch's table
 #   plan(batch, ref, place)  called on the first batch that has rows. Gives the `terms`, and
 #                            `parts(batch, place)`, which gives `list(x, y, weights, offsets)`,
-#                            and `group(batch, place)`
+#                            and `group(batch, place)`. A formula's also gives the calls by which
+#                            it `computes` the `outcome` and the `weights`
 #   request(ref, hardware)   what a source is told before it is read
 
 new_input <- function(data, table, plan, request) {

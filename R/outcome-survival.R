@@ -39,7 +39,7 @@ survival_getter <- function(expr, label, scope) {
   is_column <- vapply(arguments, uses_data, NA, scope)
   constants <- blaming(ticked(label), lapply(arguments[!is_column], constant, scope))
   getters <- lapply(arguments[is_column], function(x) row_getter(x, term_label(x), scope))
-  function(table, place) {
+  structure(calls = calls_of(getters), function(table, place) {
     columns <- lapply(getters, function(getter) getter(table, place))
     is_blank <- vapply(columns, function(x) identical(column_type(x), "empty"), NA)
     columns[is_blank] <- lapply(columns[is_blank], as.double)
@@ -49,7 +49,7 @@ survival_getter <- function(expr, label, scope) {
       check_status_coding(columns[["event"]] %||% columns[["time2"]], label, place)
     }
     y
-  }
+  })
 }
 
 # `Surv()` reads 1 as censored if it sees a 2, which another batch may lack.

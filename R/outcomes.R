@@ -78,10 +78,10 @@ outcome_getter <- function(exprs, scope, known_value) {
     return(row_getter(exprs[[1L]], names(exprs), scope, known_value))
   }
   getters <- Map(row_getter, exprs, names(exprs), list(scope))
-  function(table, place) {
+  structure(calls = calls_of(getters), function(table, place) {
     values <- lapply(getters, function(getter) getter(table, place))
     as_table(do.call(c, unname(Map(as_columns, values, names(values)))), nrow(table))
-  }
+  })
 }
 
 # A table among the arguments of `cbind()` gives all its columns.

@@ -38,8 +38,8 @@ fold_ranks <- function(values, merge = function(so_far, value, place) so_far) {
 
 on_first_rank <- function(place) paste(" on rank", place$first_rank)
 
-# A start holds the `terms` of a rank's first batch, and whether it `has` weights, an offset and a
-# group. Columns are found by name, so the first rank's order of them serves all.
+# A start holds the `terms` of a rank's first batch, what its plan `computes`, and whether it `has`
+# weights, an offset and a group. Columns are found by name, so the first rank's order serves all.
 merge_starts <- function(first, start, place) {
   if (identical(first, start)) {
     return(first)
@@ -54,10 +54,15 @@ merge_starts <- function(first, start, place) {
   }
   check_same_features(first$terms$labels, start$terms$labels, place)
   calls <- start$terms$calls[match(first$terms$labels, start$terms$labels)]
-  fields <- c(outcome = "outcome", offset = "offsets", outcome = "trials")
+  rest_of <- function(start) {
+    list(
+      "The outcome" = c(start$terms[c("outcome", "trials")], start$computes$outcome),
+      "The offset" = start$terms$offsets, "`weights`" = start$computes$weights
+    )
+  }
   differs <- c(
     sprintf("`%s`", first$terms$labels[!mapply(identical, first$terms$calls, calls)]),
-    sprintf("The %s", names(fields)[!mapply(identical, first$terms[fields], start$terms[fields])])
+    names(which(!mapply(identical, rest_of(first), rest_of(start))))
   )
   if (length(differs) > 0L) {
     abort_input(

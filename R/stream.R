@@ -77,7 +77,7 @@ new_reader <- function(input, ref, shards) {
     has <- c(weights = !is.null(parts$weights), group = !is.null(group), offset = !is.null(given))
     if (is_first && is.null(ref)) plan$terms$needs_offset <<- !is.null(given)
     check_offset_given(!is.null(given), plan$terms, place)
-    if (is_first) agree_on_start(list(terms = plan$terms, has = has))
+    if (is_first) agree_on_start(list(terms = plan$terms, has = has, computes = plan$computes))
     check_same_parts(has, had, place)
     batch <- read_batch(parts, given, plan$terms, place)
     batch$group <- read_group(group, nrow(parts$x), place)
