@@ -67,8 +67,11 @@ needs_reading_again <- function(kind, wider) {
   kind != wider & kind != "empty" & !(kind == "integer" & wider == "double")
 }
 
-# Functions of dates refuse a logical NA.
+# Functions of dates, and `cut()`, refuse a logical NA.
 blank_as <- function(x, kind) {
+  if (kind %in% kind_ladders[[1L]]) {
+    return(x + 0)
+  }
   switch(kind, date = .Date(x + 0), datetime = .POSIXct(x + 0, "UTC"), x)
 }
 

@@ -38,11 +38,12 @@ terms_for_all_columns <- function(table, place) {
 # The features of one table, in place: feature j is column `column[j]` of `vectors[[vector[j]]]`.
 # Of a sparse table, the first vector has the values, and `sparse_index` says which two others have
 # their `rows` and the columns' `starts`.
-# Also gives the `offset` that the terms compute, and what is now known of their `inputs`.
-read_features <- function(table, terms, place, weights = NULL) {
+# Also gives the `offset` that the terms compute, and what is now known of their `inputs`. An
+# input that has been blank so far is read as the type that it has `elsewhere`, on other ranks.
+read_features <- function(table, terms, place, weights = NULL, elsewhere = NULL) {
   if (!is.null(terms[["xgboost"]])) table <- as_xgboost_reads(table, terms, place)
   at <- locate_variables(table, terms, place)
-  computed <- compute_terms(table, at, terms, place)
+  computed <- compute_terms(table, at, terms, place, elsewhere)
   features <- arrange_features(table, at, terms, computed$values, place)
   features$tallies <- vector("list", length(features$name))
   for (j in which(is_label_type(features$type))) {
@@ -51,17 +52,28 @@ read_features <- function(table, terms, place, weights = NULL) {
   c(features, computed[c("offset", "inputs")])
 }
 
-compute_terms <- function(table, at, terms, place) {
+pick_inputs <- function(table, terms, place, at = locate_variables(table, terms, place)) {
+  names <- terms$inputs$name
+  pick_columns(table, names, place, at[match(names, terms$variables)])
+}
+
+input_types <- function(columns, place) {
+  types <- column_types(columns, names(columns), place)
+  found <- list(type = types, units = column_units(columns, types))
+  found$units[types == "datetime"] <- vapply(columns[types == "datetime"], time_zone, "")
+  found
+}
+
+compute_terms <- function(table, at, terms, place, elsewhere) {
   inputs <- terms$inputs
   if (length(inputs$name) == 0L) {
     return(list(values = list(), offset = NULL, inputs = inputs))
   }
-  columns <- pick_columns(table, inputs$name, place, at[match(inputs$name, terms$variables)])
-  types <- column_types(columns, inputs$name, place)
-  found <- list(type = types, units = column_units(columns, types))
-  found$units[types == "datetime"] <- vapply(columns[types == "datetime"], time_zone, "")
+  columns <- pick_inputs(table, terms, place, at)
+  found <- input_types(columns, place)
   inputs <- merge_types(inputs, found, place, any_labels = TRUE)
-  columns <- list2env(Map(conform_column, columns, types, inputs$type, inputs$units))
+  like <- fill_empty_types(inputs, elsewhere %||% inputs)
+  columns <- list2env(Map(conform_column, columns, found$type, like$type, like$units))
 
   compute <- function(expr, label) {
     what <- paste0(ticked(label), in_batch(place))

@@ -58,14 +58,15 @@ spooling <- function(reader, spool) {
 
 new_reader <- function(input, ref, shards) {
   plan <- NULL
-  had <- NULL
+  had <- elsewhere <- NULL
   has_weight <- FALSE
 
-  # `start` is NULL on a rank with no rows.
-  agree_on_start <- function(start) {
+  # `start` and `table` are NULL on a rank with no rows.
+  agree_on_start <- function(start, table = NULL, place = NULL) {
     start <- fold_ranks(shards$once("start", start), merge_starts)
     plan$terms <<- start$terms %||% alike_on_ranks(abort_input("The data has no rows."))
     had <<- start$has
+    if (shards$are_several) elsewhere <<- agree_on_inputs(table, plan$terms, place, shards)
   }
 
   read <- function(raw, place) {
@@ -77,9 +78,11 @@ new_reader <- function(input, ref, shards) {
     has <- c(weights = !is.null(parts$weights), group = !is.null(group), offset = !is.null(given))
     if (is_first && is.null(ref)) plan$terms$needs_offset <<- !is.null(given)
     check_offset_given(!is.null(given), plan$terms, place)
-    if (is_first) agree_on_start(list(terms = plan$terms, has = has, computes = plan$computes))
+    if (is_first) {
+      agree_on_start(list(terms = plan$terms, has = has, computes = plan$computes), parts$x, place)
+    }
     check_same_parts(has, had, place)
-    batch <- read_batch(parts, given, plan$terms, place)
+    batch <- read_batch(parts, given, plan$terms, place, elsewhere)
     batch$group <- read_group(group, nrow(parts$x), place)
     plan$terms$inputs <<- batch$features$inputs
     has_weight <<- has_weight || is.null(batch$weights) || max(batch$weights) > 0
@@ -121,6 +124,14 @@ check_some_weight <- function(has_weight, where) {
   if (!has_weight) abort_input("`weights` are all zero, ", where, ".")
 }
 
+# The types that the terms' inputs have in the ranks' first batches. An expression may fail on a
+# column that is blank on this rank, unless it knows them.
+agree_on_inputs <- function(table, terms, place, shards) {
+  has_inputs <- !is.null(table) && length(terms$inputs$name) > 0L
+  own <- if (has_inputs) input_types(pick_inputs(table, terms, place), place)
+  fold_ranks(shards$once("first inputs", own), fill_empty_types)
+}
+
 # A source of text has guessed its columns' types from this rank's files alone.
 agree_on_kinds <- function(data, shards) {
   has_kinds <- is_source(data) && !is.null(data$kinds)
@@ -128,11 +139,11 @@ agree_on_kinds <- function(data, shards) {
   if (has_kinds) data$widen(kinds)
 }
 
-read_batch <- function(parts, given_offset, terms, place) {
+read_batch <- function(parts, given_offset, terms, place, elsewhere) {
   rows <- nrow(parts$x)
   weights <- check_weights(parts$weights, rows, place)
   y <- read_outcome(parts$y, terms$outcome, rows, place)
-  features <- read_features(parts$x, terms, place, weights)
+  features <- read_features(parts$x, terms, place, weights, elsewhere)
   offset <- sum_offsets(list(features$offset, given_offset), rows, place)
   features$offset <- NULL
   list(features = features, y = y, weights = weights, offset = offset, place = place)

@@ -81,6 +81,10 @@ merge_types <- function(known, found, place, any_labels = FALSE) {
     return(known)
   }
   check_types(known, found, place, any_labels)
+  fill_empty_types(known, found)
+}
+
+fill_empty_types <- function(known, found, ...) {
   is_new <- known$type == "empty"
   known$type[is_new] <- found$type[is_new]
   known$units[is_new] <- found$units[is_new]

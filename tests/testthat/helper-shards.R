@@ -77,11 +77,14 @@ type_cases <- function(comm) {
   mine <- droplevels(table[rows, ])
   if (comm$rank == 0L) mine$day <- NA
   if (comm$rank > 0L) units(mine$wait) <- "hours"
-  list(types = shard_case(table, rows, comm, own = source_of(list(mine), rewinds = FALSE)))
+  list(
+    types = shard_case(table, rows, comm, own = source_of(list(mine), rewinds = FALSE)),
+    blank_input = shard_case(table, rows, comm, y ~ weekdays(day), own = mine)
+  )
 }
 
-csv_case <- function(files, comm) {
-  bin <- function(files, ...) ell_data(y ~ ., ell_csv(files, batch_rows = 2), ...)
+csv_case <- function(files, comm, formula = y ~ .) {
+  bin <- function(files, ...) ell_data(formula, ell_csv(files, batch_rows = 2), ...)
   shard <- suppressWarnings(bin(ell_deal(files, comm), comm = comm))
   rows <- sum(shard$rank_rows[seq_len(comm$rank)]) + seq_len(shard$rows)
   compare_shard(shard, suppressWarnings(bin(files)), rows)

@@ -8,10 +8,19 @@ files <- vapply(list(
   c("y,code,when,size", "6,12,2024-01-06,6", "7,13,2024-01-07,7", "8,x1,2024-01-08 09:30:00,8")
 ), local_text_file, "", env = environment())
 
+# The terms fail on a logical NA, which is all that the first two files show of a column each.
+blanks <- vapply(list(
+  c("y,size,when", "1,,2024-01-01", "2,,2024-01-02"), c("y,size,when", "3,4,", "4,7,"),
+  c("y,size,when", "5,1,2024-01-03 09:30:00")
+), local_text_file, "", env = environment())
+
 shares_of_jobs <- list(1, c(1, 6), c(5, 1, 3), c(0, 7, 1, 2))
 jobs <- lapply(shares_of_jobs, function(shares) {
-  on_ranks(length(shares), with = list(shares = shares, files = files), {
-    cases <- c(table_cases(comm, shares), list(csv = csv_case(files, comm)))
+  on_ranks(length(shares), with = list(shares = shares, files = files, blanks = blanks), {
+    cases <- c(table_cases(comm, shares), list(
+      csv = csv_case(files, comm),
+      blank_csv = csv_case(blanks, comm, y ~ cut(size, c(0, 5, 9)) + weekdays(when))
+    ))
     shard <- ell_data(y ~ ., sorted_table()[shard_rows(600, comm, shares), ], comm = comm)
     room <- function(comm) {
       together(comm, {
