@@ -10,6 +10,7 @@ open_checkpoint <- function(watch, binned, family, settings) {
   }
   comm <- binned[["comm"]]
   call <- list(
+    shards = if (count_ranks(comm) > 1L) binned$rank_rows,
     data = c(
       list(rows = count_all_rows(binned)), binned[c("cuts", "schema", "outcome")], digest_of(binned)
     ),

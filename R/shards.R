@@ -118,7 +118,7 @@ as_shard <- function(binned, comm) {
   if (!identical(mine, from_rank(comm, mine))) {
     abort_input(
       "The binned data is not like that on rank 0. Bin it on all ranks together, with ",
-      "`ell_data(comm = )`, or with the same `ref`."
+      "`ell_data(comm = )`."
     )
   }
   binned$comm <- comm

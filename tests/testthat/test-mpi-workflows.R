@@ -111,4 +111,8 @@ test_that("a killed job resumes from its checkpoint", {
     expect_identical(rank$seen, 5:6)
     expect_identical(rank$fit, whole$fit)
   }
+  expect_refusal(
+    ellboost(y ~ ., two_groups(), rounds = 6, control = ell_control(checkpoint = path)),
+    "it has other shards"
+  )
 })
