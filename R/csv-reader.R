@@ -147,7 +147,10 @@ parse_csv_chunk <- function(file, columns, format, request) {
   found <- vapply(values, csv_kind, "", USE.NAMES = FALSE)
   kind <- kind_to_read(columns, found)
 
-  again <- needs_reading_again(found, kind)
+  # Asked for times, `fread()` would read plain dates in the local time zone.
+  is_midnight <- found == "date" & kind == "datetime"
+  values[is_midnight] <- lapply(values[is_midnight], at_midnight)
+  again <- needs_reading_again(found, kind) & !is_midnight
   if (any(again)) values[again] <- parse(again, kind[again])
   for (j in which(found == "empty")) values[[j]] <- blank_as(values[[j]], kind[j])
   for (j in which(!fits_type(found, columns$type))) {

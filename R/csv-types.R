@@ -1,9 +1,7 @@
 # One type for each column of a CSV source. A `type` is what the user or a model asks for. A `kind`
 # is what the values in a chunk parse as, and widens as chunks are read.
 
-fread_classes <- c(
-  integer64 = "integer64", double = "numeric", datetime = "POSIXct", text = "character"
-)
+fread_classes <- c(integer64 = "integer64", double = "numeric", text = "character")
 
 # Each kind holds the values of those before it. Text holds all.
 kind_ladders <- list(c("integer", "integer64", "double"), c("date", "datetime"))
@@ -74,6 +72,8 @@ blank_as <- function(x, kind) {
   }
   switch(kind, date = .Date(x + 0), datetime = .POSIXct(x + 0, "UTC"), x)
 }
+
+at_midnight <- function(dates) .POSIXct(seconds_in[["days"]] * as.double(dates), "UTC")
 
 fits_type <- function(kind, type) {
   fits <- is.na(type) | kind == "empty"

@@ -14,6 +14,7 @@ expect_column <- function(fields, values, formula = y ~ x) {
 }
 
 test_that("a column has one type for the whole source", {
+  withr::local_timezone("America/New_York")
   expect_column(c("", "", "007", "010", "A1", "7"), c(NA, NA, "007", "010", "A1", "7"))
   expect_column(c("A1", "B2", "007", "7", "", ""), c("A1", "B2", "007", "7", NA, NA))
   expect_column(c("", "", "007", "010"), c(NA, NA, 7, 10))
@@ -26,6 +27,7 @@ test_that("a column has one type for the whole source", {
   )
   days <- c("", "", "2024-01-01", "2024-02-01")
   expect_column(days, as.Date(days, "%Y-%m-%d"), y ~ months(x))
+  expect_column(c("", "", "1", "7"), c(NA, NA, 1, 7), y ~ cut(x, c(0, 5, 9)))
 })
 
 test_that("long integers stay apart", {
