@@ -1,9 +1,7 @@
 # One type for each column of a CSV source. A `type` is what the user or a model asks for. A `kind`
 # is what the values in a chunk parse as, and widens as chunks are read.
 
-fread_classes <- c(
-  integer64 = "integer64", double = "numeric", datetime = "POSIXct", text = "character"
-)
+fread_classes <- c(integer64 = "integer64", double = "numeric", text = "character")
 
 # Each kind holds the values of those before it. Text holds all.
 kind_ladders <- list(c("integer", "integer64", "double"), c("date", "datetime"))
@@ -67,10 +65,15 @@ needs_reading_again <- function(kind, wider) {
   kind != wider & kind != "empty" & !(kind == "integer" & wider == "double")
 }
 
-# Functions of dates refuse a logical NA.
+# Functions of dates, and `cut()`, refuse a logical NA.
 blank_as <- function(x, kind) {
+  if (kind %in% kind_ladders[[1L]]) {
+    return(x + 0)
+  }
   switch(kind, date = .Date(x + 0), datetime = .POSIXct(x + 0, "UTC"), x)
 }
+
+at_midnight <- function(dates) .POSIXct(seconds_in[["days"]] * as.double(dates), "UTC")
 
 fits_type <- function(kind, type) {
   fits <- is.na(type) | kind == "empty"

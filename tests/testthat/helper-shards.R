@@ -77,11 +77,14 @@ type_cases <- function(comm) {
   mine <- droplevels(table[rows, ])
   if (comm$rank == 0L) mine$day <- NA
   if (comm$rank > 0L) units(mine$wait) <- "hours"
-  list(types = shard_case(table, rows, comm, own = source_of(list(mine), rewinds = FALSE)))
+  list(
+    types = shard_case(table, rows, comm, own = source_of(list(mine), rewinds = FALSE)),
+    blank_input = shard_case(table, rows, comm, y ~ weekdays(day), own = mine)
+  )
 }
 
-csv_case <- function(files, comm) {
-  bin <- function(files, ...) ell_data(y ~ ., ell_csv(files, batch_rows = 2), ...)
+csv_case <- function(files, comm, formula = y ~ .) {
+  bin <- function(files, ...) ell_data(formula, ell_csv(files, batch_rows = 2), ...)
   shard <- suppressWarnings(bin(ell_deal(files, comm), comm = comm))
   rows <- sum(shard$rank_rows[seq_len(comm$rank)]) + seq_len(shard$rows)
   compare_shard(shard, suppressWarnings(bin(files)), rows)
@@ -123,6 +126,9 @@ mismatch_cases <- function(comm, table = mixed_table(60), is_odd = comm$rank == 
     far = bin(cbind(table, big = far[rep(comm$rank + 1L, 60)])),
     units = bin(cbind(table, wait), y ~ as.numeric(wait)),
     constant = bin(table, y ~ log(count + comm$rank)),
+    outcome_constant = bin(table, y > comm$rank ~ count),
+    outcomes_constant = bin(table, cbind(y, count %in% 0:comm$rank) ~ number),
+    weights_constant = error_of(ell_data(y ~ ., table, weights = count + comm$rank, comm = comm)),
     weights = bin(table, weights = if (is_odd) rep(1, 60)),
     no_weight = bin(table, weights = double(60)),
     no_rows = bin(table[0, ]),
@@ -135,6 +141,7 @@ mismatch_cases <- function(comm, table = mixed_table(60), is_odd = comm$rank == 
     ref = bin(table, ref = ell_data(y ~ ., table[1:(50 + is_odd), ])),
     binned = error_of(ellboost(ell_data(y ~ ., table[1:(50 + is_odd), ]), comm = comm)),
     setting = fit(rounds = 2 + is_odd),
+    folds = error_of(ell_cv(y ~ ., table, rounds = 2, folds = if (is_odd) 1 else 2, comm = comm)),
     valid = fit(rounds = 2, valid = if (is_odd) table),
     valid_rows = fit(rounds = 2, valid = with_column("y", NA_real_))
   )

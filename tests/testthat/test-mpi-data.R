@@ -8,10 +8,19 @@ files <- vapply(list(
   c("y,code,when,size", "6,12,2024-01-06,6", "7,13,2024-01-07,7", "8,x1,2024-01-08 09:30:00,8")
 ), local_text_file, "", env = environment())
 
+# The terms fail on a logical NA, which is all that the first two files show of a column each.
+blanks <- vapply(list(
+  c("y,size,when", "1,,2024-01-01", "2,,2024-01-02"), c("y,size,when", "3,4,", "4,7,"),
+  c("y,size,when", "5,1,2024-01-03 09:30:00")
+), local_text_file, "", env = environment())
+
 shares_of_jobs <- list(1, c(1, 6), c(5, 1, 3), c(0, 7, 1, 2))
 jobs <- lapply(shares_of_jobs, function(shares) {
-  on_ranks(length(shares), with = list(shares = shares, files = files), {
-    cases <- c(table_cases(comm, shares), list(csv = csv_case(files, comm)))
+  on_ranks(length(shares), with = list(shares = shares, files = files, blanks = blanks), {
+    cases <- c(table_cases(comm, shares), list(
+      csv = csv_case(files, comm),
+      blank_csv = csv_case(blanks, comm, y ~ cut(size, c(0, 5, 9)) + weekdays(when))
+    ))
     shard <- ell_data(y ~ ., sorted_table()[shard_rows(600, comm, shares), ], comm = comm)
     room <- function(comm) {
       together(comm, {
@@ -84,6 +93,9 @@ test_that("a fault on one rank, or between ranks, ends the call on all", {
     far = "has 6000000000000000002 on rank 2, which cannot be told from its 6000000000000000001",
     units = "^Column `wait` is in \"days\" on rank 1, but in \"hours\"",
     constant = "^`log.count . comm.rank.` is not the same on rank 1 as on rank 0",
+    outcome_constant = "^The outcome is not the same on rank 1 as on rank 0",
+    outcomes_constant = "^The outcome is not the same on rank 1 as on rank 0",
+    weights_constant = "^`weights` is not the same on rank 1 as on rank 0",
     weights = "`weights`, but it is given on rank 1 and not on rank 0",
     no_weight = "^`weights` are all zero",
     no_rows = "^The data has no rows",
@@ -96,6 +108,7 @@ test_that("a fault on one rank, or between ranks, ends the call on all", {
     ref = "^On rank 1: `ref` must be the same",
     binned = "^On rank 1: The binned data is not like that on rank 0",
     setting = "^On rank 1: `rounds` must be the same",
+    folds = "^On rank 1: `folds` must be a whole number",
     valid = "^On rank 1: `valid` must be the same",
     valid_rows = "^On rank 1: In `valid`: The outcome `y` must be finite",
     argument = "^On rank 1: There is no such file",
