@@ -5,6 +5,7 @@ pattern <- commandArgs(trailingOnly = TRUE)
 results <- testthat::test_dir(
   "tests/testthat",
   package = "ellboost", load_package = "installed", filter = if (length(pattern)) pattern[1],
+  perl = TRUE,
   reporter = testthat::SummaryReporter$new(show_praise = FALSE, max_reports = Inf),
   stop_on_failure = FALSE
 )
