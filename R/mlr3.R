@@ -114,7 +114,7 @@ mlr3_parameters <- function() {
     max_depth = count(1L, 1024L, also = Inf), max_leaves = count(2L, also = Inf), lambda = size,
     alpha = size, min_gain = size, min_child_weight = size, subsample = share, colsample = share,
     valid = share, metric = any, early_stop = count(1L), max_bin = count(2L, 65536L), storage = any,
-    device = domain(paradox::p_uty, tags = c("train", "predict")),
+    comm = any, device = domain(paradox::p_uty, tags = c("train", "predict")),
     threads = count(1L, tags = c("train", "predict", "threads")),
     level_smoothing = size, level_penalty = size,
     sampling = domain(paradox::p_fct, c("uniform", "gradient")), colsample_level = share,

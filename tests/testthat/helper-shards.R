@@ -128,7 +128,9 @@ mismatch_cases <- function(comm, table = mixed_table(60), is_odd = comm$rank == 
     constant = bin(table, y ~ log(count + comm$rank)),
     outcome_constant = bin(table, y > comm$rank ~ count),
     outcomes_constant = bin(table, cbind(y, count %in% 0:comm$rank) ~ number),
-    weights_constant = error_of(ell_data(y ~ ., table, weights = count + comm$rank, comm = comm)),
+    weights_constant = error_of(
+      eval(quote(ell_data(y ~ ., table, weights = count + comm$rank, comm = comm)))
+    ),
     weights = bin(table, weights = if (is_odd) rep(1, 60)),
     no_weight = bin(table, weights = double(60)),
     no_rows = bin(table[0, ]),
