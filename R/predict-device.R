@@ -1,5 +1,5 @@
 # Whether a GPU would predict faster. The times are in seconds, and rough: they were measured on an
-# H100 beside Xeon cores. Reading the rows and writing the results cost both devices alike.
+# H200 beside Xeon cores. Reading the rows and writing the results cost both devices alike.
 
 gpu_start_seconds <- 0.5
 gpu_call_seconds <- 2e-3
