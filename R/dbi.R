@@ -73,7 +73,9 @@ narrow_query <- function(connection, query, params, request) {
   empty <- paste0("SELECT *", from, " WHERE 0 = 1")
   present <- names(DBI::dbGetQuery(connection, empty, params = params))
   needed <- needed_columns(request, present)
-  if (length(needed) == length(present)) {
+  # A subquery renames a second `x` to `x:1` or `x_1`, which would hide that the name is ambiguous.
+  may_repeat <- sub("[:_][0-9]+$", "", grep("[:_][0-9]+$", present, value = TRUE))
+  if (length(needed) == length(present) || any(may_repeat %in% needed)) {
     return(query)
   }
   paste0("SELECT ", paste(DBI::dbQuoteIdentifier(connection, needed), collapse = ", "), from)

@@ -74,10 +74,15 @@ compute_terms <- function(table, at, terms, place, elsewhere) {
   inputs <- merge_types(inputs, found, place, any_labels = TRUE)
   like <- fill_empty_types(inputs, elsewhere %||% inputs)
   columns <- list2env(Map(conform_column, columns, found$type, like$type, like$units))
+  untyped <- like$name[like$type == "empty"]
 
   compute <- function(expr, label) {
-    what <- paste0(ticked(label), in_batch(place))
-    blaming(what, evaluate_term(expr, columns, nrow(table), isTRUE(terms$is_exact)))
+    evaluate <- function(columns) evaluate_term(expr, columns, nrow(table), isTRUE(terms$is_exact))
+    blanks <- untyped[untyped %in% all.vars(expr)]
+    blaming(
+      paste0(ticked(label), in_batch(place)),
+      if (length(blanks) > 0L) evaluate_untyped(evaluate, columns, blanks) else evaluate(columns)
+    )
   }
   is_computed <- lengths(terms$calls) > 0L
   offsets <- Map(compute, terms$offsets, names(terms$offsets))
@@ -86,6 +91,21 @@ compute_terms <- function(table, at, terms, place, elsewhere) {
     offset = sum_offsets(offsets, nrow(table), place),
     inputs = inputs
   )
+}
+
+# The columns named in `blanks` have had no value so far, and so have no type. Any type that the
+# term accepts gives its values, and if they are all missing, the term has no type yet either.
+evaluate_untyped <- function(evaluate, columns, blanks) {
+  for (type in c("empty", "number", "date", "datetime", "duration", "factor")) {
+    typed <- lapply(mget(blanks, columns), conform_column, "empty", type, "secs")
+    value <- tryCatch(
+      evaluate(list2env(typed, parent = columns)),
+      error = function(e) NULL, warning = function(w) NULL
+    )
+    if (!is.null(value)) break
+  }
+  value <- value %||% evaluate(columns)
+  if (is.null(dim(value)) && all(is.na(value))) rep(NA, length(value)) else value
 }
 
 arrange_features <- function(table, at, terms, computed, place) {

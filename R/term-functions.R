@@ -202,6 +202,8 @@ prepare_argument <- function(x, name) {
   if (inherits(x, "POSIXt") && name %in% text_functions) {
     return(format(x, "%Y-%m-%d %H:%M:%S"))
   }
+  # The dates that `fread()` makes have their own arithmetic, which clashes with that of R's dates.
+  if (inherits(x, "Date")) oldClass(x) <- "Date"
   if (is.integer(x)) storage.mode(x) <- "double"
   x
 }

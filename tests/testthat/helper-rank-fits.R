@@ -48,6 +48,7 @@ shard_cases <- function(wanted = TRUE) {
       control = list(vector_leaves = TRUE)
     ),
     multinomial = plain(y = classes(y), max_depth = 4, valid = 0.3, metric = c("logloss", "auc")),
+    class_on_one_rank = plain(y = replace(as.character(y > 0.5), 1:40, "early"), rounds = 2),
     vector_leaves = plain(y = two, control = list(vector_leaves = TRUE)),
     best_first = plain(max_leaves = 12, max_depth = Inf),
     best_first_classes = plain(y = classes(y), max_leaves = 5, rounds = 2),

@@ -65,6 +65,12 @@ test_that("64-bit integers stay apart", {
   expect_close(predict(fit_means(ellboost, y ~ x, source), source), table$y)
 })
 
+test_that("a needed name that Arrow data repeats is an error", {
+  source <- ell_arrow(arrow::as_arrow_table(cbind(two_groups(), x = 0)))
+  expect_refusal(fit_small(source, y ~ x), "`x`")
+  expect_refusal(predict(fit_small(two_groups()), source), "`x`")
+})
+
 test_that("what is not Arrow data is refused", {
   expect_refusal(ell_arrow(two_groups()), "`x` must be")
   expect_refusal(ell_arrow(local_csv(two_groups())), "Cannot use `x`")

@@ -65,6 +65,11 @@ test_that("a reader's error comes back with its batch number", {
   }
   error <- expect_refusal(ellboost(y ~ x, ell_batches(failing)), "in batch 3: lost {connection}")
   expect_s3_class(error$parent, "database_error")
+  fit <- ellboost(y ~ x, two_groups(), rounds = 1)
+  done <- 0
+  expect_refusal(predict(fit, ell_batches(failing)), "in batch 3: lost")
+  done <- 0
+  expect_refusal(ellboost(y ~ x, two_groups(), valid = ell_batches(failing)), "in batch 3: lost")
   stuck <- ell_batches(failing, reset = function() stop("cannot seek"))
   expect_refusal(ellboost(y ~ x, stuck), "`reset()` failed: cannot seek")
 })

@@ -82,7 +82,11 @@ test_that("what contradicts `ref` is refused", {
 test_that("freed or saved binned data says to bin again", {
   binned <- ell_data(y ~ x, two_groups())
   fit <- fit_means(ellboost, binned)
-  expect_refusal(ellboost(unserialize(serialize(binned, NULL))), "Bin the data again")
+  restored <- unserialize(serialize(binned, NULL))
+  expect_refusal(ellboost(restored), "again with `ell_data()`, and keep it with `ell_save()`")
+  expect_refusal(ell_cv(restored, rounds = 1), "`ell_save()`")
+  expect_refusal(update(fit, restored, rounds = 1), "`ell_save()`")
+  expect_refusal(ellboost(binned, rounds = 1, valid = restored), "`ell_save()`")
   expect_invisible(ell_free(binned))
   expect_null(ell_free(binned))
   expect_refusal(ellboost(binned), "Bin the data again")
@@ -102,4 +106,53 @@ test_that("storage and page size are obeyed, and leave the model and the folder 
     ell_free(binned)
     expect_identical(dir(folder, all.files = TRUE, no.. = TRUE), character())
   }
+})
+
+test_that("processes that keep pages in one folder share nothing", {
+  storage <- ell_storage("mmap", dir = withr::local_tempdir(), page_rows = 30)
+  bin <- function(top) ell_data(y ~ x, two_groups(c(0, top), c(0, top)), storage = storage)
+  means <- function(binned) predict(fit_means(ellboost, binned), data.frame(x = c(0, 9)))
+  own <- bin(1)
+  children <- parallel::mclapply(2:3, mc.cores = 2, function(top) {
+    binned <- bin(top)
+    inherited <- means(own)
+    own <<- NULL
+    gc()
+    c(inherited, means(binned))
+  })
+  expect_close(children, list(c(0, 1, 0, 2), c(0, 1, 0, 3)))
+  expect_close(means(own), c(0, 1))
+  expect_identical(dir(storage$dir, all.files = TRUE, no.. = TRUE), character())
+})
+
+test_that("an error, an interrupt or a kill while pages are written leaves nothing", {
+  skip_if_not(file.exists("/proc/self/maps"))
+  storage <- ell_storage("mmap", dir = withr::local_tempdir(), page_rows = 30)
+  held <- function() {
+    open <- c(readLines("/proc/self/maps"), Sys.readlink(dir("/proc/self/fd", full.names = TRUE)))
+    sum(grepl(basename(storage$dir), open, fixed = TRUE))
+  }
+  during <- 0
+  bin_until <- function(ending) {
+    reads <- 0
+    source <- source_of(cut_rows(two_groups(), 50))
+    read <- source$read
+    source$read <- function() {
+      if ((reads <<- reads + 1) == 5) { # the middle of the second pass
+        during <<- held()
+        ending()
+      }
+      read()
+    }
+    ell_data(y ~ x, source, storage = storage, device = "cpu")
+  }
+  interrupt <- function() signalCondition(structure(list(), class = c("interrupt", "condition")))
+  for (ending in list(function() stop("broken"), interrupt)) {
+    expect_s3_class(tryCatch(bin_until(ending), condition = identity), "condition")
+    expect_gt(during, 0)
+    expect_identical(held(), 0L)
+  }
+  child <- parallel::mcparallel(bin_until(function() tools::pskill(Sys.getpid(), tools::SIGKILL)))
+  expect_null(suppressWarnings(parallel::mccollect(child))[[1]])
+  expect_identical(dir(storage$dir, all.files = TRUE, no.. = TRUE), character())
 })

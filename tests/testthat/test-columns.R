@@ -61,15 +61,22 @@ test_that("POSIXlt is a date-time, in any time zone", {
 
 test_that("a column of another type is an error that names it", {
   times <- two_groups(as.POSIXct("2024-05-01", tz = "UTC") + c(0, 86400))
-  for (route in training_routes) {
+  for (route in routes_for(times)) {
     expect_refusal(
       predict(route(times, rounds = 1), data.frame(x = Sys.Date())),
       "Column `x` is a date, but was a date-time"
     )
+  }
+  for (route in routes_for(two_groups())) {
     expect_refusal(
       predict(route(two_groups(), rounds = 1), data.frame(x = "1")),
       "Column `x` is a factor or text, but was numeric"
     )
+  }
+  fit <- ellboost(y ~ x, two_groups(), rounds = 1)
+  for (form in local_forms(two_groups(c("a", "b")))) {
+    expect_refusal(predict(fit, form), "Column `x`")
+    expect_refusal(ellboost(y ~ x, two_groups(), rounds = 1, valid = form), "Column `x`")
   }
   changing <- list(two_groups(), two_groups(c("1", "2")))
   expect_refusal(ellboost(y ~ x, source_of(changing)), "`x` is a factor or text in batch 2")
@@ -113,18 +120,35 @@ test_that("missing and constant columns are not used", {
   table$g <- ordered(NA, c("low", "high"))
   expect_means(table)
   expect_identical(ell_trees(fit_means(ellboost, y ~ ., table))$feature, c("x", NA, NA))
+  expect_means(table[c("a", "b", "c", "d", "e", "x", "y")])
+  expect_means(cbind(table[c("b", "c", "x", "y")], zero = 0))
 })
 
 test_that("one row is enough to train on", {
-  for (route in training_routes) {
-    fit <- route(data.frame(x = 1, f = "a", y = 3), min_child_weight = 0.5)
-    expect_equal(predict(fit, data.frame(x = 1:2, f = "a")), c(3, 3))
+  for (table in list(data.frame(x = 1, f = "a", y = 3), data.frame(x = 1, y = 3))) {
+    for (route in routes_for(table)) {
+      fit <- route(table, min_child_weight = 0.5)
+      expect_equal(predict(fit, data.frame(x = 1:2, f = "a")), c(3, 3))
+    }
+  }
+})
+
+test_that("no rows and one row keep the shape of the predictions, in every form", {
+  table <- data.frame(x = rep(1:3, 10), y = c("a", "b", "c"))
+  fit <- ellboost(y ~ x, table, rounds = 1)
+  for (rows in 0:1) {
+    newdata <- table[seq_len(rows), "x", drop = FALSE]
+    for (form in local_forms(newdata)) {
+      expect_identical(dim(predict(fit, form)), c(rows, 3L))
+      expect_identical(predict(fit, form, "class"), factor(table$y)[seq_len(rows)])
+    }
   }
 })
 
 test_that("a heavy value takes one bin and leaves the others to the rest", {
   table <- data.frame(x = c(rep(0, 19000), 1:1000), y = 0)
-  for (route in training_routes[c("formula", "xy", "binned", "batches")]) {
+  routes <- routes_for(table)
+  for (route in routes[names(routes) != "spooled_parts"]) {
     cuts <- ell_cuts(route(table, rounds = 1))$cut
     sizes <- tabulate(findInterval(table$x, cuts) + 1)
     expect_identical(sizes[1], 19000L)
@@ -154,16 +178,34 @@ test_that("columns are matched by name", {
   )
 })
 
+test_that("columns are matched by name in every form", {
+  table <- cbind(other = 1:2, two_groups())
+  expect_means(table, newdata = cbind(extra = 100:1, rev(table)))
+  fit <- ellboost(y ~ ., table, rounds = 1)
+  for (form in local_forms(table[-1])) {
+    expect_refusal(predict(fit, form), "`other`")
+    expect_refusal(ellboost(y ~ ., table, rounds = 1, valid = form), "`other`")
+  }
+  twice <- cbind(table, x = 0)
+  for (form in table_forms[c("matrix", "sparse", "csv")]) {
+    if (!form$holds(1)) next
+    data <- form$make(twice, environment())
+    expect_refusal(predict(fit, data), "`x`")
+    expect_refusal(ellboost(y ~ ., data, rounds = 1), "`x`")
+  }
+})
+
 test_that("awkward names make an exact round trip", {
   names <- c("a b", "a_b", "a,b", "[x]", "\u4ef7\u683c", "{stop()}", "100%s", "log(a_b)", "`")
   table <- as.data.frame(diag(length(names))[rep(seq_along(names), 5), ])
   names(table) <- names
   table$y <- rep(2^seq_along(names), 5)
-  for (route in training_routes) {
+  for (route in routes_for(table)) {
     fit <- fit_means(route, table, max_depth = 10)
     expect_identical(ell_cuts(fit)$feature, names)
     expect_close(predict(fit, rev(table)), table$y)
   }
+  for (form in local_forms(rev(table))) expect_close(predict(fit, form), table$y)
   expect_refusal(predict(fit, table[-(6:7)]), "Columns `{stop()}`, `100%s` are absent")
   expect_identical(ellboost(y ~ `a b` + a_b, table, rounds = 100)$schema$name, c("a b", "a_b"))
 })
@@ -222,6 +264,21 @@ test_that("a data.table or a tibble gives the same model and is left untouched",
 
   skip_if_not_installed("tibble")
   expect_same_fit(ellboost(y ~ . + log1p(count), tibble::as_tibble(table), rounds = 3), expected)
+})
+
+test_that("no call that takes a data.table changes it", {
+  given <- data.table::as.data.table(mixed_table())
+  data.table::setkey(given, count)
+  before <- data.table::copy(given)
+  fit <- ellboost(y ~ ., given, weights = count, rounds = 2, valid = given)
+  ell_cv(y ~ ., given, rounds = 2, folds = 2)
+  ell_data(given, given$y)
+  update(fit, given, rounds = 1)
+  ell_importance(fit, given)
+  predict(fit, source_of(list(given)), keep = "day")
+  withr::local_pdf(NULL)
+  plot(fit, "partial", given, features = "count")
+  expect_identical(given, before)
 })
 
 test_that("a model does not share its names with a data.table", {

@@ -40,6 +40,13 @@ for (package in names(drivers)) {
     expect_identical(watched$seen(), rep(list(c("text", "y"), "text"), each = 2))
   })
 
+  test_that(paste("a needed name that a query repeats is an error, with", package), {
+    source <- ell_dbi(local_database(package), "SELECT 0 AS id, * FROM sales")
+    expect_refusal(fit_small(source, y ~ id), "Column `id` is duplicated")
+    expect_refusal(predict(fit_small(rows, y ~ id), source), "Column `id` is duplicated")
+    expect_same_fit(fit_small(source, y ~ text), fit_small(rows, y ~ text))
+  })
+
   test_that(paste("a query run twice may change its order, with", package), {
     storage <- ell_storage("host", dir = withr::local_tempdir())
     unlink(storage$dir, recursive = TRUE)

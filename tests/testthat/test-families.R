@@ -82,13 +82,15 @@ test_that("successes and failures are a proportion that weighs its trials", {
 
 test_that("Poisson counts follow their exposure", {
   table <- cbind(two_groups(y = c(4, 8)), exposure = 2)
-  for (data in list(table, source_of(cut_rows(table, 30)))) {
+  for (data in local_forms(table)) {
     fit <- converge(ellboost, y ~ x + offset(log(exposure)), data, family = "poisson")
     expect_equal(fit$intercept, log(3))
-    expect_close(predict(fit, table), table$y)
-    expect_close(predict(fit, data.frame(x = 1:2, exposure = 1)), c(2, 4))
-    expect_refusal(predict(fit, data.frame(x = 1:2)), "exposure")
+    expect_close(predict(fit, data), table$y)
   }
+  for (form in local_forms(data.frame(x = 1:2, exposure = 1))) {
+    expect_close(predict(fit, form), c(2, 4))
+  }
+  for (form in local_forms(data.frame(x = 1:2))) expect_refusal(predict(fit, form), "exposure")
 })
 
 test_that("the intercept is found beside a huge offset, and for no counts at all", {

@@ -77,15 +77,23 @@ test_that("a forked child can train and predict after its parent has used thread
   expect_same_fit(ellboost(binned, rounds = 3), expected)
 })
 
-test_that("an interrupt stops training", {
-  table <- data.frame(x = sin(1:1e5), y = cos(1:1e5))
-  child <- parallel::mcparallel(tryCatch(
-    ellboost(y ~ x, table, rounds = 1e5, max_depth = 1, threads = 2),
-    interrupt = function(condition) "interrupted"
-  ))
-  Sys.sleep(0.5)
-  tools::pskill(child$pid, tools::SIGINT)
-  result <- parallel::mccollect(child, wait = FALSE, timeout = 5)
-  if (is.null(result)) tools::pskill(child$pid, tools::SIGKILL)
-  expect_identical(result[[1]], "interrupted")
+test_that("an interrupt stops binning, training and prediction within a second", {
+  skip_on_cran()
+  values <- sin(1:1e6)
+  # Each column is the same vector, so long work takes little memory.
+  wide <- as_table(structure(rep(list(values), 2000), names = paste0("x", 1:2000)), 1e6)
+  fit <- ellboost(wide[1:2000, 1:2], cos(1:2000), rounds = 300, max_depth = 10, threads = 2)
+  calls <- expression(
+    ell_data(wide, values, device = "cpu", threads = 2),
+    ellboost(wide[1], values, rounds = 1e5, device = "cpu", threads = 2),
+    predict(fit, wide, "shap", device = "cpu", threads = 2)
+  )
+  for (call in calls) {
+    child <- parallel::mcparallel(tryCatch(eval(call), interrupt = function(e) "interrupted"))
+    Sys.sleep(0.4)
+    tools::pskill(child$pid, tools::SIGINT)
+    result <- parallel::mccollect(child, wait = FALSE, timeout = 1)
+    if (is.null(result)) tools::pskill(child$pid, tools::SIGKILL)
+    expect_identical(result[[1]], "interrupted", info = deparse1(call))
+  }
 })

@@ -9,15 +9,21 @@ test_that("levels match by label", {
 test_that("unseen levels are missing, with one warning for the call", {
   table <- cbind(three_levels(), other = "k")
   newdata <- data.frame(x = c("a", "new", "c", "newer", NA), other = c("k", "k", "k", "k", "j"))
-  for (route in training_routes) {
+  forms <- local_forms(cbind(newdata, y = 0))
+  for (route in routes_for(table)) {
     fit <- fit_means(route, table)
-    for (data in list(newdata, source_of(cut_rows(newdata, 2)))) {
+    for (data in forms) {
       result <- with_warnings(predict(fit, data))
       expect_length(result$warnings, 1)
       expect_match(result$warnings, "`x` (2 rows), `other` (1 row)", fixed = TRUE)
       expect_close(result$value[c(1, 3)], c(0, 20))
       expect_identical(result$value[c(2, 4)], result$value[c(5, 5)])
     }
+  }
+  for (data in forms) {
+    result <- with_warnings(fit_means(ellboost, y ~ ., table, valid = data))
+    expect_length(result$warnings, 1)
+    expect_match(result$warnings, "`x` (2 rows), `other` (1 row)", fixed = TRUE)
   }
   expect_silent(predict(fit, data.frame(x = factor("a", c("a", "declared")), other = "k")))
 })
@@ -85,7 +91,7 @@ test_that("an ordered factor splits in its order", {
   sizes <- c("small", "medium", "large")
   table <- data.frame(x = ordered(rep(sizes, c(20, 30, 30)), sizes))
   table$y <- 10 * (table$x == "medium")
-  for (route in training_routes) {
+  for (route in routes_for(table)) {
     fit <- fit_means(route, table, max_depth = 1)
     expect_close(predict(fit, data.frame(x = sizes)), c(6, 6, 0))
   }

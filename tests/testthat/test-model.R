@@ -53,6 +53,16 @@ test_that("a model survives a file and a cell of a data.table", {
   expect_identical(predict(cell, table), predict(fit, table))
 })
 
+test_that("a model predicts the same in a new process", {
+  table <- mixed_table()
+  fit <- ellboost(y ~ . + splines::ns(count, 2), table, rounds = 3)
+  expected <- predict(fit, table)
+  path <- withr::local_tempfile()
+  saveRDS(list(fit = fit, table = table, expected = expected), path)
+  code <- "cat(with(readRDS('%s'), identical(predict(fit, table), expected)))"
+  expect_identical(run_script(sprintf(code, path)), "TRUE")
+})
+
 test_that("the seed is one draw from R's generator", {
   withr::local_seed(1)
   draws <- sample.int(.Machine$integer.max, 2, replace = TRUE)

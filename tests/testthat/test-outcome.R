@@ -19,7 +19,10 @@ test_that("the family follows the outcome, and the intercept is its best constan
 
 test_that("a binomial tree takes one Newton step", {
   # From probability 1/2, each row has gradient 1/2 and Hessian 1/4.
-  expect_means(two_groups(y = c(FALSE, TRUE)), plogis(c(-2, 2)), data.frame(x = 1:2))
+  table <- two_groups(y = c(FALSE, TRUE))
+  for (route in routes_for(table)) {
+    expect_close(predict(fit_means(route, table), data.frame(x = 1:2)), plogis(c(-2, 2)))
+  }
 })
 
 test_that("a family can be named or be one of R's", {
@@ -95,8 +98,9 @@ test_that("a bad outcome is an error that names its first row", {
 
 test_that("predictions scale with the outcome", {
   for (size in c(1e-4, 1e21)) {
-    for (route in training_routes) {
-      fit <- fit_means(route, two_groups(y = c(0, size)))
+    table <- two_groups(y = c(0, size))
+    for (route in routes_for(table)) {
+      fit <- fit_means(route, table)
       expect_close(predict(fit, data.frame(x = 1:2)) / size, c(0, 1))
     }
   }
@@ -104,7 +108,7 @@ test_that("predictions scale with the outcome", {
 
 test_that("one huge outcome does not blur the ordinary rows", {
   table <- rbind(two_groups(), data.frame(x = 3, y = 1e12))
-  for (route in training_routes) {
+  for (route in routes_for(table)) {
     fit <- route(table, rounds = 50, learning_rate = 1, lambda = 0)
     expect_close(predict(fit, data.frame(x = 1:2)), c(0, 10))
   }
@@ -127,11 +131,26 @@ test_that("bad weights are an error that names their first row", {
   expect_refusal(ellboost(y ~ x, two_groups(), weights = 1:3), "`weights` has 3 values")
 })
 
+test_that("a bad outcome or weight in validation data is an error that names its first row", {
+  table <- cbind(two_groups(y = c(0, 1)), w = 1)
+  faults <- list(
+    list("y", NA, "gaussian"), list("y", Inf, "gaussian"), list("y", -1, "poisson"),
+    list("y", 2, "binomial"), list("w", -1, "gaussian"), list("w", NA, "gaussian")
+  )
+  for (fault in faults) {
+    valid <- table
+    valid[c(45, 60), fault[[1]]] <- fault[[2]]
+    for (form in local_forms(valid)) {
+      expect_refusal(
+        training_routes$formula(table, family = fault[[3]], rounds = 1, valid = form), "in row 45"
+      )
+    }
+  }
+})
+
 test_that("weights too small to split give a warning", {
-  for (route in training_routes) {
-    expect_warning(
-      route(cbind(two_groups(), w = 1e-3), rounds = 2), "min_child_weight",
-      class = "ellboost_warning"
-    )
+  table <- cbind(two_groups(), w = 1e-3)
+  for (route in routes_for(table)) {
+    expect_warning(route(table, rounds = 2), "min_child_weight", class = "ellboost_warning")
   }
 })

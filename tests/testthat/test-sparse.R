@@ -60,6 +60,11 @@ test_that("an absent entry is zero, whichever form trains and whichever predicts
   expect_close(predict(fit_means(ellboost, x, y), x), y)
 })
 
+test_that("a zero is a value in every form", {
+  expect_means(two_groups(c(0, 1)))
+  expect_means(data.frame(x = rep(c(0, 1, NA), 30), y = c(0, 10, 20)))
+})
+
 test_that("sparse summaries are the dense ones, in any batches and with any weights", {
   rows <- 115000
   x <- thinned_streams(rows)
@@ -245,8 +250,9 @@ test_that("a million columns give the trees of those among them that have entrie
     narrow@i + 1L, rep(at, diff(narrow@p)),
     x = narrow@x, dims = c(nrow(narrow), 1e6)
   )
-  expected <- fit_briefly(as.matrix(narrow), problem$y)
-  fit <- fit_briefly(wide, problem$y, storage = ell_storage(host_bytes = 1e9))
+  w <- rep_len(c(1, 0.5, 3), nrow(wide)) # on more than 2^31 cells
+  expected <- fit_briefly(as.matrix(narrow), problem$y, weights = w)
+  fit <- fit_briefly(wide, problem$y, weights = w, storage = ell_storage(host_bytes = 1e9))
   expect_identical(ell_trees(fit), ell_trees(expected))
   expect_identical(ell_cuts(fit), ell_cuts(expected))
   expect_identical(predict(fit, wide), predict(expected, narrow))

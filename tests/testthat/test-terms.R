@@ -192,3 +192,26 @@ test_that("`factor()` orders an outcome's classes as it would in memory, in any 
     }
   }
 })
+
+test_that("a term of dates has one value on every source, whichever batches are blank", {
+  start <- as.Date("2020-01-01")
+  table <- data.frame(day = start + c(NA, NA, 1, 40, NA, NA, 70, 9), y = 1:8)
+  table$end <- table$day + table$y
+  table$time <- .POSIXct(86400 * as.double(table$day) + 30, "UTC")
+  batches <- cut_rows(table, 2)
+  for (i in c(1, 3)) batches[[i]][c("day", "end", "time")] <- NA
+  quick <- transform(table, day = data.table::as.IDate(day))
+  sources <- list(ell_csv(local_csv(table), 2), source_of(batches), quick)
+  terms <- expression(
+    I(day - as.Date("2020-01-01")), I(start - day), I(end - day), I(day + 0.5), months(day),
+    I(time - as.POSIXct("2020-01-01", tz = "UTC")), ifelse(is.na(day), -1, as.numeric(day - start)),
+    cut(as.numeric(day - start), c(0, 30, 99)), startsWith(months(day), "J")
+  )
+  for (term in terms) {
+    expected <- fit_small(table, with_term(term))
+    for (data in sources) {
+      expect_same_fit(expect_silent(fit_small(data, with_term(term))), expected)
+      expect_identical(predict(expected, data), predict(expected, table))
+    }
+  }
+})

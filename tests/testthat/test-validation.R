@@ -63,6 +63,9 @@ test_that("early stopping finds the best round of the named set, and predictions
   grown <- length(values)
   expect_identical(predict(fit, test, rounds = grown), predict(stopped(rounds = grown), test))
   expect_identical(predict(fit, test[1:2, ], rounds = 0), rep(fit$intercept, 2))
+  for (form in local_forms(test)) {
+    expect_identical(stopped(valid = form, early_stop = 5)$best_round, fit$best_round)
+  }
 
   closeness <- ell_metric("closeness", function(y, p, weights) -mean((y - p)^2), maximize = TRUE)
   written <- stopped(valid = test, metric = list(closeness, "rmse"), early_stop = 5)

@@ -1,0 +1,82 @@
+# The forms that a table can take besides a data frame. Each `holds()` only some columns exactly,
+# and `make()` gives data that lasts until `env` ends.
+
+is_plain <- function(x, types) !is.object(x) && is.null(dim(x)) && typeof(x) %in% types
+
+has_nan <- function(x) is.double(x) && !is.object(x) && any(is.nan(x))
+
+# A file keeps the labels of a factor, but neither their order nor those that are unused.
+is_like_text <- function(x) {
+  is.character(x) || identical(x, factor(as.character(x)))
+}
+
+survives_csv <- function(x) {
+  if (is_like_text(x)) {
+    return(all(grepl("^[[:alpha:]]", x[!is.na(x)])))
+  }
+  inherits(x, c("Date", "POSIXct", "integer64")) || is_plain(x, c("logical", "integer")) ||
+    is_plain(x, "double") && !has_nan(x) && identical(x, as.double(as.character(x)))
+}
+
+is_installed <- function(package) requireNamespace(package, quietly = TRUE)
+
+batch_size <- function(table) max(2, ceiling(nrow(table) / 3))
+
+table_forms <- list(
+  matrix = list(
+    holds = function(x) is_plain(x, c("integer", "double")),
+    make = function(table, env) as.matrix(table)
+  ),
+  sparse = list(
+    holds = function(x) is_plain(x, c("integer", "double")) && is_installed("Matrix"),
+    make = function(table, env) `colnames<-`(as_sparse(as.matrix(table)), names(table))
+  ),
+  csv = list(
+    holds = survives_csv,
+    make = function(table, env) ell_csv(local_csv(table, na = "NA", env = env), batch_size(table))
+  ),
+  parquet = list(
+    holds = function(x) {
+      is.atomic(x) && is.null(dim(x)) && !typeof(x) %in% c("complex", "raw") &&
+        !anyNA(levels(x)) && is_installed("arrow") && arrow::arrow_with_parquet()
+    },
+    make = function(table, env) {
+      path <- withr::local_tempfile(fileext = ".parquet", .local_envir = env)
+      arrow::write_parquet(table, path)
+      ell_arrow(path, batch_size(table))
+    }
+  ),
+  database = list(
+    holds = function(x) {
+      (is_like_text(x) || is_plain(x, c("integer", "double")) && !has_nan(x)) &&
+        is_installed("RSQLite")
+    },
+    make = function(table, env) {
+      connection <- DBI::dbConnect(RSQLite::SQLite())
+      withr::defer(DBI::dbDisconnect(connection), env)
+      DBI::dbWriteTable(connection, "cases", table)
+      ell_dbi(connection, "SELECT * FROM cases", batch_size(table))
+    }
+  )
+)
+
+forms_holding <- function(table) {
+  Filter(function(form) all(vapply(table, form$holds, NA)), table_forms)
+}
+
+# `table` in every form that holds it.
+local_forms <- function(table, env = parent.frame()) {
+  c(
+    list(frame = table, batches = source_of(cut_rows(table, batch_size(table)))),
+    lapply(forms_holding(table), function(form) form$make(table, env))
+  )
+}
+
+# The `training_routes`, and one through each form that holds `table`.
+routes_for <- function(table) {
+  c(training_routes, lapply(forms_holding(table), function(form) {
+    function(table, ...) {
+      by_formula(ellboost, form$make(table, environment()), "w" %in% names(table), ...)
+    }
+  }))
+}
