@@ -57,7 +57,10 @@ arrow_reader <- function(x, batch_rows, files, is_folder) {
   }
 
   list(
-    prepare = function(request) columns <<- needed_columns(request, names(x$schema)),
+    prepare = function(request) {
+      columns <<- needed_columns(request, names(x$schema))
+      check_not_repeated(columns, names(x$schema), new_place())
+    },
     reset = if (!inherits(x, "RecordBatchReader")) function() NULL,
     read = read,
     close = function() {

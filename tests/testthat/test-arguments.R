@@ -24,16 +24,16 @@ test_that("each setting has its documented effect", {
 })
 
 test_that("every argument, changed alone, changes the model or is refused", {
-  table <- mixed_table()
+  table <- mixed_table(600)
   x <- cbind(table[names(table) != "y"], band = as.character(round(2 * table$y)))
   usual <- list(x, y = exp(table$y / 9), rounds = 4)
   changes <- list(
     y = table$y, family = "poisson", weights = table$count, offset = table$count,
     group = table$count, rounds = 5, learning_rate = 0.2, max_depth = 2, max_leaves = 3,
-    lambda = 9, alpha = 1, min_gain = 1, min_child_weight = 9, subsample = 0.5, colsample = 0.5,
+    lambda = 9, alpha = 1, min_gain = 1, min_child_weight = 50, subsample = 0.5, colsample = 0.5,
     valid = 0.5, metric = "mae", early_stop = 1, max_bin = 4, level_smoothing = 1000,
     level_penalty = 1000, sampling = "gradient", colsample_level = 0.5, colsample_node = 0.5,
-    column_weights = c(count = 0), vector_leaves = TRUE, max_step = 0.01, monotone = c(count = -1),
+    column_weights = c(band = 0), vector_leaves = TRUE, max_step = 0.01, monotone = c(day = -1),
     interactions = list(c("count", "day")), dropout = 1, parallel_trees = 2,
     callbacks = function(state) "stop", checkpoint_every = 2
   )
@@ -57,7 +57,7 @@ test_that("every argument, changed alone, changes the model or is refused", {
     if (name %in% refused) {
       expect_refusal(forest(changes[name]), name)
     } else {
-      expect_false(identical(forest(changes[name]), expected), info = name)
+      expect_false(isTRUE(all.equal(forest(changes[name]), expected)), info = name)
     }
   }
 })

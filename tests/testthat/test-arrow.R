@@ -67,8 +67,8 @@ test_that("64-bit integers stay apart", {
 
 test_that("a needed name that Arrow data repeats is an error", {
   source <- ell_arrow(arrow::as_arrow_table(cbind(two_groups(), x = 0)))
-  expect_refusal(fit_small(source, y ~ x), "`x`")
-  expect_refusal(predict(fit_small(two_groups()), source), "`x`")
+  expect_refusal(fit_small(source, y ~ x), "Column `x` is duplicated")
+  expect_refusal(predict(fit_small(two_groups()), source), "Column `x` is duplicated")
 })
 
 test_that("what is not Arrow data is refused", {

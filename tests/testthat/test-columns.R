@@ -277,7 +277,7 @@ test_that("no call that takes a data.table changes it", {
   ell_importance(fit, given)
   predict(fit, source_of(list(given)), keep = "day")
   withr::local_pdf(NULL)
-  plot(fit, "partial", given, features = "count")
+  plot(fit, "partial", given, features = "number")
   expect_identical(given, before)
 })
 
