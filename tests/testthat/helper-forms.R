@@ -54,7 +54,13 @@ table_forms <- list(
     make = function(table, env) {
       connection <- DBI::dbConnect(RSQLite::SQLite())
       withr::defer(DBI::dbDisconnect(connection), env)
-      DBI::dbWriteTable(connection, "cases", table)
+      # `dbWriteTable()` takes ten times as long.
+      columns <- unname(lapply(table, as.vector))
+      types <- c(integer = "INTEGER", double = "REAL", character = "TEXT")
+      fields <- paste(quoted(names(table)), types[vapply(columns, typeof, "")], collapse = ", ")
+      DBI::dbExecute(connection, paste("CREATE TABLE cases (", fields, ")"))
+      marks <- toString(rep("?", length(columns)))
+      DBI::dbExecute(connection, paste("INSERT INTO cases VALUES (", marks, ")"), columns)
       ell_dbi(connection, "SELECT * FROM cases", batch_size(table))
     }
   )

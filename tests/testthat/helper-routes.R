@@ -71,16 +71,13 @@ expect_close <- function(object, expected, ...) {
 
 # Trains by every route, then predicts and validates on every form of `newdata`.
 expect_means <- function(table, expected = table$y, newdata = table) {
-  routes <- routes_for(table)
-  for (route in names(routes)) {
-    fit <- fit_means(routes[[route]], table)
-    expect_close(predict(fit, newdata), expected, info = route)
-  }
+  expect_each <- function(found) expect_close(found, lapply(found, function(values) expected))
+  expect_each(lapply(routes_for(table), function(route) predict(fit_means(route, table), newdata)))
   newdata$y <- expected
   forms <- local_forms(newdata)
   fit <- fit_means(training_routes$formula, table, valid = forms, metric = "mae")
   testthat::expect_lt(max(fit$log$value), 1e-3)
-  for (form in names(forms)) expect_close(predict(fit, forms[[form]]), expected, info = form)
+  expect_each(lapply(forms, predict, object = fit))
 }
 
 expect_refusal <- function(code, text, kind = "input") {
@@ -90,7 +87,7 @@ expect_refusal <- function(code, text, kind = "input") {
 }
 
 expect_refusal_on_routes <- function(table, text, ...) {
-  for (route in routes_for(table)) expect_refusal(route(table, ...), text)
+  for (route in training_routes) expect_refusal(route(table, ...), text)
 }
 
 expect_same_fit <- function(object, expected) {

@@ -116,8 +116,7 @@ test_that("processes that keep pages in one folder share nothing", {
   children <- parallel::mclapply(2:3, mc.cores = 2, function(top) {
     binned <- bin(top)
     inherited <- means(own)
-    own <<- NULL
-    gc()
+    ell_free(own)
     c(inherited, means(binned))
   })
   expect_close(children, list(c(0, 1, 0, 2), c(0, 1, 0, 3)))

@@ -82,7 +82,7 @@ test_that("an interrupt stops binning, training and prediction within a second",
   values <- sin(1:1e6)
   # Each column is the same vector, so long work takes little memory.
   wide <- as_table(structure(rep(list(values), 2000), names = paste0("x", 1:2000)), 1e6)
-  fit <- ellboost(wide[1:2000, 1:2], cos(1:2000), rounds = 300, max_depth = 10, threads = 2)
+  fit <- ellboost(wide[1:2000, 1:2], cos(1:2000), rounds = 100, max_depth = 10, threads = 2)
   calls <- expression(
     ell_data(wide, values, device = "cpu", threads = 2),
     ellboost(wide[1], values, rounds = 1e5, device = "cpu", threads = 2),
@@ -90,7 +90,7 @@ test_that("an interrupt stops binning, training and prediction within a second",
   )
   for (call in calls) {
     child <- parallel::mcparallel(tryCatch(eval(call), interrupt = function(e) "interrupted"))
-    Sys.sleep(0.4)
+    Sys.sleep(0.3)
     tools::pskill(child$pid, tools::SIGINT)
     result <- parallel::mccollect(child, wait = FALSE, timeout = 1)
     if (is.null(result)) tools::pskill(child$pid, tools::SIGKILL)

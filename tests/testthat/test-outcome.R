@@ -131,21 +131,24 @@ test_that("bad weights are an error that names their first row", {
   expect_refusal(ellboost(y ~ x, two_groups(), weights = 1:3), "`weights` has 3 values")
 })
 
-test_that("a bad outcome or weight in validation data is an error that names its first row", {
+test_that("a bad outcome or weight is named by its row in every form, and in validation", {
   table <- cbind(two_groups(y = c(0, 1)), w = 1)
   faults <- list(
     list("y", NA, "gaussian"), list("y", Inf, "gaussian"), list("y", -1, "poisson"),
     list("y", 2, "binomial"), list("w", -1, "gaussian"), list("w", NA, "gaussian")
   )
-  for (fault in faults) {
-    valid <- table
-    valid[c(45, 60), fault[[1]]] <- fault[[2]]
-    for (form in local_forms(valid)) {
-      expect_refusal(
-        training_routes$formula(table, family = fault[[3]], rounds = 1, valid = form), "in row 45"
-      )
-    }
+  complaint <- function(data, ...) {
+    tryCatch(ellboost(y ~ x, data, weights = w, rounds = 1, ...), ellboost_error = conditionMessage)
   }
+  for (fault in faults) {
+    bad <- table
+    bad[c(45, 60), fault[[1]]] <- fault[[2]]
+    forms <- local_forms(bad)
+    expect_match(vapply(forms, complaint, "", family = fault[[3]]), "in row 45")
+    validating <- function(form) complaint(table, family = fault[[3]], valid = form)
+    expect_match(vapply(forms, validating, ""), "^In `valid`.*in row 45")
+  }
+  expect_match(vapply(local_forms(transform(table, w = 0)), complaint, ""), "all zero")
 })
 
 test_that("weights too small to split give a warning", {
