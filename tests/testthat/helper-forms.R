@@ -20,50 +20,49 @@ survives_csv <- function(x) {
 
 is_installed <- function(package) requireNamespace(package, quietly = TRUE)
 
-batch_size <- function(table) max(2, ceiling(nrow(table) / 3))
+batch_size <- function(table) max(2, ceiling(nrow(table) / 2))
+
+is_numbers <- function(x) is_plain(x, c("integer", "double"))
+
+survives_parquet <- function(x) {
+  is.atomic(x) && is.null(dim(x)) && is_installed("arrow") && arrow::arrow_with_parquet()
+}
+
+survives_database <- function(x) {
+  (is_like_text(x) || is_numbers(x) && !has_nan(x)) && is_installed("RSQLite")
+}
+
+parquet_form <- function(table, env) {
+  path <- withr::local_tempfile(fileext = ".parquet", .local_envir = env)
+  arrow::write_parquet(table, path)
+  ell_arrow(path, batch_size(table))
+}
+
+database_form <- function(table, env) {
+  connection <- DBI::dbConnect(RSQLite::SQLite())
+  withr::defer(DBI::dbDisconnect(connection), env)
+  # `dbWriteTable()` takes ten times as long.
+  columns <- unname(lapply(table, as.vector))
+  types <- c(integer = "INTEGER", double = "REAL", character = "TEXT")
+  fields <- paste(quoted(names(table)), types[vapply(columns, typeof, "")], collapse = ", ")
+  DBI::dbExecute(connection, paste("CREATE TABLE cases (", fields, ")"))
+  marks <- toString(rep("?", length(columns)))
+  DBI::dbExecute(connection, paste("INSERT INTO cases VALUES (", marks, ")"), columns)
+  ell_dbi(connection, "SELECT * FROM cases", batch_size(table))
+}
 
 table_forms <- list(
-  matrix = list(
-    holds = function(x) is_plain(x, c("integer", "double")),
-    make = function(table, env) as.matrix(table)
-  ),
+  matrix = list(holds = is_numbers, make = function(table, env) as.matrix(table)),
   sparse = list(
-    holds = function(x) is_plain(x, c("integer", "double")) && is_installed("Matrix"),
+    holds = function(x) is_numbers(x) && is_installed("Matrix"),
     make = function(table, env) `colnames<-`(as_sparse(as.matrix(table)), names(table))
   ),
   csv = list(
     holds = survives_csv,
     make = function(table, env) ell_csv(local_csv(table, na = "NA", env = env), batch_size(table))
   ),
-  parquet = list(
-    holds = function(x) {
-      is.atomic(x) && is.null(dim(x)) && !typeof(x) %in% c("complex", "raw") &&
-        !anyNA(levels(x)) && is_installed("arrow") && arrow::arrow_with_parquet()
-    },
-    make = function(table, env) {
-      path <- withr::local_tempfile(fileext = ".parquet", .local_envir = env)
-      arrow::write_parquet(table, path)
-      ell_arrow(path, batch_size(table))
-    }
-  ),
-  database = list(
-    holds = function(x) {
-      (is_like_text(x) || is_plain(x, c("integer", "double")) && !has_nan(x)) &&
-        is_installed("RSQLite")
-    },
-    make = function(table, env) {
-      connection <- DBI::dbConnect(RSQLite::SQLite())
-      withr::defer(DBI::dbDisconnect(connection), env)
-      # `dbWriteTable()` takes ten times as long.
-      columns <- unname(lapply(table, as.vector))
-      types <- c(integer = "INTEGER", double = "REAL", character = "TEXT")
-      fields <- paste(quoted(names(table)), types[vapply(columns, typeof, "")], collapse = ", ")
-      DBI::dbExecute(connection, paste("CREATE TABLE cases (", fields, ")"))
-      marks <- toString(rep("?", length(columns)))
-      DBI::dbExecute(connection, paste("INSERT INTO cases VALUES (", marks, ")"), columns)
-      ell_dbi(connection, "SELECT * FROM cases", batch_size(table))
-    }
-  )
+  parquet = list(holds = survives_parquet, make = parquet_form),
+  database = list(holds = survives_database, make = database_form)
 )
 
 forms_holding <- function(table) {
