@@ -69,11 +69,15 @@ expect_close <- function(object, expected, ...) {
   testthat::expect_equal(object, expected, tolerance = 1e-4, ...)
 }
 
+# Trains by every route, then predicts and validates on every form of `newdata`.
 expect_means <- function(table, expected = table$y, newdata = table) {
-  for (route in names(training_routes)) {
-    fit <- fit_means(training_routes[[route]], table)
-    expect_close(predict(fit, newdata), expected, info = route)
-  }
+  expect_each <- function(found) expect_close(found, lapply(found, function(values) expected))
+  expect_each(lapply(routes_for(table), function(route) predict(fit_means(route, table), newdata)))
+  newdata$y <- expected
+  forms <- local_forms(newdata)
+  fit <- fit_means(training_routes$formula, table, valid = forms, metric = "mae")
+  testthat::expect_lt(max(fit$log$value), 1e-3)
+  expect_each(lapply(forms, predict, object = fit))
 }
 
 expect_refusal <- function(code, text, kind = "input") {
