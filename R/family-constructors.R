@@ -73,6 +73,11 @@
 #' band <- ell_quantile(c(0.1, 0.9))
 #' fit <- ellboost(dist ~ speed, data = cars, family = band, rounds = 20, threads = 2)
 #' predict(fit, data.frame(speed = c(10, 20)), threads = 2)
+#'
+#' for (family in list(ell_tweedie(1.5), ell_huber(10), ell_expectile(0.9))) {
+#'   fit <- ellboost(dist ~ speed, data = cars, family = family, rounds = 20, threads = 2)
+#'   print(predict(fit, data.frame(speed = c(10, 20)), threads = 2))
+#' }
 #' @examplesIf requireNamespace("survival", quietly = TRUE)
 #' fit <- ellboost(
 #'   survival::Surv(time, status) ~ age + sex + ph.ecog, data = survival::lung,

@@ -56,14 +56,12 @@
 #'
 #'   `ell_deal()` gives this rank's run of `x`. The runs follow the order of the ranks, and their
 #'   lengths differ by at most one.
-#' @examples
-#' \dontrun{
-#' # In a script, to run with: mpiexec -n 2 Rscript script.R
+#' @examplesIf ell_info()$mpi_built
+#' # There is one rank here. For two, put this in a script and run: mpiexec -n 2 Rscript script.R
 #' comm <- ell_mpi()
 #' mine <- quakes[ell_deal(seq_len(nrow(quakes)), comm), ]
-#' fit <- ellboost(mag ~ ., data = mine, rounds = 50, comm = comm)
+#' fit <- ellboost(mag ~ ., data = mine, rounds = 50, threads = 2, comm = comm)
 #' if (comm$rank == 0) print(fit)
-#' }
 #' @export
 ell_mpi <- function() structure(engine_mpi_join(), class = "ell_mpi")
 

@@ -34,6 +34,9 @@
 #' @param ... The engine's arguments.
 #' @return `ell_boost_tree()` is the function that parsnip calls. It gives a model of class
 #'   `ellboost`.
+#' @examples
+#' # The call that parsnip makes
+#' ell_boost_tree(iris[1:4], iris$Species, trees = 30, mtry = 2, min_n = 5, threads = 2)
 #' @examplesIf requireNamespace("parsnip", quietly = TRUE)
 #' fit <- parsnip::boost_tree("classification", trees = 30, mtry = 2, min_n = 5) |>
 #'   parsnip::set_engine("ellboost", threads = 2) |>

@@ -65,6 +65,8 @@ them, use a workflow or \code{fit_xy()}, or set \code{options(na.action = "na.pa
 works in the formula of \code{fit()} or of \code{workflows::add_model()}.
 }
 \examples{
+# The call that parsnip makes
+ell_boost_tree(iris[1:4], iris$Species, trees = 30, mtry = 2, min_n = 5, threads = 2)
 \dontshow{if (requireNamespace("parsnip", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
 fit <- parsnip::boost_tree("classification", trees = 30, mtry = 2, min_n = 5) |>
   parsnip::set_engine("ellboost", threads = 2) |>

@@ -85,11 +85,11 @@ is stuck in a reader, the message is printed and the job is aborted.
 }
 
 \examples{
-\dontrun{
-# In a script, to run with: mpiexec -n 2 Rscript script.R
+\dontshow{if (ell_info()$mpi_built) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
+# There is one rank here. For two, put this in a script and run: mpiexec -n 2 Rscript script.R
 comm <- ell_mpi()
 mine <- quakes[ell_deal(seq_len(nrow(quakes)), comm), ]
-fit <- ellboost(mag ~ ., data = mine, rounds = 50, comm = comm)
+fit <- ellboost(mag ~ ., data = mine, rounds = 50, threads = 2, comm = comm)
 if (comm$rank == 0) print(fit)
-}
+\dontshow{\}) # examplesIf}
 }
