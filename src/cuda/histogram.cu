@@ -200,7 +200,7 @@ __device__ bool add_digit(const PageState& state, const TreeState& tree, Quantis
   return more != 0;
 }
 
-// One block builds a small node, and clears it too: its sums then meet those zeros in the cache.
+// One block builds a small node, so it need not be cleared beforehand.
 __device__ bool is_small(const NodeRows& node) {
   return node.listed > 0 && node.listed <= kSmallNodeRows;
 }

@@ -88,8 +88,8 @@ Planter::Planter(const TrainingJob& job, Feeder& feeder, Context& context)
 int Planter::depth_of_small_nodes() const {
   constexpr Index kLeastNodes = 128;
   const FormatView& format = tables_.view();
-  if (getenv("K_NOSMALL") || !unattended_ || targets_ > 1 || feeder_.all().size() > 1 ||
-      format.scatters() || format.band_bytes != nullptr || format.round_mask != nullptr) {
+  if (!unattended_ || targets_ > 1 || feeder_.all().size() > 1 || format.scatters() ||
+      format.band_bytes != nullptr || format.round_mask != nullptr) {
     return kMostDepth;
   }
   int depth = 0;

@@ -239,10 +239,8 @@ __device__ void prefetch_band(const TreeState& tree, int slot) {
 
 // A block takes one child or, where there are blocks to spare, two siblings: the second's loads
 // then hide the last steps of the first, which one thread takes.
-template <int kBlocks>
-__global__ __launch_bounds__(kSearchThreads,
-                             kBlocks) void search_kernel(TreeState tree, NodeBatch batch,
-                                                         int children, bool deepest) {
+__global__ __launch_bounds__(kSearchThreads, 3) void search_kernel(TreeState tree, NodeBatch batch,
+                                                                   int children, bool deepest) {
   await_previous();
   __shared__ cub::Uninitialized<Split> best[2];
   const int first = blockIdx.y * children;
@@ -262,12 +260,11 @@ __global__ __launch_bounds__(kSearchThreads,
 void search_children(const Queue& queue, const TreeState& tree, const NodeBatch& batch,
                      int max_depth) {
   const int bands = tree.format.used_bands;
-  const bool is_wide = batch.depth != kAboveRoots && !getenv("K_SINGLE") &&
-                       Index{batch.width} * bands >= 4 * queue.card.multiprocessors;
+  const bool is_wide =
+      batch.depth != kAboveRoots && Index{batch.width} * bands >= 4 * queue.card.multiprocessors;
   const int children = is_wide ? 2 : 1;
-  launch(is_wide && getenv("K_FOUR") ? search_kernel<4> : search_kernel<3>,
-         {dim3(bands, TreeState::children_of(batch) / children), kSearchThreads}, queue, tree,
-         batch, children, batch.depth + 2 == max_depth);
+  launch(search_kernel, {dim3(bands, TreeState::children_of(batch) / children), kSearchThreads},
+         queue, tree, batch, children, batch.depth + 2 == max_depth);
 }
 
 }  // namespace ell::cuda
