@@ -1,12 +1,9 @@
-// A team of threads that lives for one call into the engine, so a forked child inherits none.
+// A team of threads for one call into the engine. Starting and ending threads takes longer than
+// many a call, so the last team's threads sleep until the next of the same size takes them over.
 #pragma once
 
-#include <atomic>
-#include <condition_variable>
-#include <exception>
 #include <functional>
-#include <mutex>
-#include <vector>
+#include <memory>
 
 #include "base/portable.h"
 
@@ -35,26 +32,19 @@ class Team {
   void run(Index tasks, Index steps, const Task& task);
 
  private:
-  struct Worker;
+  class Crew;
 
-  void hire(int first, int end);
-  void serve(int worker);
-  void take_tasks(int worker);
+  struct Dismiss {
+    void operator()(Crew* crew) const;
+  };
+
+  using Hired = std::unique_ptr<Crew, Dismiss>;
+
+  static Hired& spare();
 
   int size_;
   std::function<void()> poll_;
-  std::vector<Worker> workers_;  // by their numbers, once any is hired
-  int hired_ = 1;
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  std::exception_ptr failure_;
-  const Task* task_ = nullptr;
-  Index tasks_ = 0;
-  std::atomic<Index> next_task_{0};
-  std::atomic<Index> open_job_{0};  // 0 between jobs
-  Index jobs_ = 0;
-  std::atomic<int> busy_{0};
-  std::atomic<bool> closing_{false};
+  Hired crew_;  // once a job has been worth a thread
 };
 
 }  // namespace ell
