@@ -168,21 +168,17 @@ Rcpp::List engine_tally(SEXP x, SEXP weights) {
     const double* weight = glue::doubles_or_null(weights, count);
     std::vector<double> rows;
     std::vector<double> weighted_rows;
-    Index tallied = 0;
-    const auto tally = [&](size_t label, Index row) {
-      if (++tallied % glue::kLabelsBetweenChecks == 0) glue::check_interrupt();
-      ++rows[label];
-      if (weight == nullptr || weight[row] > 0) ++weighted_rows[label];
-    };
     Rcpp::CharacterVector labels;
     if (TYPEOF(x) == STRSXP) {
       const SEXP* strings = STRING_PTR_RO(x);
       std::unordered_map<SEXP, size_t> found;
       for (Index row = 0; row < count; ++row) {
+        if ((row + 1) % glue::kLabelsBetweenChecks == 0) glue::check_interrupt();
         if (strings[row] == NA_STRING) continue;
         const size_t label = found.try_emplace(strings[row], found.size()).first->second;
         if (label == rows.size()) rows.push_back(0), weighted_rows.push_back(0);
-        tally(label, row);
+        ++rows[label];
+        if (weight == nullptr || weight[row] > 0) ++weighted_rows[label];
       }
       labels = Rcpp::CharacterVector(found.size());
       // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): each has its own place
@@ -192,12 +188,10 @@ Rcpp::List engine_tally(SEXP x, SEXP weights) {
     } else {
       SEXP declared = Rf_getAttrib(x, R_LevelsSymbol);
       if (!Rf_isNull(declared)) labels = declared;
-      rows.resize(labels.size());
-      weighted_rows.resize(labels.size());
       const int* levels = INTEGER_RO(x);
-      for (Index row = 0, known = labels.size(); row < count; ++row) {
-        if (levels[row] >= 1 && levels[row] <= known) tally(levels[row] - 1, row);
-      }
+      rows = ell::count_levels({levels, count}, labels.size(), nullptr);
+      weighted_rows =
+          weight != nullptr ? ell::count_levels({levels, count}, labels.size(), weight) : rows;
     }
     return Rcpp::List::create(Rcpp::Named("labels") = labels, Rcpp::Named("rows") = rows,
                               Rcpp::Named("weighted_rows") = weighted_rows);

@@ -153,4 +153,18 @@ const double* Column::read(Index first, Index count, double* buffer) const {
   return buffer;
 }
 
+// Neighbouring rows often share a level, and would wait for each other at one counter.
+std::vector<double> count_levels(Span<const int> rows, Index levels, const double* weights) {
+  const Index lanes = levels < 1024 ? 4 : 1;
+  std::vector<Index> counts((levels + 1) * lanes);
+#pragma GCC unroll 4
+  for (Index row = 0; row < rows.size(); ++row) {
+    const Index level = lesser<Index>(static_cast<unsigned>(rows[row]) - 1, levels);
+    counts[level * lanes + (row & (lanes - 1))] += weights == nullptr || weights[row] > 0 ? 1 : 0;
+  }
+  std::vector<double> totals(levels);
+  for (Index i = 0; i < levels * lanes; ++i) totals[i / lanes] += static_cast<double>(counts[i]);
+  return totals;
+}
+
 }  // namespace ell

@@ -138,4 +138,7 @@ struct Batch {
   }
 };
 
+// The rows of each level from 1 to `levels`. With `weights`, only those whose weight is positive.
+std::vector<double> count_levels(Span<const int> rows, Index levels, const double* weights);
+
 }  // namespace ell
