@@ -1,5 +1,6 @@
 """A job that measure.R describes, and the files of its table."""
 
+import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -121,7 +122,14 @@ def read_outcome(job: Job) -> Vector:
     return y if len(y) == job.rows else y.reshape(-1, job.rows).T.copy()
 
 
+# Of each call of `log_loss_derivatives`.
+function_seconds: list[float] = []
+
+
 def log_loss_derivatives(margin: Vector, y: Vector) -> tuple[Vector, Vector]:
     """Stand for a loss that the user writes."""
+    start = time.perf_counter()
     chance = 1 / (1 + np.exp(-margin))
-    return chance - y, chance * (1 - chance)
+    derivatives = chance - y, chance * (1 - chance)
+    function_seconds.append(time.perf_counter() - start)
+    return derivatives

@@ -1,7 +1,9 @@
 # Runs one engine on the cases of one table, in a process of its own so that its peak memory is its
 # own.
 
-figure_names <- c("first_bin_s", "bin_s", "tree_ms", "measured", "host_bytes", "device_bytes")
+figure_names <- c(
+  "first_bin_s", "bin_s", "tree_ms", "engine_ms", "measured", "host_bytes", "device_bytes"
+)
 
 # A case with a metric has the engine's own figure for it. The others have left their margins.
 find_loss <- function(case, measured, path, scripts) {

@@ -56,12 +56,13 @@ compare_ranks <- function(job, ranks, scripts) {
   several <- time_ranks(job, ranks, scripts)
   one <- time_ranks(job, 1, scripts)
   figure <- function(figures, name) vapply(figures, `[[`, 0, name)
+  efficiency <- function(name) percent(figure(one, "tree_ms") / figure(several, name) / ranks)
   is_same <- mapply(function(a, b) identical(a$forest, b$forest), one, several)
   sent <- figure(several, "sent_bytes")
   print(row.names = FALSE, data.frame(
     depth = job$depths, "ms a tree, 1 rank" = round(figure(one, "tree_ms"), 1), ranks,
     "ms a tree" = round(figure(several, "tree_ms"), 1),
-    efficiency = percent(figure(one, "tree_ms") / figure(several, "tree_ms") / ranks),
+    efficiency = efficiency("tree_ms"), "if apart" = efficiency("apart_ms"),
     "MB that rank 0 sends a tree" = signif(sent / 1e6, 3), "same trees" = is_same,
     check.names = FALSE
   ))

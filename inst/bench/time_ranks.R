@@ -18,10 +18,11 @@ rows <- turning_source(block, outcomes, turns)
 
 # With the same cuts, any number of ranks must give the same trees.
 cuts <- ellboost::ell_data(batch_of(block, 0), first_outcome, device = "cpu", threads = 1)
-binned <- ellboost::ell_data(rows, ref = cuts, device = "cpu", threads = 1, comm = comm)
+bin <- function(...) ellboost::ell_data(rows, ref = cuts, device = "cpu", threads = 1, ...)
+binned <- bin(comm = comm)
 
 # The first round, which touches its memory for the first time, is not timed.
-time_depth <- function(depth) {
+time_depth <- function(depth, binned) {
   ends <- NULL
   set.seed(1)
   fit <- ellboost::ellboost(
@@ -34,5 +35,12 @@ time_depth <- function(depth) {
     sent_bytes = fit$usage$sent_bytes / (job$rounds + 1)
   )
 }
-figures <- lapply(job$depths, time_depth)
+figures <- lapply(job$depths, time_depth, binned)
+
+# Ranks that train apart, all at once, show what the host itself loses when its cores are busy.
+if (comm$size > 1) {
+  ellboost::ell_free(binned)
+  apart <- lapply(job$depths, time_depth, bin())
+  figures <- Map(function(figure, own) c(figure, apart_ms = own$tree_ms), figures, apart)
+}
 if (comm$rank == 0) saveRDS(figures, path)
