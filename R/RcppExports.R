@@ -181,8 +181,20 @@ engine_count_positive <- function(weights) {
     .Call(`_ellboost_engine_count_positive`, weights)
 }
 
-engine_first_unsound <- function(values, least) {
-    .Call(`_ellboost_engine_first_unsound`, values, least)
+engine_first_unsound <- function(values, least, threads) {
+    .Call(`_ellboost_engine_first_unsound`, values, least, threads)
+}
+
+engine_derivative_sums <- function(gradients, hessians, weights) {
+    .Call(`_ellboost_engine_derivative_sums`, gradients, hessians, weights)
+}
+
+engine_in_fold <- function(fold, k) {
+    .Call(`_ellboost_engine_in_fold`, fold, k)
+}
+
+engine_join_folds <- function(parts, fold) {
+    .Call(`_ellboost_engine_join_folds`, parts, fold)
 }
 
 engine_first_rows <- function(data) {

@@ -80,7 +80,7 @@ labels_of <- function(columns, binned, family, rows = NULL) {
 
 as_outputs <- function(values) if (ncol(values) == 1L) `attributes<-`(values, NULL) else values
 
-written_derivatives <- function(family, labels, comm) {
+written_derivatives <- function(family, labels, comm, threads) {
   find <- function(margins) {
     if (nrow(margins) == 0L) {
       return(list(gradient = double(), hessian = double()))
@@ -88,31 +88,60 @@ written_derivatives <- function(family, labels, comm) {
     found <- blaming(
       "the `derivatives` of `ell_loss()`", family$derivatives(labels$y, as_outputs(margins))
     )
-    check_derivatives(found, margins)
+    check_derivatives(found, margins, threads)
   }
   function(margins) failing_alike(comm, find(margins))
 }
 
-# For the trainer: checked `derivatives(margins)`, the `weights`, and the `intercept`.
-written_loss <- function(family, binned, held_out) {
+# For the trainer: checked `derivatives(margins)`, the `weights`, and a way to the `intercept()`.
+written_loss <- function(family, binned, held_out, threads) {
   labels <- labels_of(engine_data_labels(binned$pointer), binned, family)
-  weights <- replace(labels$weights, own_rows(binned, held_out), 0)
-  derivatives <- written_derivatives(family, labels, binned[["comm"]])
-  # The search ends once the gradients cancel to ten digits: each call costs as much as a tree.
-  slope <- function(constant) {
-    link <- matrix(rep_len(constant + labels$offset, length(weights)))
-    terms <- join_ranks(binned, weights * as.vector(derivatives(link)$gradient))
-    total <- sum(terms)
-    if (abs(total) <= 1e-10 * sum(abs(terms))) 0 else total
+  weights <- labels$weights
+  if (!is.null(held_out)) weights[own_rows(binned, held_out)] <- 0
+  derivatives <- written_derivatives(family, labels, binned[["comm"]], threads)
+  sums_at <- function(constant) {
+    found <- derivatives(matrix(constant + labels$offset, length(weights), 1L))
+    parts <- lapply(list(found$gradient, found$hessian, weights), as.vector)
+    do.call(engine_derivative_sums, lapply(parts, join_ranks, binned = binned))
   }
   outputs <- family$parameters$outputs
-  root <- if (outputs == 1L) {
-    tryCatch(
-      suppressWarnings(stats::uniroot(slope, c(-1, 1), extendInt = "upX", tol = 1e-300)$root),
-      error = function(e) NULL
-    )
+  intercept <- function() (if (outputs == 1L) balancing_constant(sums_at)) %||% double(outputs)
+  list(derivatives = derivatives, weights = weights, intercept = intercept)
+}
+
+# The constant at which the gradients cancel to ten digits, or NULL. `sums_at()` is as for
+# `engine_derivative_sums()`. Each call costs more than a tree, so Newton's method goes first.
+balancing_constant <- function(sums_at) {
+  tolerance <- 1e-10
+  attempt <- function(code) tryCatch(suppressWarnings(code), error = function(e) NULL)
+  slope <- function(constant) {
+    sums <- sums_at(constant)
+    if (abs(sums[1L]) <= tolerance * sums[2L]) 0 else sums[1L]
   }
-  list(derivatives = derivatives, weights = weights, intercept = root %||% double(outputs))
+  attempt(newton_root(sums_at, tolerance)) %||%
+    attempt(stats::uniroot(slope, c(-1, 1), extendInt = "upX", tol = 1e-300)$root)
+}
+
+# Gives up unless each step halves the imbalance, since a Hessian may be only a rough one.
+newton_root <- function(sums_at, tolerance) {
+  constant <- 0
+  before <- NULL
+  repeat {
+    sums <- sums_at(constant)
+    imbalance <- abs(sums[1L]) / sums[2L]
+    if (sums[1L] == 0 || imbalance <= tolerance) {
+      return(constant)
+    }
+    constant <- constant - sums[1L] / sums[3L]
+    progress <- imbalance / (before %||% imbalance)
+    if (!is.finite(constant) || (!is.null(before) && progress > 1 / 2)) {
+      return(NULL)
+    }
+    if (imbalance * progress <= tolerance) {
+      return(constant)
+    }
+    before <- imbalance
+  }
 }
 
 is_like_margins <- function(values, margins) {
@@ -120,7 +149,7 @@ is_like_margins <- function(values, margins) {
     (!is.matrix(values) || nrow(values) == nrow(margins))
 }
 
-check_derivatives <- function(found, margins) {
+check_derivatives <- function(found, margins, threads) {
   refuse <- function(...) abort_input("The `derivatives` of `ell_loss()` must ", ...)
   if (!is.list(found)) found <- list()
   if (length(found[["hessian"]]) == 1L) found$hessian <- rep(found$hessian, length(margins))
@@ -129,7 +158,7 @@ check_derivatives <- function(found, margins) {
     if (!is_like_margins(values, margins)) {
       refuse("return a list whose `", part, "` has a number for each row and output.")
     }
-    at <- engine_first_unsound(values, least = if (part == "gradient") -Inf else 0)
+    at <- engine_first_unsound(values, least = if (part == "gradient") -Inf else 0, threads)
     if (at > 0) {
       row <- (at - 1L) %% nrow(margins) + 1L
       refuse("not give a `", part, "` of ", format(values[at]), ", as for row ", whole(row), ".")

@@ -58,7 +58,8 @@ new_fold_team <- function(binned, family, settings, seed, run, fold, metrics, fo
     own <- list(report = if (!is.null(progress$report)) {
       function(done) progress$report(sum(grown <<- replace(grown, k, max(done, grown[k]))))
     })
-    set <- function() list(rows = fold == k, where = paste0("In fold ", fold_names[k], ": "))
+    where <- function() paste0("In fold ", fold_names[k], ": ")
+    set <- function() list(rows = engine_in_fold(fold, k), where = where())
     new_fold(binned, family, settings, seed, metrics, set, function(before) {
       reporting(run, own, before)
     })
@@ -77,8 +78,8 @@ new_fold_team <- function(binned, family, settings, seed, run, fold, metrics, fo
     aperm(array(unlist(figures), c(dim(figures[[1L]])[-2L], count)), c(1L, 3L, 2L))
   }
   predict <- function(round) {
-    values <- do.call(rbind, lapply(members, function(member) member$last_predictions(round)))
-    values[order(own_rows(binned, fold)), ] <- values
+    parts <- lapply(members, function(member) member$last_predictions(round))
+    values <- engine_join_folds(parts, own_rows(binned, fold))
     with_outputs_named(values, output_names(members[[1L]]$model(round)))
   }
   report <- function() {

@@ -86,7 +86,11 @@ cross_validate <- function(binned, family, settings, hardware, watch) {
   } else {
     number_folds(given, binned)
   }
-  names <- unname((given %||% fold)[replace(integer(max(fold)), fold, seq_along(fold))])
+  names <- if (identical(given %||% fold, fold)) {
+    seq_len(max(fold))
+  } else {
+    unname(given[replace(integer(max(fold)), fold, seq_along(fold))])
+  }
   check_folds_can_train(fold, names, binned)
 
   after_round <- if (length(watch$callbacks) > 0L) {

@@ -83,7 +83,7 @@ follow_trial <- function(binned, family, settings, seed, run, validation, patien
 # the trapezoid rule. Gives [fold, round], for as many rounds as the first fold takes.
 written_loss_by_fold <- function(binned, family, settings, seed, run, fold, patience) {
   labels <- labels_of(engine_data_labels(binned$pointer), binned, family)
-  derivatives <- written_derivatives(family, labels, binned[["comm"]])
+  derivatives <- written_derivatives(family, labels, binned[["comm"]], run$threads)
   weights <- join_ranks(binned, labels$weights)
   follow <- function(k, settings, patience) {
     validation <- no_validation()

@@ -94,7 +94,7 @@ join_given_folds <- function(given, binned) {
 
 # Those, numbered from 1 in their sorted order.
 number_folds <- function(given, binned) {
-  fold <- data.table::frankv(given, ties.method = "dense")
+  fold <- if (counts_from_one(given)) given else data.table::frankv(given, ties.method = "dense")
   group <- all_groups(binned)
   if (!is.null(group)) {
     first <- match(group, group)
@@ -108,11 +108,20 @@ number_folds <- function(given, binned) {
   fold
 }
 
+counts_from_one <- function(x) {
+  most <- if (is.integer(x) && is.null(attributes(x))) max(x) else 0L
+  most >= 1L && most <= length(x) && {
+    counts <- tabulate(x, most)
+    all(counts > 0L) && sum(counts) == length(x)
+  }
+}
+
 # Each fold needs rows to be measured on, and other rows to learn from. `names` are the folds'.
 check_folds_can_train <- function(fold, names, binned) {
-  columns <- all_labels(binned)
+  is_survival <- binned$outcome$type == "survival"
+  columns <- if (binned$weighted || is_survival) all_labels(binned)
   has_weight <- (columns[["weights"]] %||% 1) > 0
-  count_in_folds <- function(rows) tabulate(fold[rows], length(names))
+  count_in_folds <- function(rows) tabulate(if (all(rows)) fold else fold[rows], length(names))
   refuse <- function(is_bad, ...) {
     if (any(is_bad)) abort_input("Fold ", as.character(names[which.max(is_bad)]), " ", ...)
   }
@@ -120,7 +129,7 @@ check_folds_can_train <- function(fold, names, binned) {
   what <- if (all(has_weight)) "rows" else "rows with a weight above zero"
   refuse(rows == sum(rows), "leaves no ", what, " to train on.")
   refuse(rows == 0L, "has no ", what, ".")
-  if (binned$outcome$type == "survival") {
+  if (is_survival) {
     events <- count_in_folds(has_weight & columns[[2L]] != 0)
     refuse(events == sum(events), "leaves no event to train on.")
   }

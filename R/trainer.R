@@ -10,7 +10,11 @@
 new_trainer <- function(binned, family, settings, seed, run, validation = no_validation(),
                         start = NULL) {
   codes <- if (family$name == "multinomial") binned$outcome$codes + 1L
-  loss <- if (!is.null(family$derivatives)) written_loss(family, binned, validation$held_out)
+  # A GPU takes no empty table, and the CPU gives the other ranks the same answers.
+  if (binned$rows == 0) run$device <- cpu_device
+  loss <- if (!is.null(family$derivatives)) {
+    written_loss(family, binned, validation$held_out, run$threads)
+  }
   if (!is.null(start) && !is.null(codes)) start <- order_outputs(start, order(codes))
   is_written <- vapply(validation$metrics, function(metric) is.null(metric$engine), NA)
   plan <- list(
@@ -23,12 +27,10 @@ new_trainer <- function(binned, family, settings, seed, run, validation = no_val
       list(data = set$binned$pointer, rows = rows, groups = groups, where = set$where)
     })),
     metrics = lapply(validation$metrics[!is_written], `[[`, "engine"),
-    intercept = as.double(start$intercept %||% loss$intercept),
+    intercept = as.double(start$intercept %||% if (!is.null(loss)) loss$intercept()),
     forest = start$forest
   )
   check_ranked_groups(binned, family, validation)
-  # A GPU takes no empty table, and the CPU gives the other ranks the same answers.
-  if (binned$rows == 0) run$device <- cpu_device
   pointer <- engine_trainer_new(binned$pointer, plan, storage_for_engine(binned$storage), run)
 
   margins <- function(set, link = "identity") {

@@ -493,13 +493,48 @@ BEGIN_RCPP
 END_RCPP
 }
 // engine_first_unsound
-double engine_first_unsound(const Rcpp::NumericVector& values, double least);
-RcppExport SEXP _ellboost_engine_first_unsound(SEXP valuesSEXP, SEXP leastSEXP) {
+double engine_first_unsound(const Rcpp::NumericVector& values, double least, int threads);
+RcppExport SEXP _ellboost_engine_first_unsound(SEXP valuesSEXP, SEXP leastSEXP, SEXP threadsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type values(valuesSEXP);
     Rcpp::traits::input_parameter< double >::type least(leastSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_first_unsound(values, least));
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_first_unsound(values, least, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_derivative_sums
+std::vector<double> engine_derivative_sums(const Rcpp::NumericVector& gradients, const Rcpp::NumericVector& hessians, const Rcpp::NumericVector& weights);
+RcppExport SEXP _ellboost_engine_derivative_sums(SEXP gradientsSEXP, SEXP hessiansSEXP, SEXP weightsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type gradients(gradientsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type hessians(hessiansSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_derivative_sums(gradients, hessians, weights));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_in_fold
+Rcpp::LogicalVector engine_in_fold(const Rcpp::IntegerVector& fold, int k);
+RcppExport SEXP _ellboost_engine_in_fold(SEXP foldSEXP, SEXP kSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type fold(foldSEXP);
+    Rcpp::traits::input_parameter< int >::type k(kSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_in_fold(fold, k));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_join_folds
+Rcpp::NumericMatrix engine_join_folds(const Rcpp::List& parts, const Rcpp::IntegerVector& fold);
+RcppExport SEXP _ellboost_engine_join_folds(SEXP partsSEXP, SEXP foldSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type parts(partsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type fold(foldSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_join_folds(parts, fold));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -888,7 +923,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_data_digest", (DL_FUNC) &_ellboost_engine_data_digest, 2},
     {"_ellboost_engine_draws", (DL_FUNC) &_ellboost_engine_draws, 2},
     {"_ellboost_engine_count_positive", (DL_FUNC) &_ellboost_engine_count_positive, 1},
-    {"_ellboost_engine_first_unsound", (DL_FUNC) &_ellboost_engine_first_unsound, 2},
+    {"_ellboost_engine_first_unsound", (DL_FUNC) &_ellboost_engine_first_unsound, 3},
+    {"_ellboost_engine_derivative_sums", (DL_FUNC) &_ellboost_engine_derivative_sums, 3},
+    {"_ellboost_engine_in_fold", (DL_FUNC) &_ellboost_engine_in_fold, 2},
+    {"_ellboost_engine_join_folds", (DL_FUNC) &_ellboost_engine_join_folds, 2},
     {"_ellboost_engine_first_rows", (DL_FUNC) &_ellboost_engine_first_rows, 1},
     {"_ellboost_engine_outcome_spread", (DL_FUNC) &_ellboost_engine_outcome_spread, 2},
     {"_ellboost_engine_loss", (DL_FUNC) &_ellboost_engine_loss, 3},

@@ -109,8 +109,59 @@ double engine_count_positive(const Rcpp::NumericVector& weights) {
 
 // The position, from 1, of the first value that is not finite or is below `least`; or 0.
 // [[Rcpp::export(rng = false)]]
-double engine_first_unsound(const Rcpp::NumericVector& values, double least) {
-  const double* found =
-      std::ranges::find_if(values, [=](double x) { return !std::isfinite(x) || x < least; });
-  return found == values.end() ? 0 : static_cast<double>(found - values.begin() + 1);
+double engine_first_unsound(const Rcpp::NumericVector& values, double least, int threads) {
+  return glue::guarded([&] {
+    constexpr ell::Index kBlock = 1 << 15;
+    const double* all = values.begin();
+    const ell::Index count = values.size();
+    std::vector<ell::Index> found(ell::divide_up(count, kBlock) + 1, count);
+    ell::Team(threads, [] {}).run(std::ssize(found) - 1, 2 * count, [&](ell::Index block, int) {
+      const double* end = all + ell::lesser((block + 1) * kBlock, count);
+      const double* at = std::find_if(all + block * kBlock, end,
+                                      [=](double x) { return !std::isfinite(x) || x < least; });
+      if (at != end) found[block] = at - all;
+    });
+    const ell::Index first = std::ranges::min(found);
+    return first == count ? 0 : static_cast<double>(first + 1);
+  });
+}
+
+// The weighted sums of the gradients, of their sizes and of the Hessians, in the rows' order.
+// [[Rcpp::export(rng = false)]]
+std::vector<double> engine_derivative_sums(const Rcpp::NumericVector& gradients,
+                                           const Rcpp::NumericVector& hessians,
+                                           const Rcpp::NumericVector& weights) {
+  double slope = 0;
+  double size = 0;
+  double curvature = 0;
+  const double* g = gradients.begin();
+  const double* h = hessians.begin();
+  for (const double weight : weights) {
+    slope += weight * *g;
+    size += weight * std::abs(*g++);
+    curvature += weight * *h++;
+  }
+  return {slope, size, curvature};
+}
+
+// `fold == k`, in a third of the time.
+// [[Rcpp::export(rng = false)]]
+Rcpp::LogicalVector engine_in_fold(const Rcpp::IntegerVector& fold, int k) {
+  Rcpp::LogicalVector rows = Rcpp::no_init(fold.size());
+  ell::prefer_huge_pages(rows.begin(), rows.size() * ell::Index{sizeof(int)});
+  std::ranges::transform(fold, rows.begin(), [k](int own) { return own == k; });
+  return rows;
+}
+
+// From a matrix for each fold, one with all the rows in their order.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix engine_join_folds(const Rcpp::List& parts, const Rcpp::IntegerVector& fold) {
+  std::vector<const double*> next;
+  for (const Rcpp::NumericMatrix part : parts) next.push_back(part.begin());
+  Rcpp::NumericMatrix all = Rcpp::no_init(static_cast<int>(fold.size()), Rf_ncols(parts[0]));
+  ell::prefer_huge_pages(all.begin(), all.size() * ell::Index{sizeof(double)});
+  for (double* to = all.begin(); to != all.end();) {
+    for (const int own : fold) *to++ = *next[own - 1]++;
+  }
+  return all;
 }

@@ -165,6 +165,7 @@ Rcpp::NumericMatrix engine_trainer_margins(SEXP pointer, int set, const std::str
       ell::fail(ell::Fault::kInput, "R cannot hold a matrix of ", rows, " rows.");
     }
     Rcpp::NumericMatrix margins = Rcpp::no_init(static_cast<int>(rows), trainer.outputs());
+    ell::prefer_huge_pages(margins.begin(), margins.size() * ell::Index{sizeof(double)});
     trainer.read_margins(set - 1, margins.begin());
     const ell::InverseLink inverse = glue::link_from_r(link);
     if (inverse == ell::InverseLink::kIdentity) return margins;

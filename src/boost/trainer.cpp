@@ -10,7 +10,6 @@
 #include "data/held_out.h"
 #include "data/placement.h"
 #include "loss/intercept.h"
-#include "memory/array.h"
 #include "memory/gpu.h"
 #include "score/objective_need.h"
 #include "tree/monotone_leaves.h"
@@ -99,6 +98,12 @@ Trainer::Trainer(const BinnedData& data, TrainingPlan plan, Context& context)
   }
   if (steers && !settings_.caller_finds_gradients)
     objective_ = scorer_->make_objective(loss_, settings_.joint, *steering_);
+  if (settings_.caller_finds_gradients) {
+    const Index bytes = rows() * outputs() * Index{sizeof(double)};
+    const Budget& budget = context.budget();
+    exchange_.reserve(
+        budget, (context.on_gpu() ? place_for_exchange : place_for_copy)(bytes, budget), bytes);
+  }
   grower_ = make_grower(*job_, context);
   if (!steers && round_ > 0) {
     scorer_->wait();
@@ -177,9 +182,9 @@ void Trainer::begin_round() {
 
 void Trainer::end_round(double learning_rate, const double* gradients, const double* hessians,
                         const double* weights) {
-  const Budget& budget = context_.budget();
+  static_assert(sizeof(Gradient) == sizeof(double));
   const Index count = rows() * outputs();
-  const Array<Gradient> narrowed(budget, place_for_copy(count * 8, budget), count);
+  auto* narrowed = reinterpret_cast<Gradient*>(exchange_.data());
   const double per_g = power_of_two(-loss_.units().g);
   const double per_h = power_of_two(-loss_.units().h);
   cpu::Runner(context_).each(rows(), Index{4} * outputs(), [&](Index row) {
@@ -188,7 +193,7 @@ void Trainer::end_round(double learning_rate, const double* gradients, const dou
       narrowed[i] = narrow(w * per_g * gradients[i], w * per_h * hessians[i], w);
     }
   });
-  steer(learning_rate, narrowed.data());
+  steer(learning_rate, narrowed);
 }
 
 // With k rounds dropped, the new trees get 1 / (k + rate) of their step, and the dropped ones keep
@@ -284,8 +289,16 @@ Baseline Trainer::baseline_after(int rounds) {
 
 void Trainer::read_margins(int set, double* margins) {
   if (set == kTrainingRows && !job_->is_steered) return grower_->read_margins(margins);
-  scorer_->copy(margins, scores_of(set).margins(),
-                rows_of(set) * outputs() * Index{sizeof(double)});
+  const Index count = rows_of(set) * outputs();
+  const Index bytes = count * Index{sizeof(double)};
+  const double* from = scores_of(set).margins();
+  if (context_.on_gpu()) {
+    if (bytes > exchange_.size()) return scorer_->copy(margins, from, bytes);
+    scorer_->copy(exchange_.data(), from, bytes);
+    from = reinterpret_cast<const double*>(exchange_.data());
+  }
+  // The threads share the faults of the caller's new memory.
+  cpu::Runner(context_).each(count, 4, [=](Index i) { margins[i] = from[i]; });
 }
 
 }  // namespace ell

@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "boost/baseline.h"
+#include "memory/array.h"
 #include "score/scorer.h"
 #include "tree/grower.h"
 
@@ -124,6 +125,7 @@ class Trainer {
   std::unique_ptr<Scores> steering_;
   bool is_rewound_ = false;  // `steering_` lacks the latest trees
   std::unique_ptr<Objective> objective_;
+  Array<char> exchange_;  // the margins or the gradients, if the caller finds those
   std::unique_ptr<Grower> grower_;
 };
 

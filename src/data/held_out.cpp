@@ -2,64 +2,91 @@
 
 #include <algorithm>
 
+#include "memory/array.h"
 #include "memory/gpu.h"
 
 namespace ell {
 namespace {
 
-// On the host, with weights.
-Page reweighted(const Page& original, const int* held_out, Context& context) {
-  constexpr Index kRowsATask = Index{1} << 16;
-  const Budget& budget = context.budget();
-  const Page source = on_host(original, budget, {false, false, true});
-  Page page = original;
-  page.shape.weighted = true;
-  const Index bytes = page.shape.bytes(kLabels);
-  Place& place = page.places[kLabels] = place_for_copy(bytes, budget);
-  if (place == Place::kHeap && original.places[kLabels] == Place::kPinned) place = Place::kPinned;
-  page.parts[kLabels] = budget.allocate(place, bytes);
-
-  const PageView from = source.view();
-  const PageView to = page.view();
-  context.team().run(divide_up(page.rows, kRowsATask), Index{8} * page.rows, [&](Index task, int) {
-    const Index first = task * kRowsATask;
-    const Index count = lesser(kRowsATask, page.rows - first);
-    for (Index k = 0; k < page.shape.outcomes; ++k) {
-      std::copy_n(from.outcome + k * from.outcome_stride + first, count,
-                  to.outcome + k * to.outcome_stride + first);
-    }
-    if (from.offset != nullptr) std::copy_n(from.offset + first, count, to.offset + first);
-    for (Index row = first; row < first + count; ++row) {
-      const double weight = from.weights != nullptr ? from.weights[row] : 1;
-      to.weights[row] = held_out[row] != 0 ? 0 : weight;
-    }
-  });
-  return page;
+// Copies `to.rows` of each kind of label that `from` has.
+template <class Copy>
+void copy_columns(const PageView& from, const PageView& to, int outcomes, Copy copy) {
+  const Index bytes = to.rows * Index{sizeof(double)};
+  for (int k = 0; k < outcomes; ++k) {
+    copy(to.outcome + k * to.outcome_stride, from.outcome + k * from.outcome_stride, bytes);
+  }
+  if (from.weights != nullptr) copy(to.weights, from.weights, bytes);
+  if (from.offset != nullptr) copy(to.offset, from.offset, bytes);
 }
 
-void move_labels_to_card(Page& page, const Budget& budget) {
-  const Index bytes = page.shape.bytes(kLabels);
-  if (bytes > budget.room(Side::kDevice) / 4) return;
-  const std::shared_ptr<void> copy = budget.allocate(Place::kDevice, bytes);
+// Writes the weights of the next rows, which are on the host, and counts those rows.
+void reweight(const PageView& rows, bool has_weights, Span<const int> held_out, LabelTotals& totals,
+              Team& team) {
+  constexpr Index kRowsATask = Index{1} << 14;
+  const int* is_out = &held_out[totals.rows];
+  team.run(divide_up(rows.rows, kRowsATask), Index{4} * rows.rows, [&](Index task, int) {
+    const Index end = lesser<Index>((task + 1) * kRowsATask, rows.rows);
+    for (Index row = task * kRowsATask; row < end; ++row) {
+      const double weight = has_weights ? rows.weights[row] : 1;
+      rows.weights[row] = is_out[row] != 0 ? 0 : weight;
+    }
+  });
+  totals.append(rows, team);
+}
+
+// Labels on a card pass through a small window, since new host memory is slow to touch.
+void reweight_from_card(const Page& original, const Page& page, Span<const int> held_out,
+                        LabelTotals& totals, Context& context) {
+  constexpr Index kWindowBytes = Index{8} << 20;
+  const Budget& budget = context.budget();
+  const Index most_bytes = lesser(kWindowBytes, budget.room(Side::kHost) / 4);
+  const PageShape shape = page.shape.with_capacity(
+      std::clamp<Index>(most_bytes / 8 / page.shape.labels_a_row(), 1, page.shape.capacity));
+  const Index bytes = shape.bytes(kLabels);
+  const Array<char> memory(
+      budget, (context.on_gpu() ? place_for_exchange : place_for_copy)(bytes, budget), bytes);
   const gpu::Stream stream;
-  stream.copy(copy.get(), page.parts[kLabels].get(), bytes);
+  const auto copy = [&](void* to, const void* from, Index count) { stream.copy(to, from, count); };
+  for (int top = 0; top < page.rows; top += shape.capacity) {
+    const int rows = lesser(shape.capacity, page.rows - top);
+    const PageView window = shape.view({nullptr, nullptr, memory.data()}, rows);
+    copy_columns(original.view().narrowed(top, rows), window, shape.outcomes, copy);
+    stream.wait();
+    reweight(window, original.shape.weighted, held_out, totals, context.team());
+    copy_columns(window, page.view().narrowed(top, rows), shape.outcomes, copy);
+  }
   stream.wait();
-  page.parts[kLabels] = copy;
-  page.places[kLabels] = Place::kDevice;
+}
+
+Place place_for_labels(Index bytes, Place original, bool is_for_card, const Budget& budget) {
+  if (is_for_card && on_card(original) && bytes <= budget.room(Side::kDevice) / 4) {
+    return Place::kDevice;
+  }
+  const bool pins = is_for_card && (on_card(original) || original == Place::kPinned);
+  return (pins ? place_for_exchange : place_for_copy)(bytes, budget);
 }
 
 }  // namespace
 
 BinnedData without_rows(const BinnedData& data, Span<const int> held_out, Context& context) {
+  const Budget& budget = context.budget();
+  const bool is_for_card = context.on_gpu() && context.device() == data.device;
   BinnedData rest = data;
   rest.totals = {};
   rest.totals.residuals.resize(data.totals.residuals.size());
   rest.totals.class_weights.resize(data.totals.class_weights.size());
   for (Page& page : rest.pages) {
-    const bool was_on_card = on_card(page.places[kLabels]);
-    page = reweighted(page, &held_out[rest.totals.rows], context);
-    rest.totals.append(page.view(), context.team());
-    if (was_on_card && context.device() == data.device) move_labels_to_card(page, context.budget());
+    const Page original = page;
+    page.shape.weighted = true;
+    const Index bytes = page.shape.bytes(kLabels);
+    page.places[kLabels] = place_for_labels(bytes, original.places[kLabels], is_for_card, budget);
+    page.parts[kLabels] = budget.allocate(page.places[kLabels], bytes);
+    if (on_card(original.places[kLabels])) {
+      reweight_from_card(original, page, held_out, rest.totals, context);
+    } else if (page.rows > 0) {
+      copy_columns(original.view(), page.view(), page.shape.outcomes, std::memcpy);
+      reweight(page.view(), original.shape.weighted, held_out, rest.totals, context.team());
+    }
     context.poll();
   }
   return rest;

@@ -36,6 +36,16 @@ test_that("each fold predicts as a fit on the other rows with the same bins does
   }
 })
 
+test_that("given folds may be any whole numbers", {
+  cv_with <- function(names) seeded_cv(mag ~ ., quakes, rounds = 2, folds = rep_len(names, 1000))
+  expected <- cv_with(c(2L, 1L, 3L))$predictions
+  for (names in list(c(1L, 0L, 2L), c(3L, 1L, 4L), c(1L, -5L, 2L), c(2L, 1L, 2000000000L))) {
+    cv <- cv_with(names)
+    expect_identical(cv$predictions, expected)
+    expect_identical(unique(cv$log$fold), sort(names))
+  }
+})
+
 test_that("the log, its summary and the best round agree with the predictions", {
   worst <- ell_metric("worst", function(y, prediction, weights) max(abs(y - prediction)))
   given <- rep(c("b", "a", "c"), length.out = 1000)

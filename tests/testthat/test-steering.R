@@ -95,6 +95,25 @@ test_that("a loss in R gives the model of the family that it imitates", {
   expect_identical(again$forest, written$forest)
 })
 
+test_that("the intercept of a loss in R takes few calls, and is found with a rough Hessian too", {
+  intercept_of <- function(y, gradient, hessian) {
+    calls <- 0
+    loss <- ell_loss(function(y, link) {
+      calls <<- calls + 1
+      list(gradient = gradient(link) - y, hessian = hessian(link))
+    })
+    c(ellboost(quakes[1:2], y, family = loss, rounds = 1)$intercept, calls = calls - 1)
+  }
+  deep <- quakes$depth > 300
+  found <- cbind(
+    intercept_of(quakes$depth, identity, function(link) 1), intercept_of(+deep, plogis, dlogis),
+    intercept_of(+deep, plogis, function(link) 1), intercept_of(quakes$depth * 9, exp, exp)
+  )
+  expected <- c(mean(quakes$depth), rep(qlogis(mean(deep)), 2), log(mean(quakes$depth * 9)))
+  expect_equal(found[1, ], expected, tolerance = 1e-8)
+  expect_lte(max(found["calls", 1:2]), 3)
+})
+
 test_that("a loss in R can have several outputs", {
   both <- ell_loss(function(y, link) list(gradient = link - y, hessian = 1), outputs = 2)
   fit <- fit_means(ellboost, cbind(y, z = -y) ~ x, two_groups(), family = both)
