@@ -38,9 +38,14 @@ failing_alike <- function(comm, code) {
   }
   failure <- value <- NULL
   tryCatch(value <- code, error = function(e) failure <<- e)
-  messages <- gather_from_ranks(comm, if (!is.null(failure)) conditionMessage(failure))
-  rank <- match(1L, lengths(messages))
-  if (!is.na(rank)) alike_on_ranks(abort_input("On rank ", rank - 1L, ": ", messages[[rank]]))
+  failures <- gather_from_ranks(comm, if (!is.null(failure)) {
+    parent <- if (!is.null(failure[["parent"]])) simpleError(conditionMessage(failure$parent))
+    list(message = conditionMessage(failure), parent = parent)
+  })
+  for (rank in which(lengths(failures) > 0L)) {
+    message <- paste0("On rank ", rank - 1L, ": ", failures[[rank]]$message)
+    alike_on_ranks(ell_abort("input", message, parent = failures[[rank]]$parent))
+  }
   value
 }
 

@@ -25,6 +25,12 @@ blaming <- function(what, code) {
   )
 }
 
+# The value of `code`, or NULL if its input is refused. An error in the user's own code, which is
+# the `parent`, is no refusal: going on without a word would give another model.
+unless_refused <- function(code) {
+  tryCatch(code, ellboost_error_input = function(e) if (!is.null(e[["parent"]])) stop(e))
+}
+
 ticked <- function(x) paste0("`", x, "`")
 
 quoted <- function(x) paste0("\"", x, "\"")

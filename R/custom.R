@@ -103,16 +103,19 @@ written_loss <- function(family, binned, held_out) {
     link <- matrix(rep_len(constant + labels$offset, length(weights)))
     terms <- join_ranks(binned, weights * as.vector(derivatives(link)$gradient))
     total <- sum(terms)
-    if (abs(total) <= 1e-10 * sum(abs(terms))) 0 else total
+    if (isTRUE(abs(total) <= 1e-10 * sum(abs(terms)))) 0 else total
   }
   outputs <- family$parameters$outputs
-  root <- if (outputs == 1L) {
-    tryCatch(
-      suppressWarnings(stats::uniroot(slope, c(-1, 1), extendInt = "upX", tol = 1e-300)$root),
-      error = function(e) NULL
-    )
-  }
+  root <- if (outputs == 1L) unless_refused(root_of(slope))
   list(derivatives = derivatives, weights = weights, intercept = root %||% double(outputs))
+}
+
+# NULL if the search finds none.
+root_of <- function(rising) {
+  tryCatch(
+    suppressWarnings(stats::uniroot(rising, c(-1, 1), extendInt = "upX", tol = 1e-300)$root),
+    error = function(e) if (!identical(conditionCall(e)[[1L]], quote(stats::uniroot))) stop(e)
+  )
 }
 
 is_like_margins <- function(values, margins) {

@@ -131,7 +131,7 @@ choose_trees <- function(referee, settings, open, facts, stops_early) {
     try_all()
   } else if (!is.null(referee)) {
     # A fold can be unfit to train on or to judge by. Any other fault comes back in the final fit.
-    tryCatch(try_all(), ellboost_error_input = function(e) NULL)
+    unless_refused(try_all())
   }
   if (is.null(trials)) {
     settings <- trial_settings(settings, open, facts, first)

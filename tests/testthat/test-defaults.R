@@ -229,6 +229,12 @@ test_that("a loss written in R is judged by its derivatives", {
   }
   expect_equal(fit(squares)$settings$rounds, fit("gaussian")$settings$rounds, tolerance = 0.2)
   expect_refusal(fit(ell_loss(function(y, link) stop("broken"))), "broken")
+  calls <- 0
+  once <- function(y, link) {
+    if ((calls <<- calls + 1) == 30) stop("once")
+    list(gradient = link - y, hessian = 1)
+  }
+  expect_refusal(fit(ell_loss(once)), "once")
 })
 
 test_that("schedules, dropout and forests keep their meaning", {

@@ -101,6 +101,13 @@ test_that("a loss in R can have several outputs", {
   expect_close(predict(fit, two_groups()), cbind(y = two_groups()$y, z = -two_groups()$y))
 })
 
+test_that("a loss in R starts from zero if no constant cancels its gradients", {
+  for (gradient in list(function(link) 1 + 0 * link, function(link) -exp(link))) {
+    loss <- ell_loss(function(y, link) list(gradient = gradient(link), hessian = 1))
+    expect_identical(ellboost(mag ~ ., quakes, rounds = 1, family = loss)$intercept, 0)
+  }
+})
+
 test_that("bad derivatives are refused", {
   fit <- function(f) ellboost(mag ~ ., quakes, rounds = 2, family = ell_loss(f))
   expect_refusal(fit(function(y, link) link - y), "`gradient` has a number for each row")
