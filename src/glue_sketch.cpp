@@ -68,7 +68,8 @@ Rcpp::List engine_sketch_summaries(SEXP sketch, const Rcpp::List& run) {
     Rcpp::List matrices;
     for (const ell::Summary& summary : handle.summaries(context)) {
       const std::vector<ell::SummaryEntry> entries = ell::with_zeros(summary);
-      const arma::mat fields(reinterpret_cast<const double*>(entries.data()), 3, entries.size());
+      arma::mat fields(3, entries.size());
+      std::copy_n(reinterpret_cast<const double*>(entries.data()), fields.n_elem, fields.begin());
       matrices.push_back(arma::mat(fields.t()));
     }
     return matrices;
