@@ -149,6 +149,18 @@ engine_data_load <- function(path, read_description, run) {
     .Call(`_ellboost_engine_data_load`, path, read_description, run)
 }
 
+engine_inject <- function(hazard, step) {
+    .Call(`_ellboost_engine_inject`, hazard, step)
+}
+
+engine_held_bytes <- function() {
+    .Call(`_ellboost_engine_held_bytes`)
+}
+
+engine_gpu_fill <- function(device, spare_bytes) {
+    .Call(`_ellboost_engine_gpu_fill`, device, spare_bytes)
+}
+
 engine_lift_json <- function(path) {
     .Call(`_ellboost_engine_lift_json`, path)
 }

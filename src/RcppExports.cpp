@@ -407,6 +407,37 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_inject
+bool engine_inject(const std::string& hazard, double step);
+RcppExport SEXP _ellboost_engine_inject(SEXP hazardSEXP, SEXP stepSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type hazard(hazardSEXP);
+    Rcpp::traits::input_parameter< double >::type step(stepSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_inject(hazard, step));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_held_bytes
+double engine_held_bytes();
+RcppExport SEXP _ellboost_engine_held_bytes() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(engine_held_bytes());
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_gpu_fill
+SEXP engine_gpu_fill(int device, double spare_bytes);
+RcppExport SEXP _ellboost_engine_gpu_fill(SEXP deviceSEXP, SEXP spare_bytesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type device(deviceSEXP);
+    Rcpp::traits::input_parameter< double >::type spare_bytes(spare_bytesSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_gpu_fill(device, spare_bytes));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_lift_json
 SEXP engine_lift_json(SEXP path);
 RcppExport SEXP _ellboost_engine_lift_json(SEXP pathSEXP) {
@@ -880,6 +911,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_data_save", (DL_FUNC) &_ellboost_engine_data_save, 4},
     {"_ellboost_engine_replace_file", (DL_FUNC) &_ellboost_engine_replace_file, 2},
     {"_ellboost_engine_data_load", (DL_FUNC) &_ellboost_engine_data_load, 3},
+    {"_ellboost_engine_inject", (DL_FUNC) &_ellboost_engine_inject, 2},
+    {"_ellboost_engine_held_bytes", (DL_FUNC) &_ellboost_engine_held_bytes, 0},
+    {"_ellboost_engine_gpu_fill", (DL_FUNC) &_ellboost_engine_gpu_fill, 2},
     {"_ellboost_engine_lift_json", (DL_FUNC) &_ellboost_engine_lift_json, 1},
     {"_ellboost_engine_json_arrays", (DL_FUNC) &_ellboost_engine_json_arrays, 2},
     {"_ellboost_engine_floats", (DL_FUNC) &_ellboost_engine_floats, 2},

@@ -1,5 +1,8 @@
 #include "glue.h"
 
+#include <csignal>
+
+#include "base/injection.h"
 #include "comm/world.h"
 #include "cpu/kernels.h"
 #include "memory/gpu.h"
@@ -24,6 +27,7 @@ Fault fault_named(const std::string& kind) { return enumerator<Fault>(kFaults, k
 
 // Unlike Rcpp::checkUserInterrupt(), this lets R's time limits raise their own error.
 void check_interrupt() {
+  if (is_failure_due(Hazard::kInterrupt)) std::raise(SIGINT);
   Rcpp::unwindProtect([]() -> SEXP {
     R_CheckUserInterrupt();
     return R_NilValue;

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/injection.h"
 
 #ifdef __linux__
 #include <linux/magic.h>
@@ -50,7 +51,8 @@ void ScratchFile::append(std::string_view bytes) {
     refuse("it would exceed this process's file size limit");
   }
   while (!bytes.empty()) {
-    const ssize_t written = pwrite(file_, bytes.data(), bytes.size(), size_);
+    const ssize_t written =
+        is_failure_due(Hazard::kFile) ? -1 : pwrite(file_, bytes.data(), bytes.size(), size_);
     if (written < 0 && errno == EINTR) continue;
     if (written < 0) refuse(std::strerror(errno));
     bytes.remove_prefix(written);
@@ -59,7 +61,7 @@ void ScratchFile::append(std::string_view bytes) {
 }
 
 void ScratchFile::finish() {
-  if (ftruncate(file_, size_) != 0) refuse(std::strerror(errno));
+  if (is_failure_due(Hazard::kFile) || ftruncate(file_, size_) != 0) refuse(std::strerror(errno));
 }
 
 std::shared_ptr<void> ScratchFile::map(Index first, Index bytes) const {

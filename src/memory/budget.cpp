@@ -1,15 +1,24 @@
 #include "memory/budget.h"
 
 #include <array>
+#include <atomic>
 #include <mutex>
 #include <utility>
 
 #include "base/error.h"
 #include "memory/free_memory.h"
 #include "memory/gpu.h"
+#include "memory/held.h"
 #include "memory/sharing.h"
 
 namespace ell {
+namespace {
+
+constinit std::atomic<Index> held_by_all{0};
+
+}  // namespace
+
+Index held_by_all_budgets() { return held_by_all; }
 
 struct Budget::Ledger {
   struct Account {
@@ -62,11 +71,13 @@ std::shared_ptr<void> Budget::claim(Side side, Index bytes) const {
     ledger_->require(side, bytes);
     Ledger::Account& account = ledger_->of(side);
     account.held += bytes;
+    held_by_all += bytes;
     account.peak = greater(account.peak, account.held);
   }
   return {nullptr, [ledger = ledger_, side, bytes](void*) {
             const std::lock_guard lock(ledger->mutex);
             ledger->of(side).held -= bytes;
+            held_by_all -= bytes;
           }};
 }
 

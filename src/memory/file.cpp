@@ -14,6 +14,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "base/injection.h"
 
 namespace ell {
 namespace {
@@ -30,6 +31,7 @@ Index page_bytes() {
 // Returns an errno. Blocks are claimed now, because a full disk would later be a signal.
 int claim_blocks(int file, Index bytes) {
   if (exceeds_size_limit(bytes)) return EFBIG;
+  if (is_failure_due(Hazard::kFile)) return errno;
 #ifdef __APPLE__
   fstore_t blocks{F_ALLOCATEALL, F_PEOFPOSMODE, 0, bytes, 0};
   return fcntl(file, F_PREALLOCATE, &blocks) == 0 && ftruncate(file, bytes) == 0 ? 0 : errno;
@@ -41,6 +43,7 @@ int claim_blocks(int file, Index bytes) {
 // Null if it fails.
 std::shared_ptr<void> map(int file, Index first, Index bytes, int protection,
                           int sharing = MAP_SHARED) {
+  if (is_failure_due(Hazard::kFile)) return nullptr;
   const Index lead = first % page_bytes();
   void* start = mmap(nullptr, lead + bytes, protection, sharing, file, first - lead);
   if (start == MAP_FAILED) return nullptr;
@@ -58,6 +61,7 @@ std::shared_ptr<void> map_for_writing(int file, Index bytes, const char* action,
 
 // Fails where the system or the file system has no files without names.
 int open_nameless([[maybe_unused]] const std::string& folder, [[maybe_unused]] mode_t mode) {
+  if (is_failure_due(Hazard::kFile)) return -1;
 #ifdef O_TMPFILE
   return open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
 #else
@@ -196,21 +200,24 @@ NewFile::~NewFile() {
 void NewFile::publish(const std::function<void()>& poll) {
   constexpr Index kStep = Index{64} << 20;
   for (Index done = 0; done < bytes_; done += kStep) {
-    if (msync(static_cast<char*>(mapping_.get()) + done, lesser(kStep, bytes_ - done), MS_SYNC) !=
-        0) {
+    if (is_failure_due(Hazard::kFile) || msync(static_cast<char*>(mapping_.get()) + done,
+                                               lesser(kStep, bytes_ - done), MS_SYNC) != 0) {
       fail_to("write", path_);
     }
     poll();
   }
   if (draft_.empty()) {
     const std::string self = "/proc/self/fd/" + std::to_string(file_);
-    if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, draft_name(path_).c_str(), AT_SYMLINK_FOLLOW) !=
-        0) {
+    if (is_failure_due(Hazard::kFile) ||
+        linkat(AT_FDCWD, self.c_str(), AT_FDCWD, draft_name(path_).c_str(), AT_SYMLINK_FOLLOW) !=
+            0) {
       fail_to("write", path_);
     }
     draft_ = draft_name(path_);
   }
-  if (std::rename(draft_.c_str(), path_.c_str()) != 0) fail_to("write", path_);
+  if (is_failure_due(Hazard::kFile) || std::rename(draft_.c_str(), path_.c_str()) != 0) {
+    fail_to("write", path_);
+  }
   draft_.clear();
 }
 

@@ -1,6 +1,7 @@
 #include "memory/gpu.h"
 
 #include "base/error.h"
+#include "base/injection.h"
 #include "memory/sharing.h"
 
 #if ELLBOOST_CUDA
@@ -93,6 +94,11 @@ void* allocate(Index bytes, bool managed) {
   if (managed && bytes > free_bytes()) {
     fail(Fault::kMemory, "The GPU has no room for ", bytes, " more bytes of managed memory.");
   }
+  // More than any card has, so that the refusal is the driver's own.
+  if (is_failure_due(Hazard::kDevice)) {
+    bytes = Index{1} << 50;
+    managed = false;
+  }
   void* data = nullptr;
   check(managed ? cudaMallocManaged(&data, bytes) : cudaMalloc(&data, bytes),
         "allocating GPU memory");
@@ -104,7 +110,9 @@ void release(void* data) noexcept {
 }
 
 void pin(void* data, Index bytes) {
-  check(cudaHostRegister(data, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped),
+  check(is_failure_due(Hazard::kPinned)
+            ? cudaErrorMemoryAllocation
+            : cudaHostRegister(data, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped),
         "pinning host memory");
 }
 

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/injection.h"
 #include "memory/file.h"
 #include "memory/gpu.h"
 
@@ -31,6 +32,7 @@ std::shared_ptr<void> allocate_pages(Index bytes) {
 }
 
 std::shared_ptr<void> allocate_heap(Index bytes) {
+  if (is_failure_due(Hazard::kHost)) fail_to_allocate(bytes);
   if (bytes >= kHugePage) return allocate_pages(bytes);
   void* data = std::aligned_alloc(kCacheLine, bytes);
   if (data == nullptr) fail_to_allocate(bytes);
