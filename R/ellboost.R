@@ -45,6 +45,7 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
       x$storage <- if (missing(storage)) x$storage else check_limits_only(storage)
     } else {
       input <- input_for_family(as_input(x, y, weights, offset, group), family)
+      input <- refusing_many_rows(input, numbering_work(family, watch))
       x <- if (!is.null(open) && is.null(early_stop)) {
         bin_for_trials(input, max_bin, check_made_by(storage, "storage", "ell_storage"), hardware)
       } else {
@@ -52,6 +53,7 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
       }
       on.exit(ell_free(x))
     }
+    check_numbered_rows(count_all_rows(x), numbering_work(family, watch))
     if (!is.null(watch$folding)) {
       cross_validate(x, family, settings, hardware, watch)
     } else if (!is.null(open)) {

@@ -6,6 +6,7 @@ read_group <- function(group, rows, place) {
   if (is.null(group)) {
     return(NULL)
   }
+  check_numbered_rows(place$rows_before + rows, "A `group`")
   type <- column_type(group)
   if (is.na(type)) {
     abort_input(
@@ -75,8 +76,8 @@ join_keys <- function(keys) {
 # The input, made to refuse at its first batch a `group` that nothing would use. A family that
 # needs groups says so with `uses_groups = TRUE`.
 refusing_unused_group <- function(input, family, watch) {
-  holds_out <- !is.null(watch$folding) || any(vapply(watch$valid, is_number, NA))
-  if (holds_out || isTRUE(family[["uses_groups"]]) || names_group_metric(watch$metric)) {
+  is_ranked <- isTRUE(family[["uses_groups"]]) || names_group_metric(watch$metric)
+  if (is_ranked || holds_rows_out(watch)) {
     return(input)
   }
   make_plan <- input$plan

@@ -87,7 +87,10 @@ predict.ellboost <- function(object, newdata, type = "response", ..., rounds = N
     return(invisible(predict_batches(ready$model, newdata, offset, type, keep, hardware, hand_on)))
   }
   pieces <- tables <- list()
+  rows <- 0
   predict_batches(ready$model, newdata, offset, type, keep, hardware, function(values, kept) {
+    rows <<- rows + nrow(values)
+    check_numbered_rows(rows, "`predict()`", " For more, give it `each`.")
     pieces[[length(pieces) + 1L]] <<- values
     tables[[length(tables) + 1L]] <<- kept
   })

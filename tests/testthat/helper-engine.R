@@ -7,6 +7,13 @@ skip_without_gpu <- function() {
   testthat::skip_if(nzchar(problem), problem)
 }
 
+# Replaces one of the package's own objects until `env` ends.
+local_internal <- function(name, value, env = parent.frame()) {
+  old <- utils::getFromNamespace(name, "ellboost")
+  withr::defer(utils::assignInNamespace(name, old, "ellboost"), env)
+  utils::assignInNamespace(name, value, "ellboost")
+}
+
 run_on <- function(device) new_run(check_hardware(device, 2), is_large = FALSE)
 
 matrix_columns <- function(x) {

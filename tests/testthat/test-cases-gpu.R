@@ -2,9 +2,8 @@
 
 local_auto_device <- function(device, env = parent.frame()) {
   check <- check_device
-  replace_check <- function(by) utils::assignInNamespace("check_device", by, "ellboost")
-  withr::defer(replace_check(check), env)
-  replace_check(function(asked, gpu) check(if (identical(asked, "auto")) device else asked, gpu))
+  check_instead <- function(asked, gpu) check(if (identical(asked, "auto")) device else asked, gpu)
+  local_internal("check_device", check_instead, env)
 }
 
 # Tests that choose their own device are left out, and so are forks, which cannot inherit CUDA.
