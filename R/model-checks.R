@@ -18,11 +18,16 @@ validate_model <- function(model) {
     splits = has_sound_splits, log = has_sound_log
   )
   for (part in names(checks)) {
-    if (!checks[[part]](model)) {
+    if (!passes(checks[[part]], model)) {
       ell_abort("model", paste0("The model is damaged: its ", ticked(part), " does not fit."))
     }
   }
   model
+}
+
+# A value too odd for a check to run on fails it.
+passes <- function(check, x) {
+  isTRUE(tryCatch(check(x), error = function(e) if (inherits(e, "ellboost_error")) stop(e)))
 }
 
 has_fields <- function(x, types, size) {

@@ -65,11 +65,13 @@ load_model <- function(path) {
     return(NULL)
   }
   model <- tryCatch(unserialize(contents), error = function(e) NULL)
-  if (!inherits(model, "ellboost")) {
-    ell_abort("storage", paste0("The file ", quoted(path), " is damaged."))
-  }
+  if (!inherits(model, "ellboost")) abort_damaged(path)
   validate_model(model)
   model
+}
+
+abort_damaged <- function(path) {
+  ell_abort("storage", paste0("The file ", quoted(path), " is damaged."))
 }
 
 save_binned <- function(x, path, run) {
@@ -86,16 +88,21 @@ load_binned <- function(path, storage, run) {
   check_limits_only(storage)
   saved <- NULL
   read_description <- function(bytes) {
-    saved <<- unserialize(bytes)
-    saved$schema <<- upgrade_schema(saved$schema)
+    saved <<- tryCatch(unserialize(bytes), error = function(e) NULL)
+    if (is.list(saved)) saved$schema <<- upgrade_schema(saved[["schema"]])
+    if (!is_sound_description(saved)) abort_damaged(path)
     list(
       cuts = saved$cuts, categorical = saved$schema$type == "factor",
-      classes = length(saved$outcome$classes)
+      classes = length(saved$outcome$classes), outcomes = max(length(saved$outcome$columns), 1L)
     )
   }
   progress <- new_progress("Checking", NA)
   on.exit(progress$close())
   loaded <- engine_data_load(path, read_description, reporting(run, progress))
+  if (!has_sound_groups(saved, loaded$pages$rows)) {
+    engine_free(loaded$pointer)
+    abort_damaged(path)
+  }
   new_binned(loaded$pointer, loaded$pages, saved, saved$terms, saved$batches, cpu_device, storage)
 }
 

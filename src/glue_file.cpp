@@ -62,7 +62,7 @@ void engine_replace_file(SEXP path, const Rcpp::RawVector& bytes) {
 }
 
 // `read_description` turns the saved bytes into a list of the cuts, which are categorical, and the
-// number of classes.
+// numbers of classes and of outcomes.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List engine_data_load(SEXP path, const Rcpp::Function& read_description,
                             const Rcpp::List& run) {
@@ -73,6 +73,7 @@ Rcpp::List engine_data_load(SEXP path, const Rcpp::Function& read_description,
     auto handle = std::make_unique<glue::DataHandle>();
     handle->data.features = glue::make_features(layout["cuts"], layout["categorical"]);
     handle->data.totals.class_weights.resize(Rcpp::as<int>(layout["classes"]));
+    handle->data.totals.residuals.resize(Rcpp::as<int>(layout["outcomes"]));
     ell::Context context = glue::make_context(run, handle->budget);
     file.load(handle->data, context);
     const Rcpp::List pages = glue::describe(handle->data);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 
 #include "data/format_choice.h"
 
@@ -145,6 +146,23 @@ bool PageCheck::sparse_columns_are_sound(const Page& page, Team& team) const {
     }
     return true;
   });
+}
+
+bool PageCheck::labels_are_sound(const Page& page) const {
+  const PageView view = page.view();
+  const auto all = [&](const double* column, auto is_sound) {
+    return column == nullptr || std::all_of(column, column + page.rows, is_sound);
+  };
+  const auto is_finite = [](double x) { return std::isfinite(x); };
+  const auto classes = static_cast<double>(data_.totals.class_weights.size());
+  const auto is_outcome = [=](double y) {
+    return classes == 0 ? is_finite(y) : y >= 0 && y < classes && y == std::trunc(y);
+  };
+  for (int k = 0; k < page.shape.outcomes; ++k) {
+    if (!all(view.outcome + k * view.outcome_stride, is_outcome)) return false;
+  }
+  return all(view.offset, is_finite) &&
+         all(view.weights, [=](double w) { return w >= 0 && is_finite(w); });
 }
 
 bool PageCheck::is_sound(const Page& page, Team& team) const {

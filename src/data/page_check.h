@@ -10,13 +10,15 @@ namespace ell {
 
 class PageCheck {
  public:
-  // `data` has its features and its format.
+  // `data` has its features, its format and its number of classes.
   explicit PageCheck(const BinnedData& data);
 
   bool format_is_sound() const;
 
   // The format must be sound.
   bool is_sound(const Page& page, Team& team) const;
+
+  bool labels_are_sound(const Page& page) const;
 
  private:
   int symbols_of(Index feature) const;

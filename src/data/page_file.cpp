@@ -230,9 +230,11 @@ void PageFile::read_appendix(PageShape& shape, Index pages) {
 }
 
 void PageFile::load(BinnedData& data, Context& context) const {
-  if (features_ != std::ssize(data.features)) refuse("is damaged");
+  if (features_ != std::ssize(data.features) ||
+      pages_.front().shape.outcomes != data.totals.outcomes()) {
+    refuse("is damaged");
+  }
   data.format = format_;
-  data.totals.residuals.resize(pages_.front().shape.outcomes);
   const PageCheck check(data);
   if (!check.format_is_sound()) refuse("has a format that does not suit its cuts");
   const Index histogram_cells = HistogramLayout(data.features).cells;
@@ -242,6 +244,7 @@ void PageFile::load(BinnedData& data, Context& context) const {
     if (checksums_of(page, context.team()) != checksums_[i])
       refuse("is damaged in page " + std::to_string(i + 1));
     if (!check.is_sound(page, context.team())) refuse("has symbols that its cuts do not");
+    if (!check.labels_are_sound(page)) refuse("has labels that no data could have");
     data.totals.append(page.view(), context.team());
     data.pages.push_back(page);
     context.advance(page.rows);

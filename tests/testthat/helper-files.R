@@ -43,6 +43,15 @@ skip_without_disk <- function() {
 
 file_bytes <- function(path) readBin(path, "raw", file.size(path))
 
+# The CRC-32 of some bytes, from the end of a gzip file.
+checksum_of <- function(bytes) {
+  path <- withr::local_tempfile()
+  output <- gzfile(path, "wb")
+  writeBin(bytes, output)
+  close(output)
+  utils::tail(readBin(path, "raw", file.size(path)), 8)[1:4]
+}
+
 run_script <- function(code, before = "") {
   script <- withr::local_tempfile(lines = c("library(ellboost)", code))
   withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = ":"), R_TESTS = "")

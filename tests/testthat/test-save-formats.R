@@ -33,15 +33,6 @@ test_that("a file of version 1 can be saved again", {
   expect_identical(symbols_of(ell_load(saved_again(old))), symbols_of(old))
 })
 
-# The CRC-32 of some bytes, from the end of a gzip file.
-checksum_of <- function(bytes) {
-  path <- withr::local_tempfile()
-  output <- gzfile(path, "wb")
-  writeBin(bytes, output)
-  close(output)
-  utils::tail(readBin(path, "raw", file.size(path)), 8)[1:4]
-}
-
 # Overwrites bytes in one part of a file that has one page, and makes the checksums match.
 rewrite_page <- function(path, part_bytes, part, at, values, appendix_words) {
   bytes <- readBin(path, "raw", file.size(path))
@@ -93,5 +84,36 @@ test_that("sparse entries and offsets that are out of bounds are refused likewis
   )
   for (change in damage) {
     expect_refusal(do.call(load_with, change), "symbols that its cuts do not", "storage")
+  }
+})
+
+test_that("labels that no data could have are refused likewise", {
+  x <- cbind(rep(1:2, 8), rep(1:4, 4))
+  binned <- with_format("dense", ell_data(
+    x, gl(2, 8),
+    weights = rep(0:1, 8), offset = numeric(16), device = "cpu"
+  ))
+  load_with <- function(column, value) {
+    path <- saved_again(binned)
+    rewrite_page(path, c(64, 16, 384), 3, 128 * column - 127, writeBin(value, raw()), 3)
+    ell_load(path)
+  }
+  expect_identical(engine_data_labels(load_with(2, 7)$pointer)$weights[1], 7)
+  for (change in list(c(1, 2), c(1, 0.5), c(1, NaN), c(2, -1), c(2, Inf), c(3, NaN))) {
+    expect_refusal(load_with(change[1], change[2]), "labels that no data could have", "storage")
+  }
+})
+
+test_that("a description that does not fit is refused likewise", {
+  binned <- ell_data(Species ~ ., iris, group = Petal.Width)
+  changes <- list(
+    list(cuts = 1), list(schema = list(type = "x")), list(terms = list(labels = NULL)),
+    list(outcome = list(codes = c(0L, 1L, 7L))), list(outcome = list(columns = c("a", "b"))),
+    list(outcome = list(type = "survival")), list(group = 1:3), list(batches = 1),
+    list(max_bin = -1L)
+  )
+  for (change in changes) {
+    path <- saved_again(utils::modifyList(binned, change))
+    expect_refusal(ell_load(path), "is damaged", "storage")
   }
 })
