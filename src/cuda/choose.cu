@@ -47,6 +47,7 @@ template <Rule kRule>
 __global__ __launch_bounds__(kThreads) void choose_kernel(TreeState tree, NodeBatch batch,
                                                           Choosing choosing) {
   await_previous();
+  invite_next();
   using Scan = cub::BlockScan<int, kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ Scan::TempStorage storage;
   __shared__ int children[kThreads];  // negative where the parent is a leaf
@@ -95,6 +96,7 @@ __global__ __launch_bounds__(kThreads) void choose_kernel(TreeState tree, NodeBa
 template <Rule kRule>
 __global__ void take_kernel(TreeState tree, NodeBatch batch) {
   await_previous();
+  invite_next();
   const int j = thread_in_grid();
   const int child = tree.child(batch, j).id;
   if (child < 0 || !tree.nodes[child].is_split()) return;

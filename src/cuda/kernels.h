@@ -46,7 +46,7 @@ void route(const Queue& queue, const PageState& state, const TreeState& tree,
            const NodeBatch& batch);
 
 // Adds the listed rows, or all for roots that are not sampled, to histograms that started at zero.
-// From the depth `small_from` it clears them first.
+// From the depth `owned_from` it clears them first.
 void build_histograms(const Queue& queue, const PageState& state, const TreeState& tree,
                       const NodeBatch& batch);
 

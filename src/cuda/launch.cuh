@@ -41,6 +41,14 @@ __device__ inline void await_previous() {
 #endif
 }
 
+// Lets the next kernel's blocks take their places now, and wait there. After a histogram kernel
+// they would crowd onto the few multiprocessors that it leaves free.
+__device__ inline void invite_next() {
+#if __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
 inline unsigned blocks_for(Index items, Index items_a_block) {
   return static_cast<unsigned>(divide_up(items, items_a_block));
 }

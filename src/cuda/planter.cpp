@@ -10,7 +10,6 @@ namespace ell::cuda {
 namespace {
 
 constexpr Index kHistogramBudget = Index{1} << 30;
-constexpr Index kBytesWorthClearingAside = Index{64} << 20;
 // A deeper tree's arrays are enlarged as it grows.
 constexpr Index kFirstNodes = Index{4} * kWidestBatch;
 
@@ -80,23 +79,25 @@ Planter::Planter(const TrainingJob& job, Feeder& feeder, Context& context)
   stream().zero(exponents_.data(), exponents_.bytes());
   reserve_nodes(unattended_ ? most_nodes_ : lesser(most_nodes_, kFirstNodes));
   feeder.count_frontiers(schedule_.widest_frontier());
-  small_from_ = depth_of_small_nodes();
+  owned_from_ = depth_of_owned_nodes();
+  if (owned_from_ < job.settings.max_depth) {
+    const std::vector<int> none(tables_.view().groups, std::numeric_limits<int>::max());
+    carried_rows_.reserve(budget_, Place::kDevice, std::ssize(none));
+    stream().copy(carried_rows_.data(), none.data(), carried_rows_.bytes());
+  }
   if (job.is_sharded) relay_.emplace(job, tables_.layout(), stream(), context);
 }
 
 // A block can clear what it alone fills only if one pass fills it, and its bands lie side by side.
-int Planter::depth_of_small_nodes() const {
-  constexpr Index kLeastNodes = 128;
+int Planter::depth_of_owned_nodes() const {
+  constexpr Index kLeastGroups = 256;
   const FormatView& format = tables_.view();
   if (!unattended_ || targets_ > 1 || feeder_.all().size() > 1 || format.scatters() ||
       format.band_bytes != nullptr || format.round_mask != nullptr) {
     return kMostDepth;
   }
   int depth = 0;
-  while (job_.pages.front().rows >> depth > 2 * kSmallNodeRows ||
-         Index{feeder_.trees()} << depth < kLeastNodes) {
-    ++depth;
-  }
+  while (Index{feeder_.trees()} * greater(format.groups, 1) << depth < kLeastGroups) ++depth;
   return depth;
 }
 
@@ -138,7 +139,8 @@ TreeState Planter::tree(int output) const {
           bounds_.data(),
           {tables_.memberships(), job_.constraints.words},
           open_sets_.data(),
-          small_from_};
+          carried_rows_.data(),
+          owned_from_};
 }
 
 // Kernels can reach nodes that outgrow the card's budget in pinned memory, if slowly.
@@ -165,9 +167,9 @@ void Planter::reserve_nodes(Index count) {
   enlarge(values_, count * targets_);
 }
 
-void Planter::clear_slots(const gpu::Stream& by, int first, int count) const {
+void Planter::clear_slots(int first, int count) const {
   const Index bytes = histograms_.bytes() / schedule_.slots();
-  if (count > 0) by.zero(tree().histogram(first), count * bytes);
+  stream().zero(tree().histogram(first), count * bytes);
 }
 
 void Planter::start_round(int round, bool more) {
@@ -187,21 +189,13 @@ bool Planter::grow(int output) {
   output_ = output;
   const int roots = tree(output).trees;
   if (output == 0) feeder_.fill_narrow();
-  const int slots = unattended_ ? schedule_.slots_above(small_from_) : roots;
-  const bool aside =
-      slots > roots && histograms_.bytes() / schedule_.slots() * slots >= kBytesWorthClearingAside;
-  if (aside) {
-    cleaner_.follow(stream());
-    clear_slots(cleaner_, roots, slots - roots);
-  }
-  clear_slots(stream(), 0, aside ? roots : slots);
+  clear_slots(0, unattended_ ? schedule_.slots_above(owned_from_) : roots);
   used_slots_ = roots;
   plant(feeder_.queue(), tree(output), job_.settings, job_.loss.units());
   build_roots();
   known_.assign(roots, Node{});
   if (!unattended_) reserve_nodes(lesser(Index{3} * roots, most_nodes_));
   split_children(root_batch(roots), {0, roots});
-  if (aside) stream().follow(cleaner_);
   if (feeder_.has_hold()) {
     grow_through_hold(schedule_.batch(0, 0, 1, 1));
   } else {
@@ -262,8 +256,8 @@ int Planter::expand(const NodeBatch& batch) {
     expand_attended(batch, false);
     return batch.last ? 0 : frontiers_[batch.depth + 1].count;
   }
-  if (!batch.last && batch.depth < small_from_) {
-    if (batch.first_slot < used_slots_) clear_slots(stream(), batch.first_slot, batch.width);
+  if (!batch.last && batch.depth < owned_from_) {
+    if (batch.first_slot < used_slots_) clear_slots(batch.first_slot, batch.width);
     used_slots_ = greater(used_slots_, batch.first_slot + batch.width);
   }
   feeder_.expand(batch, {}, output_, tree(output_), false);
@@ -288,7 +282,7 @@ bool Planter::expand_attended(const NodeBatch& batch, bool keep) {
   if (!batch.last) {
     const Index nodes = static_cast<Index>(known_.size()) + Index{2} * children.count;
     reserve_nodes(lesser(nodes, most_nodes_));
-    clear_slots(stream(), batch.first_slot, batch.width);
+    clear_slots(batch.first_slot, batch.width);
   }
   std::sort(features.begin(), features.end());
   features.erase(std::unique(features.begin(), features.end()), features.end());

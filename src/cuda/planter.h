@@ -53,9 +53,9 @@ class Planter {
 
   template <class T>
   void enlarge(Array<T>& array, Index size);
-  int depth_of_small_nodes() const;
+  int depth_of_owned_nodes() const;
   void reserve_nodes(Index count);
-  void clear_slots(const gpu::Stream& by, int first, int count) const;
+  void clear_slots(int first, int count) const;
   void build_roots();
   bool begin_root_ahead();
   int expand(const NodeBatch& batch);
@@ -79,7 +79,7 @@ class Planter {
   ColumnSampler columns_;
   Schedule schedule_;
   bool unattended_;
-  int small_from_ = kMostDepth;
+  int owned_from_ = kMostDepth;
   int output_ = 0;
   int used_slots_ = 0;  // by these trees, if unattended
   Array<GradientSum> histograms_;
@@ -93,6 +93,7 @@ class Planter {
   Array<double> values_;
   Array<Bounds> bounds_;
   Array<SetBits> open_sets_;
+  Array<int> carried_rows_;
   Tree known_;                        // the nodes, as the host last read them
   std::vector<NodeRange> frontiers_;  // by depth
   std::vector<double> leaf_vectors_;
@@ -100,7 +101,6 @@ class Planter {
   std::optional<Quantiser> next_scale_;  // of `next_root_`, if that has every row off the card
   bool wants_next_root_ = false;
   std::optional<Relay> relay_;  // if there are other ranks
-  gpu::Stream cleaner_;         // clears large histograms while the root's is built
 };
 
 }  // namespace ell::cuda

@@ -242,6 +242,7 @@ __device__ void prefetch_band(const TreeState& tree, int slot) {
 __global__ __launch_bounds__(kSearchThreads, 3) void search_kernel(TreeState tree, NodeBatch batch,
                                                                    int children, bool deepest) {
   await_previous();
+  invite_next();
   __shared__ cub::Uninitialized<Split> best[2];
   const int first = blockIdx.y * children;
   if (children == 2) prefetch_band(tree, batch.first_slot + blockIdx.y);

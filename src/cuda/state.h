@@ -14,9 +14,6 @@ constexpr int kWidestBatch = 512;
 constexpr int kMostTrees = 256;
 constexpr int kGroupBytes = 32;  // of a row, that one block adds to histograms
 
-// A node that lists no more rows than this is not worth sharing among blocks.
-constexpr int kSmallNodeRows = 2048;
-
 // The depth of the batch whose "children" are the roots.
 constexpr int kAboveRoots = -1;
 constexpr NodeBatch root_batch(int trees) { return {kAboveRoots, 0, trees, 0, false}; }
@@ -88,7 +85,8 @@ struct TreeState {
   Bounds* bounds;                 // of each node, if so
   Interactions interactions;
   SetBits* open_sets;  // [node][word]
-  int small_from;  // the depth from which most nodes are small, and batches clear their own slots
+  int* carried_rows;   // for each group: the fewest rows of a node whose counters have carried
+  int owned_from;  // from this depth one block builds most nodes, and batches clear their own slots
 
   ELL_SHARED int outputs() const { return trees * targets; }
 
@@ -157,10 +155,17 @@ struct alignas(16) NodeRows {
   int listed;
 };
 
-struct alignas(16) ListedRow {
-  Gradient gradient;  // of the first target
-  int row;            // where its symbols are, which changes if they are packed
-  int home;           // where its state is
+// What is listed beside a row: its gradient or, if it has several targets, where its state is.
+union alignas(8) RowNote {
+  Gradient gradient;
+  int home;
+};
+
+struct RowList {
+  static constexpr Index kBytesARow = sizeof(int) + sizeof(RowNote);
+
+  int* rows;  // where their symbols are, which changes if they are packed
+  RowNote* notes;
 };
 
 struct NodeAt {
@@ -188,7 +193,7 @@ struct PageState {
   NodeRows* node_rows;
   Index node_stride;
   int counted_nodes;  // at each depth: a power of two that no frontier exceeds
-  ListedRow* list;
+  RowList list;
   std::uint32_t* marks;  // if not null, each listed row gets a bit here
   CachedColumns cache;
   unsigned row_step;  // along a column: more than 1 if that is read from the rows

@@ -47,14 +47,17 @@ test_that("the GPU gives the CPU's model of every shape in little memory", {
   }
 })
 
-test_that("the GPU gives the CPU's deep trees, whose small nodes may overflow a block's counters", {
+test_that("the GPU gives the CPU's deep trees, whose nodes may overflow one block's counters", {
   skip_without_gpu()
   withr::local_seed(1)
   rows <- 3e5
   x <- matrix(runif(rows * 44), rows)
   x[, 3] <- x[, 3] > 0.99
   signal <- rowSums(x[, 4:14]) + sample(c(-1, 1), rows, replace = TRUE)
+  wide <- matrix(runif(1e5 * 520), 1e5)
+  wide[, 1:100] <- pmax(wide[, 1:100], 0.9) # a heavy bin carries, in some groups and not in others
   deep <- list(
+    large_nodes = list(x = wide, y = rowSums(wide[, 201:208]), max_depth = 7),
     carries = list(x = x, y = signal, max_depth = 12),
     wide_values = list(x = x[, 1:27], y = signal * 1e9^(runif(rows) < 1e-3), max_depth = 11),
     sampled_classes = list(x = x, y = cut(signal, 5), max_depth = 9, subsample = 0.5)
