@@ -16,6 +16,12 @@ namespace {
 
 constinit std::atomic<Index> held_by_all{0};
 
+// The driver loads each kernel into the card's memory when it is first launched.
+Index spare_on_card() {
+  constexpr Index kKernelBytes = Index{24} << 20;
+  return greater<Index>(gpu::free_bytes() / sharers().card / 16 * 15 - kKernelBytes, 0);
+}
+
 }  // namespace
 
 Index held_by_all_budgets() { return held_by_all; }
@@ -92,8 +98,7 @@ std::shared_ptr<void> Budget::allocate(Place place, Index bytes) const {
 
 // A share of what is free is left for the caller, and on the host for the file cache.
 Index Budget::room(Side side) const {
-  const Index spare = side == Side::kHost ? free_host_bytes() / 4 * 3
-                                          : gpu::free_bytes() / sharers().card / 16 * 15;
+  const Index spare = side == Side::kHost ? free_host_bytes() / 4 * 3 : spare_on_card();
   const std::lock_guard lock(ledger_->mutex);
   return lesser(spare, ledger_->of(side).limit - ledger_->of(side).held);
 }
