@@ -40,14 +40,14 @@ terms_for_all_columns <- function(table, place) {
 # their `rows` and the columns' `starts`.
 # Also gives the `offset` that the terms compute, and what is now known of their `inputs`. An
 # input that has been blank so far is read as the type that it has `elsewhere`, on other ranks.
-read_features <- function(table, terms, place, weights = NULL, elsewhere = NULL) {
+read_features <- function(table, terms, place, weights = NULL, elsewhere = NULL, counts = TRUE) {
   if (!is.null(terms[["xgboost"]])) table <- as_xgboost_reads(table, terms, place)
   at <- locate_variables(table, terms, place)
   computed <- compute_terms(table, at, terms, place, elsewhere)
   features <- arrange_features(table, at, terms, computed$values, place)
   features$tallies <- vector("list", length(features$name))
   for (j in which(is_label_type(features$type))) {
-    features$tallies[[j]] <- tally_labels(features$vectors[[features$vector[j]]], weights)
+    features$tallies[[j]] <- tally_labels(features$vectors[[features$vector[j]]], weights, counts)
   }
   c(features, computed[c("offset", "inputs")])
 }

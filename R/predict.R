@@ -129,7 +129,7 @@ predict_batches <- function(model, newdata, offset, type, keep, hardware, take) 
       return(0)
     }
     check_offset_given(!is.null(parts$offset), model$terms, place)
-    features <- read_features(parts$x, model$terms, place)
+    features <- read_features(parts$x, model$terms, place, counts = FALSE)
     view <- view_features(features, model$schema, find_levels, place, any_labels = TRUE)
     offsets <- sum_offsets(list(features$offset, parts$offset), rows, place)
     run <- new_run(hardware, repays_gpu(type$cost(), rows, place$rows_before, hardware$threads))

@@ -143,7 +143,10 @@ view_features <- function(features, schema, find_levels, place, any_labels) {
   for (j in which(is_label_type(schema$type) & features$type != "empty")) {
     tally <- features$tallies[[j]]
     at <- find_levels(tally$labels, j)
-    unseen[j] <- sum(tally$rows[is.na(at) & !is.na(tally$labels)])
+    if (anyNA(at)) {
+      rows <- tally$rows %||% tally_labels(features$vectors[[features$vector[j]]])$rows
+      unseen[j] <- sum(rows[is.na(at) & !is.na(tally$labels)])
+    }
     if (all(is.na(at))) next
     columns$vector[j] <- features$vector[j]
     columns$codes[[j]] <- schema$codes[[j]][at]
