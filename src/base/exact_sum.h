@@ -2,22 +2,31 @@
 // one counter for each exponent.
 #pragma once
 
+#include <array>
 #include <cmath>
+#include <utility>
 #include <vector>
 
-#include "base/portable.h"
+#include "base/span.h"
 
 namespace ell {
 
 class ExactSum {
  public:
-  void add(double x) {
-    if (x == 0) return;
-    const auto bits = bit_cast<std::uint64_t>(x);
-    const int field = static_cast<int>(bits >> 52 & 0x7ff);
-    const std::int64_t mantissa = static_cast<std::int64_t>(bits & kFraction) +
-                                  (field > 0 ? static_cast<std::int64_t>(kFraction) + 1 : 0);
-    counter(greater(field, 1)) += x < 0 ? -mantissa : mantissa;
+  static constexpr Index kMostAtOnce = 1024;
+
+  void add(double x, Index times = 1) {
+    if (x != 0 && times > 0) counter(field_of(x)) += Counter{mantissa_of(x)} * times;
+  }
+
+  // Up to `kMostAtOnce`, whose mantissas cannot overflow 64 bits.
+  void add(Span<const double> values) {
+    std::array<std::int64_t, kFields> sums{};
+    for (const double x : values) sums[field_of(x)] += mantissa_of(x);
+    for (const double x : values) {
+      std::int64_t& sum = sums[field_of(x)];
+      if (sum != 0) counter(field_of(x)) += std::exchange(sum, 0);
+    }
   }
 
   void add(const ExactSum& other) {
@@ -60,6 +69,19 @@ class ExactSum {
  private:
   using Counter = __int128_t;
   static constexpr std::uint64_t kFraction = (std::uint64_t{1} << 52) - 1;
+  static constexpr int kFields = 2048;
+
+  // Subnormal numbers have the unit of the least normal ones.
+  static int field_of(double x) {
+    return greater(static_cast<int>(bit_cast<std::uint64_t>(x) >> 52 & 0x7ff), 1);
+  }
+
+  static std::int64_t mantissa_of(double x) {
+    const auto bits = bit_cast<std::uint64_t>(x);
+    const std::uint64_t lead = std::uint64_t{(bits >> 52 & 0x7ff) != 0} << 52;
+    const std::int64_t sign = static_cast<std::int64_t>(bits) >> 63;
+    return (static_cast<std::int64_t>((bits & kFraction) | lead) ^ sign) - sign;
+  }
 
   int width() const { return static_cast<int>(counters_.size()); }
 

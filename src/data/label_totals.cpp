@@ -9,11 +9,27 @@
 namespace ell {
 namespace {
 
+constexpr Index kBlockRows = ExactSum::kMostAtOnce;
+using Block = std::array<double, kBlockRows>;
+
 // Counts, rather than branches, because the kinds of neighbouring rows are unrelated.
 int kind_of(double y) {
   const double size = std::abs(y);
   const bool is_whole = (size >= 0x1p52) | ((size + 0x1p52) - 0x1p52 == size);
   return int{y >= 0} + int{y > 0} + int{y >= 1} + int{y > 1} + (int{y > 1} & int{!is_whole});
+}
+
+void note_first_rows(Span<const double> outcome, Index top, ResidualTotals& totals) {
+  for (Index i = 0; i < outcome.size(); ++i) {
+    auto& first = totals.first_row[kind_of(outcome[i])];
+    if (!first) first = top + i;
+  }
+}
+
+double largest_size(Span<const double> values, double largest) {
+#pragma omp simd reduction(max : largest)
+  for (Index i = 0; i < values.size(); ++i) largest = greater(largest, std::abs(values[i]));
+  return largest;
 }
 
 }  // namespace
@@ -51,43 +67,63 @@ void LabelTotals::append(const PageView& page, Team& team) {
   const int count = page.rows;
   const Index parts = lesser<Index>(team.size(), divide_up(count, 1024));
   std::vector<LabelTotals> totals(parts);
-  team.run(parts, Index{count} * 30 * outcomes(), [&](Index part, int) {
+  team.run(parts, Index{count} * 20 * outcomes(), [&](Index part, int) {
     LabelTotals mine;
     mine.residuals.resize(residuals.size());
     mine.class_weights.resize(class_weights.size());
-    for (Index i = count * part / parts; i < count * (part + 1) / parts; ++i) {
-      mine.append_row(page, static_cast<int>(i));
+    const Index end = count * (part + 1) / parts;
+    for (Index top = count * part / parts; top < end; top += kBlockRows) {
+      const auto length = static_cast<int>(lesser(kBlockRows, end - top));
+      mine.append_block(page.narrowed(static_cast<int>(top), length));
     }
     totals[part] = std::move(mine);
   });
   for (const LabelTotals& part : totals) append(part);
 }
 
-void LabelTotals::append_row(const PageView& page, int row) {
-  const double y = page.outcome[row];
-  const double w = page.weights != nullptr ? page.weights[row] : 1;
-  const double* outcome = page.outcome + row;
+void LabelTotals::append_block(const PageView& block) {
+  Block ones;
+  if (block.weights == nullptr) std::fill_n(ones.begin(), block.rows, 1);
+  const Span<const double> weights(block.weights != nullptr ? block.weights : ones.data(),
+                                   block.rows);
+  Block values;
+  const Span<const double> counted(values.data(), block.rows);
+  for (int i = 0; i < block.rows; ++i)
+    values[i] = weights[i] > 0 ? greater(block.outcome[i], 0.0) : 0;
+  largest_outcome = largest_size(counted, largest_outcome);
+  largest_weight = largest_size(weights, largest_weight);
+  weighted_rows += std::count_if(weights.begin(), weights.end(), [](double w) { return w > 0; });
+  weight.add(weights);
+
   for (int k = 0; k < outcomes(); ++k) {
-    auto& first = residuals[k].first_row[kind_of(outcome[k * page.outcome_stride])];
-    if (!first) first = rows;
+    const double* outcome = block.outcome + k * block.outcome_stride;
+    note_first_rows({outcome, block.rows}, rows, residuals[k]);
+    for (int i = 0; i < block.rows; ++i) {
+      const double residual = outcome[i] - (block.offset != nullptr ? block.offset[i] : 0);
+      values[i] = weights[i] > 0 ? residual : 0;
+    }
+    residuals[k].largest = largest_size(counted, residuals[k].largest);
+    for (int i = 0; i < block.rows; ++i) values[i] *= weights[i];
+    residuals[k].weighted.add(counted);
   }
-  ++rows;
-  if (w == 0) return;
-  ++weighted_rows;
-  largest_weight = greater(largest_weight, w);
-  largest_outcome = greater(largest_outcome, y);
-  weight.add(w);
-  const double offset = page.offset != nullptr ? page.offset[row] : 0;
-  for (int k = 0; k < outcomes(); ++k) {
-    const double residual = outcome[k * page.outcome_stride] - offset;
-    residuals[k].largest = greater(residuals[k].largest, std::abs(residual));
-    residuals[k].weighted.add(w * residual);
+  if (!class_weights.empty()) add_classes(block.outcome, weights);
+  rows += block.rows;
+}
+
+// Most weights are 1, or 0 for rows that are held out.
+void LabelTotals::add_classes(const double* classes, Span<const double> weights) {
+  std::vector<int> ones(class_weights.size());
+  for (Index i = 0; i < weights.size(); ++i) {
+    const double w = weights[i];
+    if (!(classes[i] >= 0 && classes[i] < static_cast<double>(ones.size()))) {
+      if (w == 0) continue;
+      fail(Fault::kInput, "An outcome is not one of the classes.");
+    }
+    const auto k = static_cast<Index>(classes[i]);
+    ones[k] += int{w == 1};
+    if (w * (w - 1) != 0) class_weights[k].add(w);
   }
-  if (class_weights.empty()) return;
-  if (!(y >= 0 && y < static_cast<double>(class_weights.size()))) {
-    fail(Fault::kInput, "An outcome is not one of the classes.");
-  }
-  class_weights[static_cast<size_t>(y)].add(w);
+  for (size_t k = 0; k < ones.size(); ++k) class_weights[k].add(1, ones[k]);
 }
 
 void LabelTotals::append(const LabelTotals& later) {

@@ -48,7 +48,8 @@ struct LabelTotals {
   LabelTotals of_all_ranks(Comm& comm) const;
 
  private:
-  void append_row(const PageView& page, int row);
+  void append_block(const PageView& block);
+  void add_classes(const double* classes, Span<const double> weights);
   void append(const LabelTotals& later);
 };
 
