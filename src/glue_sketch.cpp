@@ -68,8 +68,12 @@ Rcpp::List engine_sketch_summaries(SEXP sketch, const Rcpp::List& run) {
     Rcpp::List matrices;
     for (const ell::Summary& summary : handle.summaries(context)) {
       const std::vector<ell::SummaryEntry> entries = ell::with_zeros(summary);
-      arma::mat fields(3, entries.size());
-      std::copy_n(reinterpret_cast<const double*>(entries.data()), fields.n_elem, fields.begin());
+      // Armadillo takes the address of the first element, even of an empty matrix.
+      if (entries.empty()) {
+        matrices.push_back(Rcpp::NumericMatrix(0, 3));
+        continue;
+      }
+      const arma::mat fields(reinterpret_cast<const double*>(entries.data()), 3, entries.size());
       matrices.push_back(arma::mat(fields.t()));
     }
     return matrices;
