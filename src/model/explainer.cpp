@@ -59,7 +59,7 @@ ShapScale scale_of(const Predictor& predictor, int output) {
       size = greater(size, std::abs(forest.value(node, output)));
     }
   }
-  const double most = std::ranges::fold_left(largest, 0.0, greater<double>);
+  const double most = std::ranges::fold_left(largest, 0.0, std::ranges::max);
   if (most == 0) return {};
   double trees = 0;
   for (const double size : largest) trees += size / most;
