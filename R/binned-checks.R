@@ -3,7 +3,7 @@
 is_sound_description <- function(saved) {
   checks <- list(
     is.list, has_sound_schema, has_sound_levels, has_sound_terms, has_sound_outcome,
-    has_sound_batches, function(saved) is_count(saved$max_bin, 2L, 65536L)
+    has_sound_batches, has_sound_blanks, function(saved) is_count(saved$max_bin, 2L, 65536L)
   )
   is.null(Find(function(check) !passes(check, saved), checks))
 }
@@ -11,8 +11,8 @@ is_sound_description <- function(saved) {
 has_sound_outcome <- function(saved) {
   outcome <- saved$outcome
   classes <- outcome$classes
-  kinds <- if (is.null(classes)) c("number", "survival") else c("logical", "factor", "ordered")
-  is_string(outcome$type) && outcome$type %in% kinds && all(
+  isTRUE(outcome$type %in% outcome_types) && all(
+    is.null(classes) == outcome$type %in% c("number", "survival"),
     is_names(classes), is_names(outcome[["columns"]]), length(classes) != 1L,
     identical(sort(outcome$codes, na.last = TRUE), seq_along(classes) - 1L),
     is.null(outcome$pair) || identical(outcome$codes[match(outcome$pair, classes)], 0:1),
@@ -23,6 +23,12 @@ has_sound_outcome <- function(saved) {
 has_sound_batches <- function(saved) {
   fields <- c(number = "double", rows_before = "double")
   has_fields(saved$batches, fields, length(saved$batches$number))
+}
+
+# Files of version 1 have none.
+has_sound_blanks <- function(saved) {
+  blanks <- saved[["blanks"]]
+  is.null(blanks) || has_fields(blanks, c(zero = "double", missing = "double"), length(saved$cuts))
 }
 
 # Groups are numbered from 0, with none left out.

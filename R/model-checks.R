@@ -15,7 +15,7 @@ validate_model <- function(model) {
   checks <- list(
     family = has_sound_outputs, schema = has_sound_schema, levels = has_sound_levels,
     terms = has_sound_terms, settings = has_sound_settings, forest = has_sound_forest,
-    splits = has_sound_splits, log = has_sound_log
+    splits = has_sound_splits, log = has_sound_log, usage = has_sound_usage
   )
   for (part in names(checks)) {
     if (!passes(checks[[part]], model)) {
@@ -45,7 +45,7 @@ has_sound_outputs <- function(model) {
   # `do.call()` would run a parameter that is an expression.
   is_plain <- is_list_of(model[["family_parameters"]], Negate(is.language))
   family <- if (is_plain) tryCatch(family_of(model), error = function(e) NULL)
-  !is.null(family) && is_string(model$outcome_type) && is_names(model$classes) &&
+  !is.null(family) && isTRUE(model$outcome_type %in% outcome_types) && is_names(model$classes) &&
     is_names(model$outcomes) && has_outputs_of(family, model)
 }
 
@@ -87,7 +87,9 @@ has_sound_terms <- function(model) {
   has_fields(terms, flags, 1L) && is.list(terms$inputs) && all(
     !is.na(terms[names(flags)]), is.character(terms$variables), is.list(terms$offsets),
     has_fields(terms, c(labels = "character", calls = "list"), length(terms$labels)),
-    has_fields(terms$inputs, inputs, length(terms$inputs$name)), are_types(terms$inputs$type)
+    has_fields(terms$inputs, inputs, length(terms$inputs$name)), are_types(terms$inputs$type),
+    is_list_of(terms$offsets, function(offset) length(offset) > 0L && !is.list(offset)),
+    is.null(terms[["response"]]) || is.list(terms$response)
   ) && has_sound_variables(terms) && has_sound_reading(model)
 }
 
@@ -157,4 +159,11 @@ has_sound_log <- function(model) {
   log <- model[["log"]]
   fields <- c(round = "integer", set = "character", metric = "character", value = "double")
   is.null(log) || is.list(log) && has_fields(log, fields, length(log$round))
+}
+
+has_sound_usage <- function(model) {
+  usage <- model[["usage"]]
+  are_sizes <- function(x) is.double(x) && all(is.finite(x))
+  is.null(usage) ||
+    are_sizes(usage$pages) && is_number(usage$moved_bytes) && is_string(usage$row_state)
 }

@@ -3,6 +3,8 @@
 # Several outcomes are numbers or logicals, and have the names of their `columns`. So has the type
 # "survival".
 
+outcome_types <- c("number", "survival", "logical", "factor", "ordered")
+
 logical_classes <- c("FALSE", "TRUE")
 
 # The outcome of one batch, checked.

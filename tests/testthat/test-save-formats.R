@@ -110,7 +110,7 @@ test_that("a description that does not fit is refused likewise", {
     list(cuts = 1), list(schema = list(type = "x")), list(terms = list(labels = NULL)),
     list(outcome = list(codes = c(0L, 1L, 7L))), list(outcome = list(columns = c("a", "b"))),
     list(outcome = list(type = "survival")), list(group = 1:3), list(batches = 1),
-    list(max_bin = -1L)
+    list(max_bin = -1L), list(blanks = list(zero = NULL))
   )
   for (change in changes) {
     path <- saved_again(utils::modifyList(binned, change))
