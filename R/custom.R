@@ -104,55 +104,15 @@ written_loss <- function(family, binned, held_out, threads) {
     parts <- lapply(list(found$gradient, found$hessian, weights), as.vector)
     do.call(engine_derivative_sums, lapply(parts, join_ranks, binned = binned))
   }
+  centre <- function() {
+    residuals <- as.matrix(labels$y)[, 1L] - labels$offset
+    stats::weighted.mean(join_ranks(binned, residuals), join_ranks(binned, weights))
+  }
   outputs <- family$parameters$outputs
   intercept <- function() {
-    (if (outputs == 1L) balancing_constant(sums_at, family$link)) %||% double(outputs)
+    (if (outputs == 1L) balancing_constant(sums_at, centre())) %||% double(outputs)
   }
   list(derivatives = derivatives, weights = weights, intercept = intercept)
-}
-
-# The constant at which the gradients cancel to ten digits, or NULL. `sums_at()` is as for
-# `engine_derivative_sums()`. Each call costs more than a tree, so Newton's method goes first.
-balancing_constant <- function(sums_at, link) {
-  tolerance <- 1e-10
-  slope <- function(constant) {
-    sums <- sums_at(constant)
-    if (isTRUE(abs(sums[1L]) <= tolerance * sums[2L])) 0 else sums[1L]
-  }
-  longest_step <- if (link == "identity") .Machine$double.xmax else 5
-  attempt <- function(search) unless_refused(suppressWarnings(search))
-  attempt(newton_root(sums_at, tolerance, longest_step)) %||% attempt(root_of(slope))
-}
-
-# NULL if the search finds none.
-root_of <- function(rising) {
-  tryCatch(
-    stats::uniroot(rising, c(-1, 1), extendInt = "upX", tol = 1e-300)$root,
-    error = function(e) if (!identical(conditionCall(e)[[1L]], quote(stats::uniroot))) stop(e)
-  )
-}
-
-# Gives up unless each step halves the imbalance, since a Hessian may be only a rough one.
-newton_root <- function(sums_at, tolerance, longest_step) {
-  constant <- 0
-  before <- NA
-  repeat {
-    sums <- sums_at(constant)
-    imbalance <- abs(sums[1L]) / max(sums[2L], .Machine$double.xmin)
-    if (isTRUE(imbalance <= tolerance)) {
-      return(constant)
-    }
-    step <- -sums[1L] / sums[3L]
-    if (!isTRUE(abs(step) <= longest_step) || isTRUE(imbalance > before / 2)) {
-      return(NULL)
-    }
-    constant <- constant + step
-    # This step will gain at least as much as the last one did.
-    if (isTRUE(imbalance^2 / before <= tolerance)) {
-      return(constant)
-    }
-    before <- imbalance
-  }
 }
 
 is_like_margins <- function(values, margins) {

@@ -60,7 +60,7 @@ with_folding <- function(control, folds, stratify, given) {
 
 # The `count` of folds and whether to `stratify`, or the folds as `given`.
 check_folding <- function(folds, stratify) {
-  if (!is.atomic(folds) || is.null(folds) || !is.null(dim(folds))) {
+  if (!is.atomic(folds) || is.null(folds) || is.raw(folds) || !is.null(dim(folds))) {
     abort_argument("folds", "a number of folds, or a vector with each row's fold", folds)
   }
   if (length(folds) == 1L) {

@@ -65,7 +65,7 @@ NULL
 check_metrics <- function(metric, family) {
   metric <- metric %||% family$metric
   if (is.null(metric)) {
-    abort_input("`valid` needs a `metric`, because `ell_loss()` gives no loss to measure.")
+    abort_input("Measuring needs a `metric`, because `ell_loss()` gives no loss to measure.")
   }
   if (inherits(metric, "ell_metric")) metric <- list(metric)
   if (length(metric) == 0L || !(is.character(metric) || is.list(metric))) {

@@ -35,6 +35,11 @@ double find_root(double start, double unit, Function function) {
     const double reach = unit + std::abs(x - start);
     const double change = std::clamp(-value / slope, -reach, reach);
     if (std::abs(change) < reach * 0x1p-40 || x + change == x) break;
+    // The error is squared at each step, so one more pass would only confirm this one.
+    const double gain = change / last_change;
+    if (step > 0 && std::abs(gain) < 0x1p-6 && std::abs(change) * gain * gain < reach * 0x1p-40) {
+      return x + change;
+    }
     const bool stalls = step > 8 && std::abs(change) > last_change / 2;
     last_change = std::abs(change);
     const double next = x + (stalls ? std::copysign(reach, change) : change);

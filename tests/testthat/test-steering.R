@@ -114,6 +114,23 @@ test_that("the intercept of a loss in R takes few calls, and is found with a rou
   expect_lte(max(found["calls", 1:2]), 3)
 })
 
+test_that("the intercept of a loss in R is not sought where it is flat or overflows", {
+  intercept_of <- function(y, f) ellboost(quakes[1:2], y, family = ell_loss(f), rounds = 1)$intercept
+  biweight <- function(y, link) {
+    u <- pmin(((link - y) / 4.685)^2, 1)
+    list(gradient = (link - y) * (1 - u)^2, hessian = pmax((1 - u) * (1 - 5 * u), 0))
+  }
+  for (centre in c(-30, 4, 4.6, 5, 6, 200)) {
+    expect_equal(intercept_of(centre + qnorm(ppoints(1000)), biweight), centre, tolerance = 1e-8)
+  }
+  counts <- function(y, link) {
+    stopifnot(is.finite(exp(link)))
+    list(gradient = exp(link) - y, hessian = exp(link))
+  }
+  expect_equal(intercept_of(quakes$depth * 9, counts), log(mean(quakes$depth * 9)))
+  expect_equal(intercept_of(rep(7, 1000), squared$parameters$derivatives), 7)
+})
+
 test_that("a loss in R can have several outputs", {
   both <- ell_loss(function(y, link) list(gradient = link - y, hessian = 1), outputs = 2)
   fit <- fit_means(ellboost, cbind(y, z = -y) ~ x, two_groups(), family = both)

@@ -1,0 +1,53 @@
+# The constant at which the gradients of a loss written in R cancel, to ten digits.
+# `sums_at(constant)` gives the sums of the gradients, of their sizes and of the Hessians. Each call
+# costs more than a tree.
+
+balance_tolerance <- 1e-10
+
+# NULL if none is found. A loss that ignores far outliers has no gradient at all far from the
+# outcomes, so there the search is led toward their `centre`.
+balancing_constant <- function(sums_at, centre) {
+  slope <- function(constant) {
+    sums <- sums_at(constant)
+    if (sums[2L] == 0) {
+      return(constant - centre)
+    }
+    if (isTRUE(abs(sums[1L]) <= balance_tolerance * sums[2L])) 0 else sums[1L]
+  }
+  attempt <- function(search) unless_refused(suppressWarnings(search))
+  attempt(newton_root(sums_at)) %||% attempt(root_of(slope))
+}
+
+root_of <- function(rising) {
+  tryCatch(
+    stats::uniroot(rising, c(-1, 1), extendInt = "upX", tol = 1e-300)$root,
+    error = function(e) if (!identical(conditionCall(e)[[1L]], quote(stats::uniroot))) stop(e)
+  )
+}
+
+# A Hessian may be only a rough one, and the function may fail far away. So steps are short unless
+# the loss has proved quadratic, and the search gives up unless each halves the imbalance.
+newton_root <- function(sums_at) {
+  constant <- 0
+  imbalance <- change <- expected <- NA
+  for (calls in 1:8) {
+    sums <- sums_at(constant)
+    is_quadratic <- isTRUE(abs(sums[1L] - expected) <= 1e-6 * abs(change))
+    before <- imbalance
+    imbalance <- abs(sums[1L]) / sums[2L]
+    if (isTRUE(imbalance <= balance_tolerance) || is_quadratic && sums[2L] == 0) {
+      return(constant)
+    }
+    step <- -sums[1L] / sums[3L]
+    if (!is.finite(step * imbalance) || !is_quadratic && isTRUE(imbalance > before / 2)) break
+    # This step will gain at least as much as the last one did.
+    if (isTRUE(imbalance^2 / before <= balance_tolerance)) {
+      return(constant + step)
+    }
+    if (!is_quadratic) step <- max(min(step, 4), -4)
+    constant <- constant + step
+    change <- step * sums[3L]
+    expected <- sums[1L] + change
+  }
+  NULL
+}
