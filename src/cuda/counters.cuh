@@ -242,9 +242,7 @@ __device__ void add_rows(const PageState& state, const TreeState& tree, const Sp
   Target target{tree.histogram(slot, static_cast<int>(blockIdx.z)),
                 tree.format.byte_cells + first_byte, first_byte,
                 !is_halved && state.page.row_stride - first_byte > kLaneBytes ? 2U : 1U, 0};
-  int* carried_rows = tree.carried_rows + blockIdx.x;
-  bool stores =
-      is_owned && target.lanes == 2 && __syncthreads_and(end - begin < __ldcg(carried_rows)) != 0;
+  bool stores = is_owned && target.lanes == 2 && end - begin < tree.carried_rows[blockIdx.x].known;
   if (is_owned && !stores) clear_group(tree, target.histogram);
   const int symbols = target.bytes->group_symbols;
   const Quantiser quantiser = rule.quantiser();
@@ -254,7 +252,7 @@ __device__ void add_rows(const PageState& state, const TreeState& tree, const Sp
         count_digit<kRows>(state, quantiser, target, symbols, begin, end, spares_cache);
     const bool has_carried = __syncthreads_or(excess & kCarry) != 0;
     if (stores && has_carried) {
-      if (threadIdx.x == 0) atomicMin(carried_rows, end - begin);
+      if (threadIdx.x == 0) atomicMin(&tree.carried_rows[blockIdx.x].latest, end - begin);
       clear_group(tree, target.histogram);
       continue;
     }

@@ -12,7 +12,7 @@ namespace {
 constexpr Index kMostListedRows = Index{1} << 25;
 constexpr Index kLeastSectionRows = 1024;
 constexpr Index kSectionsAhead = 3;  // that the disk is asked for
-constexpr Index kListedBytes = RowList::kBytesARow;
+constexpr Index kListedBytes = sizeof(ListedRow);
 
 Place place_for_state(const PageShape& shape, Index bytes, const Budget& budget) {
   if (state_fits(bytes, Side::kDevice, shape, budget)) return Place::kDevice;
@@ -239,9 +239,8 @@ PageState Feeder::state_of(const Section& section, const Bay& bay, int output) c
   state.node_rows = &node_rows_[section.number];
   state.node_stride = counted_sections_;
   state.counted_nodes = counted_nodes_;
-  const Index listed = Index{section.page.rows} * trees_;
-  state.list.notes = reinterpret_cast<RowNote*>(&bay.room[bay_bytes_]) - listed;
-  state.list.rows = reinterpret_cast<int*>(state.list.notes) - listed;
+  state.list =
+      reinterpret_cast<ListedRow*>(&bay.room[bay_bytes_]) - Index{section.page.rows} * trees_;
   if (section.rows_on_card() && !on_card(section.places[kByColumn])) {
     state.page.by_column = section.page.by_row;
     state.page.column_stride = 1;

@@ -47,7 +47,7 @@ __global__ void renumber_kernel(PageState state, TreeState tree, NodeBatch batch
   const NodeRows node =
       state.rows_of({batch.depth, tree.nodes_of(batch).first + static_cast<int>(blockIdx.y)});
   for (int i = thread_in_grid(); i < node.listed; i += gridDim.x * kThreads) {
-    int& row = state.list.rows[node.begin + i];
+    int& row = state.list[node.begin + i].row;
     const int rank = rank_of(row, state.marks, packing);
     packing.rows[rank] = row;
     row = rank;

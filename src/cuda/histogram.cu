@@ -34,20 +34,22 @@ __device__ void for_each_part(const PageState& state, const TreeState& tree, int
     return listed > 0 ? kRowsAFlush + listed : 0;
   };
   // Every warp finds the block's share for itself: the counters leave no shared memory.
-  const auto cost_of_32 = [&](int first) {
-    int cost = cost_of(first + static_cast<int>(threadIdx.x % kWarp));
+  const auto cost_of_range = [&](int first, int end) {
+    int cost = 0;
+#pragma unroll 4
+    for (int k = first + static_cast<int>(threadIdx.x % kWarp); k < end; k += kWarp)
+      cost += cost_of(k);
     for (int lanes = kWarp / 2; lanes > 0; lanes /= 2)
       cost += __shfl_xor_sync(kWholeWarp, cost, lanes);
     return cost;
   };
-  int total = 0;
-  for (int k = 0; k < parents.count; k += kWarp) total += cost_of_32(k);
+  const int total = cost_of_range(0, parents.count);
   // These count from the start of parent k's cost, where its flush comes before its rows.
   int from = share_of(total, blockIdx.y);
   int to = share_of(total, blockIdx.y + 1);
   int k = 0;
   for (; k + kWarp < parents.count; k += kWarp) {
-    const int cost = cost_of_32(k);
+    const int cost = cost_of_range(k, k + kWarp);
     if (cost > from) break;
     from -= cost;
     to -= cost;
@@ -73,6 +75,8 @@ __device__ void for_each_part(const PageState& state, const TreeState& tree, int
 // On the grid of `child_histograms`. A split's children both have rows, so none is missed.
 __global__ void clear_shared_sums(PageState state, TreeState tree, NodeBatch batch) {
   await_previous();
+  CarriedRows& carried = tree.carried_rows[blockIdx.x];
+  if (blockIdx.y == 0 && threadIdx.x == 0) carried.known = carried.latest;
   for_each_part(state, tree, batch.depth, tree.nodes_of(batch), [&](Part part) {
     if (part.is_owned || !part.is_last) return;
     clear_group(tree, tree.histogram(batch.first_slot + part.parent));
@@ -147,7 +151,7 @@ void build_histograms(const Queue& queue, const PageState& state, const TreeStat
   const Grid grid{
       {width, shares, layers}, many_nodes ? kMostThreads / 2 : kMostThreads, kCounterBytes};
   if (batch.depth >= tree.owned_from) {
-    launch(clear_shared_sums, {grid.blocks, kMostThreads / 4}, queue, state, tree, batch);
+    launch(clear_shared_sums, {grid.blocks, kMostThreads / 2}, queue, state, tree, batch);
   }
   if (rows == Rows::kAll) return launch(root_histogram, grid, queue, state, tree);
   launch(rows == Rows::kListed ? child_histograms<Rows::kListed>

@@ -1,4 +1,4 @@
-// The lists of a node's rows, which routing writes and the histogram kernels read.
+// What the histogram kernels share: which rows a node has, and their gradients.
 #pragma once
 
 #include "cuda/kernels.h"
@@ -17,26 +17,14 @@ inline Rows rows_for(const PageState& state, const TreeState& tree, const NodeBa
   return tree.targets > 1 ? Rows::kListedTarget : Rows::kListed;
 }
 
-__device__ inline void list_row(const PageState& state, int targets, int i, int row,
-                                const Gradient* gradients) {
-  const auto* gradient = reinterpret_cast<const int2*>(gradients + row);
-  state.list.notes[i] = bit_cast<RowNote>(targets > 1 ? int2{row, 0} : __ldg(gradient));
-  state.list.rows[i] = row;
-}
-
-struct ListedRow {
-  Gradient gradient;
-  int row;
-};
-
 // blockIdx.z is the output of a root with all rows, or else the target.
 template <Rows kRows>
 __device__ ListedRow listed_row(const PageState& state, int i) {
   const Gradient* gradients = state.gradients + blockIdx.z * state.output_stride;
-  if (kRows == Rows::kAll) return {gradients[i], i};
-  const auto note = bit_cast<RowNote>(__ldg(reinterpret_cast<const int2*>(state.list.notes + i)));
-  return {kRows == Rows::kListed ? note.gradient : gradients[note.home],
-          __ldg(state.list.rows + i)};
+  if (kRows == Rows::kAll) return {gradients[i], i, i};
+  auto listed = bit_cast<ListedRow>(__ldg(reinterpret_cast<const int4*>(state.list + i)));
+  if (kRows == Rows::kListedTarget) listed.gradient = gradients[listed.home];
+  return listed;
 }
 
 __device__ inline const SplitRule& rule_of(const TreeState& tree, const NodeBatch& batch,

@@ -81,7 +81,8 @@ Planter::Planter(const TrainingJob& job, Feeder& feeder, Context& context)
   feeder.count_frontiers(schedule_.widest_frontier());
   owned_from_ = depth_of_owned_nodes();
   if (owned_from_ < job.settings.max_depth) {
-    const std::vector<int> none(tables_.view().groups, std::numeric_limits<int>::max());
+    constexpr int kNever = std::numeric_limits<int>::max();
+    const std::vector<CarriedRows> none(tables_.view().groups, {kNever, kNever});
     carried_rows_.reserve(budget_, Place::kDevice, std::ssize(none));
     stream().copy(carried_rows_.data(), none.data(), carried_rows_.bytes());
   }

@@ -93,7 +93,7 @@ class Planter {
   Array<double> values_;
   Array<Bounds> bounds_;
   Array<SetBits> open_sets_;
-  Array<int> carried_rows_;
+  Array<CarriedRows> carried_rows_;
   Tree known_;                        // the nodes, as the host last read them
   std::vector<NodeRange> frontiers_;  // by depth
   std::vector<double> leaf_vectors_;

@@ -1,7 +1,7 @@
 // The start of a tree: its rule, its sums and, if they are sampled, its rows.
 #include <cub/block/block_scan.cuh>
 
-#include "cuda/lists.cuh"
+#include "cuda/kernels.h"
 #include "cuda/warp.cuh"
 
 namespace ell::cuda {
@@ -72,8 +72,7 @@ __global__ void clear_lists_kernel(PageState state) {
 }
 
 // The trees share their sample, so a row has the same place in each one's list.
-__global__ __launch_bounds__(kThreads) void list_roots_kernel(PageState state, int trees,
-                                                              int targets) {
+__global__ __launch_bounds__(kThreads) void list_roots_kernel(PageState state, int trees) {
   await_previous();
   using Scan = cub::BlockScan<int, kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ Scan::TempStorage storage;
@@ -104,8 +103,8 @@ __global__ __launch_bounds__(kThreads) void list_roots_kernel(PageState state, i
     }
     if (!listed) continue;
     for (int id = 0; id < trees; ++id) {
-      list_row(state, targets, id * state.page.rows + at, row,
-               state.gradients + id * state.output_stride);
+      state.list[id * state.page.rows + at] = {state.gradients[id * state.output_stride + row], row,
+                                               row};
     }
     ++at;
   }
@@ -131,7 +130,7 @@ void make_roots(const Queue& queue, const TreeState& tree) {
 void list_roots(const Queue& queue, const PageState& state, const TreeState& tree) {
   launch(clear_lists_kernel, {1, tree.trees}, queue, state);
   launch(list_roots_kernel, {blocks_for(state.page.rows, kThreads * kRowsAThread), kThreads}, queue,
-         state, tree.trees, tree.targets);
+         state, tree.trees);
 }
 
 }  // namespace ell::cuda

@@ -1,6 +1,7 @@
 // Routing: one sequential pass moves each row to its child, and lists the rows of the children
 // whose histograms are built. Rows are never permuted, and the sums do not mind the lists' order.
-#include "cuda/lists.cuh"
+#include "cuda/kernels.h"
+#include "cuda/launch.cuh"
 
 namespace ell::cuda {
 namespace {
@@ -135,8 +136,8 @@ __device__ void mark_rows(const PageState& state, int tile, const int (&moved)[k
 // Groups a tile's listed rows by node in shared memory, so that they are written side by side.
 // Thread k looks after node k.
 template <int kRowsAThread>
-__device__ void list_rows(const PageState& state, int targets, Fork* forks, NodeRange range,
-                          int depth, int tile, const int (&moved)[kRowsAThread]) {
+__device__ void list_rows(const PageState& state, Fork* forks, NodeRange range, int depth, int tile,
+                          const int (&moved)[kRowsAThread]) {
   static_assert(kWidestBatch <= kThreads);
   __shared__ int grouped[kThreads * kRowsAThread];
   __shared__ int group_start[kWidestBatch];
@@ -166,8 +167,10 @@ __device__ void list_rows(const PageState& state, int targets, Fork* forks, Node
   const Gradient* gradients = state.gradients + blockIdx.y * state.output_stride;
 #pragma unroll 4
   for (int i = k; i < total; i += kThreads) {
-    list_row(state, targets, list_shift[fork_of(grouped[i])] + i, tile + number_of(grouped[i]),
-             gradients);
+    const int row = tile + number_of(grouped[i]);
+    const int2 gradient = __ldg(reinterpret_cast<const int2*>(gradients + row));
+    *reinterpret_cast<int4*>(state.list + list_shift[fork_of(grouped[i])] + i) = {
+        gradient.x, gradient.y, row, row};
   }
 }
 
@@ -197,7 +200,7 @@ __global__ __launch_bounds__(kThreads, kBlocksAMultiprocessor) void route_kernel
     move_rows<Place, kList, kByByte>(state, tree.format, forks, range, batch.depth == 0, tile,
                                      moved);
     if (kList && state.marks != nullptr) mark_rows(state, tile, moved);
-    if (kList) list_rows(state, tree.targets, forks, range, batch.depth, tile, moved);
+    if (kList) list_rows(state, forks, range, batch.depth, tile, moved);
   }
 }
 

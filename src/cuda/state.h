@@ -67,6 +67,13 @@ struct Child {
   int built_slot;  // its own, or its sibling's
 };
 
+// The fewest rows of a node whose counters have carried. A kernel's threads must agree on that, so
+// they go by what was known before it began.
+struct CarriedRows {
+  int known;
+  int latest;
+};
+
 struct TreeState {
   TreeHeader* header;
   Node* nodes;
@@ -84,8 +91,8 @@ struct TreeState {
   const std::int8_t* directions;  // of each feature; null unless some are monotone
   Bounds* bounds;                 // of each node, if so
   Interactions interactions;
-  SetBits* open_sets;  // [node][word]
-  int* carried_rows;   // for each group: the fewest rows of a node whose counters have carried
+  SetBits* open_sets;         // [node][word]
+  CarriedRows* carried_rows;  // for each group
   int owned_from;  // from this depth one block builds most nodes, and batches clear their own slots
 
   ELL_SHARED int outputs() const { return trees * targets; }
@@ -155,17 +162,10 @@ struct alignas(16) NodeRows {
   int listed;
 };
 
-// What is listed beside a row: its gradient or, if it has several targets, where its state is.
-union alignas(8) RowNote {
-  Gradient gradient;
-  int home;
-};
-
-struct RowList {
-  static constexpr Index kBytesARow = sizeof(int) + sizeof(RowNote);
-
-  int* rows;  // where their symbols are, which changes if they are packed
-  RowNote* notes;
+struct alignas(16) ListedRow {
+  Gradient gradient;  // of the first target
+  int row;            // where its symbols are, which changes if they are packed
+  int home;           // where its state is
 };
 
 struct NodeAt {
@@ -193,7 +193,7 @@ struct PageState {
   NodeRows* node_rows;
   Index node_stride;
   int counted_nodes;  // at each depth: a power of two that no frontier exceeds
-  RowList list;
+  ListedRow* list;
   std::uint32_t* marks;  // if not null, each listed row gets a bit here
   CachedColumns cache;
   unsigned row_step;  // along a column: more than 1 if that is read from the rows

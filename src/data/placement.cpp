@@ -79,8 +79,8 @@ Placement::Placement(const PageShape& shape, std::optional<Index> total_rows, in
   const Index rows = *total_rows;
   const Index state_bytes = rows * state_bytes_a_row(outputs);
   if (!take(room, state_bytes) && on_gpu_) take(host_room_, state_bytes);
-  // Allocations are rounded up, and each resident page is listed at 12 bytes a row.
-  const Index extra = on_gpu_ ? lesser<Index>(rows, kMostPageRows) * 12 : 0;
+  // Allocations are rounded up, and each resident page is listed at 16 bytes a row.
+  const Index extra = on_gpu_ ? lesser<Index>(rows, kMostPageRows) * 16 : 0;
   all_resident_ = rows * shape.bytes_a_row() / 15 * 16 + extra <= room;
   if (all_resident_) room -= extra;
   if (all_resident_ || !on_gpu_) return;
