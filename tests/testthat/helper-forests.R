@@ -57,20 +57,25 @@ random_model <- function(table, splits, bushy = 0.8, outputs = 1, vector_leaves 
 # Rows by nodes: whether each split sends each row to the right.
 naive_sides <- function(fit, table) {
   forest <- fit$forest
+  columns <- lapply(seq_along(fit$schema$name), function(j) {
+    x <- table[[fit$schema$name[j]]]
+    if (is.numeric(x)) x else fit$schema$codes[[j]][match(x, fit$schema$levels[[j]])]
+  })
+  absent <- lapply(columns, function(x) which(is.na(x)))
+  rows <- nrow(table)
   sides <- vapply(seq_along(forest$left), function(node) {
     if (forest$left[node] < 0L) {
-      return(logical(nrow(table)))
+      return(logical(rows))
     }
     j <- forest$feature[node] + 1L
-    x <- table[[fit$schema$name[j]]]
-    if (!is.numeric(x)) x <- fit$schema$codes[[j]][match(x, fit$schema$levels[[j]])]
     if (forest$level_set[node] < 0L) {
-      return(ifelse(is.na(x), !forest$missing_left[node], x >= forest$threshold[node]))
+      is_right <- columns[[j]] >= forest$threshold[node]
+      return(replace(is_right, absent[[j]], !forest$missing_left[node]))
     }
     set <- rawToBits(forest$level_sets[32L * forest$level_set[node] + 1:32])
-    set[ifelse(is.na(x), 1, x + 2)] == 0
-  }, logical(nrow(table)))
-  matrix(sides, nrow(table))
+    set[replace(columns[[j]] + 2, absent[[j]], 1)] == 0
+  }, logical(rows))
+  matrix(sides, rows)
 }
 
 naive_leaves <- function(fit, table) {

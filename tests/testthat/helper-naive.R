@@ -8,29 +8,35 @@ naive_shrunk <- function(g, settings) sign(g) * pmax.int(abs(g) - settings$alpha
 
 naive_clamp <- function(x, bounds) pmin.int(pmax.int(x, bounds[1]), bounds[2])
 
-# The step of some rows, within the node's `settings$bounds`, and twice what it takes off the loss.
-naive_leaf <- function(g, h, rows, settings) {
-  slope <- naive_sums(g, rows)
-  curvature <- naive_sums(h, rows) + settings$lambda
-  step <- naive_clamp(-naive_shrunk(slope, settings) / curvature, settings$bounds)
-  score <- -sum(2 * slope * step + curvature * step^2 + 2 * settings$alpha * abs(step))
-  list(step = step, score = score)
+# `sets` is a logical matrix with a column for each set of rows. The results have a row for each:
+# its cover, its step within the node's `settings$bounds`, and twice what that takes off the loss.
+naive_leaves_of <- function(g, h, sets, settings) {
+  sums <- function(x) matrix(apply(x, 2, function(column) colSums(sets * column)), ncol(sets))
+  slope <- sums(g)
+  weight <- sums(h)
+  curvature <- weight + settings$lambda
+  step <- slope
+  step[] <- naive_clamp(-naive_shrunk(slope, settings) / curvature, settings$bounds)
+  score <- -rowSums(2 * slope * step + curvature * step^2 + 2 * settings$alpha * abs(step))
+  list(cover = rowMeans(weight), step = step, score = score)
 }
 
-# The best of `candidates`, each a logical vector of the rows that go left. The first wins a tie.
-# From left to right, a candidate's steps must not go against its entry in `directions`.
-naive_best <- function(candidates, g, h, settings, directions = double(length(candidates))) {
-  parent <- naive_leaf(g, h, TRUE, settings)$score
+# The best of `candidates`, a logical matrix with a column of the rows that go left for each. The
+# first wins a tie. From left to right, its steps must not go against its entry in `directions`.
+naive_best <- function(candidates, g, h, settings, directions = double(ncol(candidates))) {
+  parent <- naive_leaves_of(g, h, matrix(TRUE, nrow(g)), settings)
+  left <- naive_leaves_of(g, h, candidates, settings)
+  right <- naive_leaves_of(g, h, !candidates, settings)
+  gains <- left$score + right$score - parent$score
+  lighter <- pmin(left$cover, right$cover)
+  is_ordered <- directions * (right$step[, 1] - left$step[, 1]) >= 0
   best <- list(gain = settings$min_gain)
-  for (i in seq_along(candidates)) {
-    left <- candidates[[i]]
-    lighter <- min(sum(h[left, ]), sum(h[!left, ])) / ncol(h)
-    if (lighter == 0 || lighter < settings$min_child_weight) next
-    sides <- list(naive_leaf(g, h, left, settings), naive_leaf(g, h, !left, settings))
-    gain <- sides[[1]]$score + sides[[2]]$score - parent
-    steps <- c(sides[[1]]$step[1], sides[[2]]$step[1])
-    if (gain <= best$gain * (1 + 1e-9) || directions[i] * diff(steps) < 0) next
-    best <- list(gain = gain, left = left, index = i, direction = directions[i], mid = mean(steps))
+  for (i in which(lighter > 0 & lighter >= settings$min_child_weight & is_ordered)) {
+    if (gains[i] <= best$gain * (1 + 1e-9)) next
+    best <- list(
+      gain = gains[i], left = candidates[, i], index = i, direction = directions[i],
+      mid = mean(c(left$step[i, 1], right$step[i, 1]))
+    )
   }
   if (!is.null(best$left)) best
 }
@@ -38,8 +44,9 @@ naive_best <- function(candidates, g, h, settings, directions = double(length(ca
 naive_numeric_split <- function(x, all_values, g, h, settings, direction) {
   values <- sort(unique(all_values))
   thresholds <- rep(c(-Inf, (values[-1] + values[-length(values)]) / 2), each = 2)
-  missing_left <- rep_len(c(TRUE, FALSE), length(thresholds))
-  candidates <- Map(function(t, side) ifelse(is.na(x), side, x < t), thresholds, missing_left)
+  candidates <- outer(x, thresholds, "<")
+  candidates[is.na(x), c(TRUE, FALSE)] <- TRUE
+  candidates[is.na(x), c(FALSE, TRUE)] <- FALSE
   best <- naive_best(candidates, g, h, settings, direction * is.finite(thresholds))
   if (!is.null(best)) c(best, merit = best$gain, threshold = thresholds[best$index])
 }
@@ -52,7 +59,7 @@ naive_categorical_split <- function(x, g, h, settings) {
   leader <- which.max(colSums(keys^2 * level_h))
   place <- order(order(keys[, leader]))[level]
   levels <- nlevels(level)
-  best <- naive_best(lapply(seq_len(levels - 1), function(k) place <= k), g, h, settings)
+  best <- if (levels > 1) naive_best(outer(place, seq_len(levels - 1), "<="), g, h, settings)
   if (is.null(best)) {
     return(NULL)
   }
@@ -104,7 +111,7 @@ naive_grow <- function(x, g, h, settings) {
       allowed <- x[naive_allowed(names(x), path, settings$interactions)]
       naive_split(allowed, rows, g[rows, , drop = FALSE], h[rows, , drop = FALSE], settings)
     }
-    step <- naive_leaf(g, h, rows, settings)$step
+    step <- naive_leaves_of(g, h, cbind(seq_len(nrow(g)) %in% rows), settings)$step[1, ]
     list(rows = rows, path = path, bounds = bounds, step = step, best = split, children = NULL)
   }
   offered <- function(node) if (is.null(node$children)) node$best$gain %||% 0 else 0
@@ -139,13 +146,13 @@ naive_tree <- function(x, g, h, settings) {
     cap <- settings$max_step %||% Inf
     value <- settings$learning_rate * naive_clamp(node$step, c(-cap, cap))
     step[node$rows, ] <- rep(value, each = length(node$rows))
-    row <- data.frame(
+    row <- list(
       feature = split$feature %||% NA_character_, threshold = split$threshold %||% NA_real_,
       missing = split$missing %||% NA_character_, gain = split$gain %||% NA_real_,
       cover = mean(weight)
     )
     row$value <- if (length(value) > 1) list(unname(value)) else unname(value)
-    nodes <- rbind(nodes, row)
+    nodes <- c(nodes, list(row))
     queue <- c(queue[-1], node$children)
   }
   list(nodes = nodes, step = step)
@@ -178,10 +185,10 @@ naive_boost <- function(x, y, weights, offset, settings) {
     for (k in if (isTRUE(settings$vector_leaves)) list(outputs) else outputs) {
       tree <- naive_tree(x, g[, k, drop = FALSE], h[, k, drop = FALSE], settings)
       margins[, k] <- margins[, k] + tree$step
-      nodes <- rbind(nodes, tree$nodes)
+      nodes <- c(nodes, tree$nodes)
     }
   }
-  list(nodes = nodes, margins = drop(unname(margins)))
+  list(nodes = as.data.frame(data.table::rbindlist(nodes)), margins = drop(unname(margins)))
 }
 
 random_problem <- function(family) {

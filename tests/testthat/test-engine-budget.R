@@ -4,7 +4,8 @@ shifting_rows <- function(batches, batch_rows = 20000, width = 16) {
   first <- matrix(runif(batch_rows * width), batch_rows)
   noise <- rnorm(batch_rows)
   batch <- function(i) {
-    x <- (first + i / pi) %% 1
+    x <- first + i / pi
+    x <- x - floor(x)
     list(x = x, y = sin(6 * x[, 1]) * x[, 2] + x[, width] + noise, weights = 1 + x[, 3])
   }
   done <- 0

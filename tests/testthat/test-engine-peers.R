@@ -13,7 +13,7 @@ for (name in names(margins)) {
     table <- bench$tables[[name]]()
     seeds <- seq_len(if (nrow(table$x) > 1e4) 2 else 5)
     loss <- vapply(bench$learners, function(learner) {
-      mean(vapply(seeds, bench$score_split, numeric(2), learner, table, threads = 2)["loss", ])
+      mean(vapply(seeds, bench$score_split, numeric(2), learner, table, threads = 1)["loss", ])
     }, 0)
     expect_lt(loss[["ellboost"]] / min(loss[c("xgboost", "lightgbm")]), 1 + margins[[name]])
   })

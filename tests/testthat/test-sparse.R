@@ -77,16 +77,20 @@ test_that("sparse summaries are the dense ones, in any batches and with any weig
     list(c(57000, 70000, 100000, rows), list(identity, as_sparse)),
     list(c(32768, rows), list(identity, as_sparse))
   )
+  # Each batch's `y` is its rows' numbers, by which it then takes each set of weights.
+  batchings <- lapply(plans, function(plan) batches_of(x, 1:rows, NULL, plan[[1]], plan[[2]]))
+  sparse <- batchings[[1]][[1]]$x
   for (weights in list(NULL, drifting, gapped)) {
     expected <- summaries_of(list(list(x = x, weights = weights)))
-    for (plan in plans) {
-      expect_identical(summaries_of(batches_of(x, NULL, weights, plan[[1]], plan[[2]])), expected)
+    for (batches in batchings) {
+      weighted <- lapply(batches, function(batch) list(x = batch$x, weights = weights[batch$y]))
+      expect_identical(summaries_of(weighted), expected)
     }
     for (max_bin in c(16, 256, 5000)) {
       cuts <- function(x) {
         ell_data(x, numeric(rows), weights = weights, max_bin = max_bin, device = "cpu")$cuts
       }
-      expect_identical(cuts(as_sparse(x)), cuts(x))
+      expect_identical(cuts(sparse), cuts(x))
     }
   }
 })
