@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 # Prints the folder that holds the build for the R on PATH. Two Rs cannot share compiled code.
 build_folder() {
-  echo "$PWD/.build/r-$({ R RHOME && R --version; } | cksum | cut -d ' ' -f 1)"
+  echo "$PWD/.build/r-$({ R RHOME && R --version; } | cksum | cut -d ' ' -f 1)${ELLBOOST_JOIN:+-joined}"
 }
 
 # Prints the architectures of this machine's GPUs, or any one if it has none: each more would
@@ -19,12 +19,19 @@ local_archs() {
 
 # Installs the working tree into a library of its own, and puts that library first for R.
 # It builds in a copy, so that src stays clean and only what has changed is compiled again.
+# ELLBOOST_JOIN=yes makes a whole build quicker, and one after a small change slower.
 install_ellboost() {
-  local build
+  local build sources=src
   build=$(build_folder)
+  # A script need not repeat what the one that called it has done.
+  [[ ${ELLBOOST_INSTALLED:-} != "$build" ]] || return 0
+  if [[ -n ${ELLBOOST_JOIN:-} ]]; then
+    tools/join-sources "$build/joined" || return
+    sources=$build/joined/src
+  fi
   mkdir -p "$build"/{ellboost,library}
   rsync --recursive --checksum --executability --delete --exclude={'*.o','*.d','*.gch',Makevars} \
-    DESCRIPTION NAMESPACE LICENSE configure cleanup R inst man src "$build/ellboost" || return
+    DESCRIPTION NAMESPACE LICENSE configure cleanup R inst man "$sources" "$build/ellboost" || return
 
   echo "Installing ellboost into ${build#"$PWD"/}/library (the first build takes a few minutes)"
   if ! ELLBOOST_CUDA_ARCHS=${ELLBOOST_CUDA_ARCHS:-$(local_archs)} \
@@ -34,5 +41,5 @@ install_ellboost() {
     return 1
   fi
   grep '^ellboost: ' "$build/install.log"
-  export R_LIBS=$build/library${R_LIBS:+:$R_LIBS}
+  export ELLBOOST_INSTALLED=$build R_LIBS=$build/library${R_LIBS:+:$R_LIBS}
 }

@@ -12,16 +12,16 @@ constexpr int kTileColumns = 64;  // a cache line of each row
 // Copies one aligned stretch of each row out of the columns.
 void transpose(const PageView& page, Index first_column, Index all_columns) {
   const int rows = page.rows;
-  using Bytes = Symbol __attribute__((vector_size(kRowAlignment)));
+  using Symbols = Symbol __attribute__((vector_size(kRowAlignment)));
   const Index columns = lesser<Index>(kRowAlignment, all_columns - first_column);
   const Index width = lesser<Index>(kRowAlignment, page.row_stride - first_column);
   const Symbol* from = page.by_column + first_column * page.column_stride;
   Symbol* to = page.by_row + first_column;
   int row = 0;
   for (; row + kRowAlignment <= rows; row += kRowAlignment) {
-    Bytes square[kRowAlignment];
+    Symbols square[kRowAlignment];
     for (Index j = 0; j < kRowAlignment; ++j) {
-      square[j] = Bytes{};
+      square[j] = Symbols{};
       if (j < columns) std::memcpy(&square[j], from + j * page.column_stride + row, kRowAlignment);
     }
     // Four perfect shuffles transpose 16 by 16.
