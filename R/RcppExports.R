@@ -149,6 +149,18 @@ engine_data_load <- function(path, read_description, run) {
     .Call(`_ellboost_engine_data_load`, path, read_description, run)
 }
 
+engine_inject <- function(hazard, step) {
+    .Call(`_ellboost_engine_inject`, hazard, step)
+}
+
+engine_held_bytes <- function() {
+    .Call(`_ellboost_engine_held_bytes`)
+}
+
+engine_gpu_fill <- function(device, spare_bytes) {
+    .Call(`_ellboost_engine_gpu_fill`, device, spare_bytes)
+}
+
 engine_lift_json <- function(path) {
     .Call(`_ellboost_engine_lift_json`, path)
 }
@@ -181,8 +193,20 @@ engine_count_positive <- function(weights) {
     .Call(`_ellboost_engine_count_positive`, weights)
 }
 
-engine_first_unsound <- function(values, least) {
-    .Call(`_ellboost_engine_first_unsound`, values, least)
+engine_first_unsound <- function(values, least, threads) {
+    .Call(`_ellboost_engine_first_unsound`, values, least, threads)
+}
+
+engine_derivative_sums <- function(gradients, hessians, weights) {
+    .Call(`_ellboost_engine_derivative_sums`, gradients, hessians, weights)
+}
+
+engine_in_fold <- function(fold, k) {
+    .Call(`_ellboost_engine_in_fold`, fold, k)
+}
+
+engine_join_folds <- function(parts, fold) {
+    .Call(`_ellboost_engine_join_folds`, parts, fold)
 }
 
 engine_first_rows <- function(data) {
