@@ -39,7 +39,7 @@ __global__ void mark_kernel(PageState state, unsigned node) {
   if (row % kWarp == 0 && row < state.page.rows) state.marks[row / kWarp] = word;
 }
 
-__device__ int rank_of(int row, const std::uint32_t* marks, Packing packing) {
+static __device__ int rank_of(int row, const std::uint32_t* marks, Packing packing) {
   return packing.ranks[row / kWarp] + __popc(marks[row / kWarp] & ((1U << row % kWarp) - 1));
 }
 

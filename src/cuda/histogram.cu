@@ -12,7 +12,7 @@ constexpr int kRowsAFlush = 2048;  // cost as much as clearing the counters and 
 // A node that lists no more rows than this is not worth sharing among blocks.
 constexpr int kSmallNodeRows = 2048;
 
-__device__ int share_of(int total, unsigned block) {
+static __device__ int share_of(int total, unsigned block) {
   return static_cast<int>(Index{total} * block / gridDim.y);
 }
 

@@ -14,7 +14,7 @@ Grid grid_for(const PageState& state) {
   return {blocks_for(state.page.rows, kThreads * kRowsAThread), kThreads};
 }
 
-__device__ int my_row(int item) {
+static __device__ int my_row(int item) {
   return static_cast<int>((blockIdx.x * kRowsAThread + item) * kThreads + threadIdx.x);
 }
 

@@ -17,12 +17,12 @@ struct Fork {
 };
 
 // Two small numbers in one register.
-__device__ int pack(int fork, int number) { return fork << 16 | number; }
-__device__ int fork_of(int packed) { return packed >> 16; }
-__device__ int number_of(int packed) { return packed & 0xffff; }
+static __device__ int pack(int fork, int number) { return fork << 16 | number; }
+static __device__ int fork_of(int packed) { return packed >> 16; }
+static __device__ int number_of(int packed) { return packed & 0xffff; }
 
 // The bytes that have a symbol of the set in their low or high half.
-__device__ SymbolSet bytes_with(const SymbolSet& symbols, int shift) {
+static __device__ SymbolSet bytes_with(const SymbolSet& symbols, int shift) {
   const unsigned bits = symbols.words[0] & 0xffff;
   SymbolSet bytes;
   for (int word = 0; word < SymbolSet::kWords; ++word) {
@@ -33,8 +33,8 @@ __device__ SymbolSet bytes_with(const SymbolSet& symbols, int shift) {
 }
 
 // Rows whose symbols are not all within a byte each are read with the node at hand.
-__device__ Fork fork_for(const PageState& state, const TreeState& tree, const Node& node,
-                         bool by_byte, int built) {
+static __device__ Fork fork_for(const PageState& state, const TreeState& tree, const Node& node,
+                                bool by_byte, int built) {
   Fork fork{node.goes_left, nullptr, 2 * node.left + built, 0};
   if (!node.is_split()) return fork;
   if (!by_byte) {
@@ -50,8 +50,8 @@ __device__ Fork fork_for(const PageState& state, const TreeState& tree, const No
   return fork;
 }
 
-__device__ unsigned symbol_of(const PageState& state, const FormatView& format, int feature,
-                              int row) {
+static __device__ unsigned symbol_of(const PageState& state, const FormatView& format, int feature,
+                                     int row) {
   const int lane = feature % kBandFeatures;
   const SparseRows& sparse = state.page.sparse;
   if (sparse.entry_bytes > 0) {

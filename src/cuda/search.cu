@@ -13,7 +13,7 @@ constexpr int kSearchWarps = kSearchThreads / kWarp;
 constexpr int kSymbolsAThread = kBandFeatures;
 
 // Whether this thread holds the block's best choice. None does if there is no choice.
-__device__ bool is_best_in_block(Choice mine) {
+static __device__ bool is_best_in_block(Choice mine) {
   __shared__ cub::Uninitialized<Choice> warps[kSearchWarps];
   const Choice warp_best =
       __any_sync(kWholeWarp, mine.feature != kLeaf) ? best_in_warp(mine) : mine;
@@ -37,8 +37,8 @@ struct Stretch {
 };
 
 // With a `sibling`, the cells are the parent's, and are turned into the node's if `keep`.
-__device__ Stretch load_stretch(GradientSum* cells, const GradientSum* sibling, int symbols,
-                                bool keep) {
+static __device__ Stretch load_stretch(GradientSum* cells, const GradientSum* sibling, int symbols,
+                                       bool keep) {
   __shared__ GradientSum warp_sums[kSearchWarps][kBandFeatures];
   __shared__ GradientSum missing[kBandFeatures];
   Stretch mine;
@@ -88,7 +88,7 @@ struct Remainder {
   int symbol = 0;
 };
 
-__device__ Remainder add_remainder(Stretch& mine, GradientSum total, int omitted) {
+static __device__ Remainder add_remainder(Stretch& mine, GradientSum total, int omitted) {
   const GradientSum rest = total - mine.total;
   mine.total = total;
   if (omitted == 0) mine.missing = mine.missing + rest;
@@ -101,7 +101,8 @@ __device__ Remainder add_remainder(Stretch& mine, GradientSum total, int omitted
 }
 
 // A bit for each of this thread's symbols after which a cut may be the block's best.
-__device__ unsigned contenders(const Stretch& mine, bool is_numeric, const SplitRule& exact) {
+static __device__ unsigned contenders(const Stretch& mine, bool is_numeric,
+                                      const SplitRule& exact) {
   __shared__ float warps[kSearchWarps];
   if (!RoughRule::suits(exact)) return is_numeric ? ~0U : 0;
   const RoughRule rule(exact);
@@ -130,8 +131,8 @@ __device__ unsigned contenders(const Stretch& mine, bool is_numeric, const Split
   return bits;
 }
 
-__device__ void search_numeric(const Stretch& mine, const Band& band, const SplitRule& rule,
-                               Split& best) {
+static __device__ void search_numeric(const Stretch& mine, const Band& band, const SplitRule& rule,
+                                      Split& best) {
   const unsigned cuts = contenders(
       mine, (band.numeric >> mine.feature & 1) != 0 && mine.first_symbol < band.symbols, rule);
   Choice choice;
@@ -159,9 +160,10 @@ __device__ void search_numeric(const Stretch& mine, const Band& band, const Spli
 }
 
 // Each thread takes one symbol, and then one cut of the ordered levels.
-__device__ __noinline__ void search_categorical(const GradientSum* cells, Remainder remainder,
-                                                int symbols, int feature, const SplitRule& rule,
-                                                GradientSum total, Split& best) {
+static __device__ __noinline__ void search_categorical(const GradientSum* cells,
+                                                       Remainder remainder, int symbols,
+                                                       int feature, const SplitRule& rule,
+                                                       GradientSum total, Split& best) {
   using Scan = cub::BlockScan<GradientSum, kSearchThreads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ Scan::TempStorage storage;
   __shared__ double keys[kSymbols];
@@ -195,8 +197,8 @@ __device__ __noinline__ void search_categorical(const GradientSum* cells, Remain
 }
 
 // `best` is complete after the block's next barrier.
-__device__ void search_child(const TreeState& tree, const NodeBatch& batch, int number,
-                             bool deepest, Split& best) {
+static __device__ void search_child(const TreeState& tree, const NodeBatch& batch, int number,
+                                    bool deepest, Split& best) {
   const Child child = tree.child(batch, number);
   const bool is_first = thread_in_grid() == 0;
   if (threadIdx.x == 0) best = {};
@@ -230,7 +232,7 @@ __device__ void search_child(const TreeState& tree, const NodeBatch& batch, int 
 }
 
 // The cells are on their way while the block finds out whose they are.
-__device__ void prefetch_band(const TreeState& tree, int slot) {
+static __device__ void prefetch_band(const TreeState& tree, int slot) {
   const Band& band = tree.format.bands[blockIdx.x];
   if (static_cast<int>(threadIdx.x) >= band.symbols || tree.skips_band(blockIdx.x)) return;
   asm volatile("prefetch.global.L2 [%0];" ::"l"(tree.histogram(slot) + band.start +

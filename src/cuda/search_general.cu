@@ -26,8 +26,10 @@ struct Found {
   Tally tally;
 };
 
-__device__ const VectorRule& directed(const VectorRule& rule, int /*direction*/) { return rule; }
-__device__ MonotoneRule directed(const MonotoneRule& rule, int direction) {
+static __device__ const VectorRule& directed(const VectorRule& rule, int /*direction*/) {
+  return rule;
+}
+static __device__ MonotoneRule directed(const MonotoneRule& rule, int direction) {
   return rule.along(direction);
 }
 
@@ -126,8 +128,8 @@ __device__ __noinline__ Split search_categorical(FeatureCells cells, int feature
   return split;
 }
 
-__device__ void subtract(GradientSum* __restrict cells, const GradientSum* __restrict other,
-                         int count) {
+static __device__ void subtract(GradientSum* __restrict cells, const GradientSum* __restrict other,
+                                int count) {
 #pragma unroll 8
   for (int i = threadIdx.x; i < count; i += kThreads) cells[i] = cells[i] - other[i];
 }

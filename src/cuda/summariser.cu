@@ -131,7 +131,8 @@ __device__ void merge_tiles(int tiles, SortScratch<kWeighted>& scratch) {
 // A block's weights sum exactly, so the order of these scans does not matter.
 using WeightScan = cub::BlockScan<double, kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
 
-__device__ double accumulate_weights(double* weights, int count, WeightScan::TempStorage& storage) {
+static __device__ double accumulate_weights(double* weights, int count,
+                                            WeightScan::TempStorage& storage) {
   double total = 0;
   for (int i = threadIdx.x; i < count; i += kThreads) {
     double through = 0;
@@ -179,7 +180,8 @@ __global__ __launch_bounds__(kThreads) void prune_block(const SortScratch<kWeigh
 }
 
 // Writes each of `own`'s entries at its place in the merge. Equal values give equal neighbours.
-__device__ void place_entries(Entries own, Entries other, bool own_first, SummaryEntry* merged) {
+static __device__ void place_entries(Entries own, Entries other, bool own_first,
+                                     SummaryEntry* merged) {
   for (int i = threadIdx.x; i < own.count; i += kThreads) {
     const double value = own.data[i].value;
     const int less =
