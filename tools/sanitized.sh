@@ -28,11 +28,13 @@ MAKEVARS
     R CMD INSTALL --no-test-load --no-byte-compile --no-docs --library="$build/library" \
     "$build/ellboost" >"$build/install.log" 2>&1 || { cat "$build/install.log" >&2 && return 1; }
 
-  # shellcheck disable=SC2034
-  sanitizer_runtime=$($compiler -print-file-name=$runtime):$($compiler -print-file-name=libstdc++.so)
+  sanitizer_runtime=$($compiler -print-file-name=$runtime)
+  sanitizer_runtime+=:$($compiler -print-file-name=libstdc++.so)
   export R_LIBS=$build/library${R_LIBS:+:$R_LIBS}
   # R never frees much of its own memory. test-failures.R looks for the engine's leaks.
   export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
   export UBSAN_OPTIONS=print_stacktrace=1
-  export TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1
+  export TSAN_OPTIONS=halt_on_error=1
+  # The threads of other packages synchronise in ways that the sanitizer cannot see.
+  export OMP_THREAD_LIMIT=1 CLI_NO_THREAD=1
 }

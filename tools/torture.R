@@ -13,7 +13,8 @@ setHook(packageEvent("ellboost", "onLoad"), function(...) {
         on.exit(gctorture(FALSE))
         gctorture(TRUE)
       }
-      fun(...)
+      # The tests' handlers would take minutes.
+      withCallingHandlers(fun(...), condition = function(condition) gctorture(FALSE))
     }
   }
   namespace <- asNamespace("ellboost")
