@@ -13,12 +13,13 @@ assumed <- list(
 
 time_ranks <- function(job, ranks, scripts) {
   path <- tempfile()
-  on.exit(unlink(path))
+  on.exit(unlink(paste0(path, "*")))
   saveRDS(c(job, list(columns = mpi_columns, batches = 64, scripts = scripts)), path)
   command <- c(file.path(R.home("bin"), "Rscript"), file.path(scripts, "time_ranks.R"), path)
   status <- system2(Sys.getenv("ELLBOOST_MPIEXEC", "mpiexec"), c("-n", ranks, shQuote(command)))
   if (status != 0) stop("The job of ", ranks, " ranks failed: see above.", call. = FALSE)
-  readRDS(path)
+  apart_ms <- Reduce(pmax, lapply(Sys.glob(paste0(path, ".*")), readRDS), 0)
+  Map(c, readRDS(path), apart_ms = apart_ms)
 }
 
 # Each GPU copies its histograms to the host and its share back, sends the rest, and adds up what

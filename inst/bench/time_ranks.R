@@ -41,6 +41,6 @@ figures <- lapply(job$depths, time_depth, binned)
 if (comm$size > 1) {
   ellboost::ell_free(binned)
   apart <- lapply(job$depths, time_depth, bin())
-  figures <- Map(function(figure, own) c(figure, apart_ms = own$tree_ms), figures, apart)
+  saveRDS(vapply(apart, `[[`, 0, "tree_ms"), paste0(path, ".", comm$rank))
 }
 if (comm$rank == 0) saveRDS(figures, path)
