@@ -11,24 +11,34 @@ std::vector<T> field(const Rcpp::List& forest, const char* name, int type) {
   return forest[name];
 }
 
+template <class Vector, class T>
+Vector copy_to_r(const std::vector<T>& values) {
+  Vector copy = Rcpp::no_init(std::ssize(values));
+  populate(copy.begin(), copy.size() * Index{sizeof(T)});
+  std::ranges::copy(values, copy.begin());
+  return copy;
+}
+
 }  // namespace
 
 Rcpp::List forest_to_r(const Forest& forest) {
   const auto* sets = reinterpret_cast<const Rbyte*>(forest.level_sets.data());
-  Rcpp::NumericVector threshold = Rcpp::wrap(forest.threshold);
+  const auto integers = copy_to_r<Rcpp::IntegerVector, int>;
+  const auto numbers = copy_to_r<Rcpp::NumericVector, double>;
+  Rcpp::NumericVector threshold = numbers(forest.threshold);
   std::replace_if(
       threshold.begin(), threshold.end(), [](double x) { return is_missing(x); }, NA_REAL);
-  Rcpp::NumericVector value = Rcpp::wrap(forest.value);
+  Rcpp::NumericVector value = numbers(forest.value);
   if (forest.leaf_size > 1) {
     value.attr("dim") = Rcpp::Dimension(forest.leaf_size, forest.feature.size());
   }
   return Rcpp::List::create(
-      Rcpp::Named("tree_start") = forest.tree_start, Rcpp::Named("feature") = forest.feature,
-      Rcpp::Named("left") = forest.left, Rcpp::Named("threshold") = threshold,
-      Rcpp::Named("missing_left") =
-          Rcpp::LogicalVector(forest.missing_left.begin(), forest.missing_left.end()),
-      Rcpp::Named("level_set") = forest.level_set, Rcpp::Named("value") = value,
-      Rcpp::Named("gain") = forest.gain, Rcpp::Named("cover") = forest.cover,
+      Rcpp::Named("tree_start") = forest.tree_start,
+      Rcpp::Named("feature") = integers(forest.feature),
+      Rcpp::Named("left") = integers(forest.left), Rcpp::Named("threshold") = threshold,
+      Rcpp::Named("missing_left") = copy_to_r<Rcpp::LogicalVector>(forest.missing_left),
+      Rcpp::Named("level_set") = integers(forest.level_set), Rcpp::Named("value") = value,
+      Rcpp::Named("gain") = numbers(forest.gain), Rcpp::Named("cover") = numbers(forest.cover),
       Rcpp::Named("level_sets") =
           Rcpp::RawVector(sets, sets + forest.level_sets.size() * sizeof(SymbolSet)));
 }

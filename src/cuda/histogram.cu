@@ -25,37 +25,64 @@ struct Part {
   bool is_owned;  // no other block adds to the group's sums, and they are not cleared
 };
 
+static __device__ int cost_of(int listed) { return listed > 0 ? kRowsAFlush + listed : 0; }
+
+// A block's stretch of the batch's cost. It counts from the start of one parent's, where the flush
+// comes before the rows.
+struct Share {
+  int parent;
+  int from;
+  int to;
+};
+
+static __device__ int running_sum(int value) {
+  for (int lanes = 1; lanes < kWarp; lanes *= 2) {
+    const int below = __shfl_up_sync(kWholeWarp, value, lanes);
+    if (static_cast<int>(threadIdx.x) >= lanes) value += below;
+  }
+  return value;
+}
+
+// The first warp finds it, first among 32 runs of parents and then within a run. It tells the
+// others through the counters, which leave no other shared memory.
+static __device__ Share find_share(const PageState& state, int depth, NodeRange parents) {
+  static_assert(kWidestBatch <= kWarp * kWarp);
+  auto* found = reinterpret_cast<Share*>(block_counters());
+  if (const int lane = threadIdx.x; lane < kWarp) {
+    const auto cost_at = [&](int k) {
+      return k < parents.count ? cost_of(state.rows_of({depth, parents.first + k}).listed) : 0;
+    };
+    const int run = (parents.count + kWarp - 1) / kWarp;
+    int cost = 0;
+#pragma unroll 4
+    for (int i = 0; i < run; ++i) cost += cost_at(lane * run + i);
+    int through = running_sum(cost);
+    const int total = __shfl_sync(kWholeWarp, through, kWarp - 1);
+    Share share{0, share_of(total, blockIdx.y), share_of(total, blockIdx.y + 1)};
+    const auto skip_earlier = [&](int parents_a_lane) {
+      const int lanes = __popc(__ballot_sync(kWholeWarp, through <= share.from));
+      const int skipped = lanes > 0 ? __shfl_sync(kWholeWarp, through, lanes - 1) : 0;
+      share = {share.parent + lanes * parents_a_lane, share.from - skipped, share.to - skipped};
+    };
+    skip_earlier(run);
+    if (run > 1) {
+      through = running_sum(cost_at(share.parent + lane));
+      skip_earlier(1);
+    }
+    if (lane == 0) *found = share;
+  }
+  __syncthreads();
+  const Share share = *found;
+  __syncthreads();
+  return share;
+}
+
 template <class Take>
 __device__ void for_each_part(const PageState& state, const TreeState& tree, int depth,
                               NodeRange parents, Take take) {
-  const auto rows_of = [&](int k) { return state.rows_of({depth, parents.first + k}); };
-  const auto cost_of = [&](int k) {
-    const int listed = k < parents.count ? rows_of(k).listed : 0;
-    return listed > 0 ? kRowsAFlush + listed : 0;
-  };
-  // Every warp finds the block's share for itself: the counters leave no shared memory.
-  const auto cost_of_range = [&](int first, int end) {
-    int cost = 0;
-#pragma unroll 4
-    for (int k = first + static_cast<int>(threadIdx.x % kWarp); k < end; k += kWarp)
-      cost += cost_of(k);
-    for (int lanes = kWarp / 2; lanes > 0; lanes /= 2)
-      cost += __shfl_xor_sync(kWholeWarp, cost, lanes);
-    return cost;
-  };
-  const int total = cost_of_range(0, parents.count);
-  // These count from the start of parent k's cost, where its flush comes before its rows.
-  int from = share_of(total, blockIdx.y);
-  int to = share_of(total, blockIdx.y + 1);
-  int k = 0;
-  for (; k + kWarp < parents.count; k += kWarp) {
-    const int cost = cost_of_range(k, k + kWarp);
-    if (cost > from) break;
-    from -= cost;
-    to -= cost;
-  }
+  auto [k, from, to] = find_share(state, depth, parents);
   for (; k < parents.count && to > 0; ++k) {
-    const NodeRows node = rows_of(k);
+    const NodeRows node = state.rows_of({depth, parents.first + k});
     int begin = greater(from - kRowsAFlush, 0);
     int end = lesser(to - kRowsAFlush, node.listed);
     if (depth >= tree.owned_from && node.listed <= kSmallNodeRows) {
@@ -66,9 +93,8 @@ __device__ void for_each_part(const PageState& state, const TreeState& tree, int
       take(Part{k, node.begin + begin, node.begin + end, end == node.listed,
                 depth >= tree.owned_from && end - begin == node.listed});
     }
-    const int cost = cost_of(k);
-    from -= cost;
-    to -= cost;
+    from -= cost_of(node.listed);
+    to -= cost_of(node.listed);
   }
 }
 
@@ -151,7 +177,8 @@ void build_histograms(const Queue& queue, const PageState& state, const TreeStat
   const Grid grid{
       {width, shares, layers}, many_nodes ? kMostThreads / 2 : kMostThreads, kCounterBytes};
   if (batch.depth >= tree.owned_from) {
-    launch(clear_shared_sums, {grid.blocks, kMostThreads / 2}, queue, state, tree, batch);
+    launch(clear_shared_sums, {grid.blocks, kMostThreads / 4, sizeof(Share)}, queue, state, tree,
+           batch);
   }
   if (rows == Rows::kAll) return launch(root_histogram, grid, queue, state, tree);
   launch(rows == Rows::kListed ? child_histograms<Rows::kListed>

@@ -41,8 +41,8 @@ __device__ inline void await_previous() {
 #endif
 }
 
-// Lets the next kernel's blocks take their places now, and wait there. After a histogram kernel
-// they would crowd onto the few multiprocessors that it leaves free.
+// Lets the next kernel's blocks take their places now, and wait there. It pays in kernels of few
+// blocks: after a large one they would crowd onto the first multiprocessors to come free.
 __device__ inline void invite_next() {
 #if __CUDA_ARCH__ >= 900
   cudaTriggerProgrammaticLaunchCompletion();

@@ -91,14 +91,18 @@ Planter::Planter(const TrainingJob& job, Feeder& feeder, Context& context)
 
 // A block can clear what it alone fills only if one pass fills it, and its bands lie side by side.
 int Planter::depth_of_owned_nodes() const {
-  constexpr Index kLeastGroups = 256;
+  constexpr Index kLeastGroups = 128;
+  constexpr Index kMostRows = 65536;
   const FormatView& format = tables_.view();
   if (!unattended_ || targets_ > 1 || feeder_.all().size() > 1 || format.scatters() ||
       format.band_bytes != nullptr || format.round_mask != nullptr) {
     return kMostDepth;
   }
   int depth = 0;
-  while (Index{feeder_.trees()} * greater(format.groups, 1) << depth < kLeastGroups) ++depth;
+  while (job_.rows >> depth > kMostRows ||
+         Index{feeder_.trees()} * greater(format.groups, 1) << depth < kLeastGroups) {
+    ++depth;
+  }
   return depth;
 }
 

@@ -180,7 +180,6 @@ __global__ __launch_bounds__(kThreads, kBlocksAMultiprocessor) void route_kernel
                                                                                  TreeState tree,
                                                                                  NodeBatch batch) {
   await_previous();
-  invite_next();
   constexpr int kTileRows = kThreads * kRowsAThread;
   extern __shared__ Fork forks[];
   const NodeRange range = tree.nodes_of(batch);

@@ -55,6 +55,15 @@ void prefer_huge_pages(void* data, Index bytes) {
 #endif
 }
 
+void populate(void* data, Index bytes) {
+  constexpr size_t kPage = 4096;
+  auto space = static_cast<size_t>(bytes);
+  if (std::align(kPage, 16 * kPage, data, space) == nullptr) return;
+#ifdef MADV_POPULATE_WRITE
+  madvise(data, space / kPage * kPage, MADV_POPULATE_WRITE);
+#endif
+}
+
 std::shared_ptr<void> allocate(Place place, Index bytes, const std::string& folder) {
   bytes = round_up(greater<Index>(bytes, 1), kCacheLine);
   if (on_card(place)) return {gpu::allocate(bytes, place == Place::kManaged), gpu::release};

@@ -20,4 +20,7 @@ std::shared_ptr<void> allocate(Place place, Index bytes, const std::string& fold
 // For memory that has not been touched yet.
 void prefer_huge_pages(void* data, Index bytes);
 
+// For new memory that is about to be filled: one call is quicker than a fault for each page.
+void populate(void* data, Index bytes);
+
 }  // namespace ell
