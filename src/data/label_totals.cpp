@@ -9,8 +9,8 @@
 namespace ell {
 namespace {
 
-constexpr Index kBlockRows = ExactSum::kMostAtOnce;
-using Block = std::array<double, kBlockRows>;
+constexpr Index kRowsAtOnce = ExactSum::kMostAtOnce;
+using BlockValues = std::array<double, kRowsAtOnce>;
 
 // Counts, rather than branches, because the kinds of neighbouring rows are unrelated.
 int kind_of(double y) {
@@ -27,8 +27,9 @@ void note_first_rows(Span<const double> outcome, Index top, ResidualTotals& tota
 }
 
 double largest_size(Span<const double> values, double largest) {
+  const Index count = values.size();
 #pragma omp simd reduction(max : largest)
-  for (Index i = 0; i < values.size(); ++i) largest = greater(largest, std::abs(values[i]));
+  for (Index i = 0; i < count; ++i) largest = greater(largest, std::abs(values[i]));
   return largest;
 }
 
@@ -72,8 +73,8 @@ void LabelTotals::append(const PageView& page, Team& team) {
     mine.residuals.resize(residuals.size());
     mine.class_weights.resize(class_weights.size());
     const Index end = count * (part + 1) / parts;
-    for (Index top = count * part / parts; top < end; top += kBlockRows) {
-      const auto length = static_cast<int>(lesser(kBlockRows, end - top));
+    for (Index top = count * part / parts; top < end; top += kRowsAtOnce) {
+      const auto length = static_cast<int>(lesser(kRowsAtOnce, end - top));
       mine.append_block(page.narrowed(static_cast<int>(top), length));
     }
     totals[part] = std::move(mine);
@@ -82,11 +83,11 @@ void LabelTotals::append(const PageView& page, Team& team) {
 }
 
 void LabelTotals::append_block(const PageView& block) {
-  Block ones;
+  BlockValues ones;
   if (block.weights == nullptr) std::fill_n(ones.begin(), block.rows, 1);
   const Span<const double> weights(block.weights != nullptr ? block.weights : ones.data(),
                                    block.rows);
-  Block values;
+  BlockValues values;
   const Span<const double> counted(values.data(), block.rows);
   for (int i = 0; i < block.rows; ++i)
     values[i] = weights[i] > 0 ? greater(block.outcome[i], 0.0) : 0;
