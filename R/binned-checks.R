@@ -13,7 +13,7 @@ has_sound_outcome <- function(saved) {
   classes <- outcome$classes
   isTRUE(outcome$type %in% outcome_types) && all(
     is.null(classes) == outcome$type %in% c("number", "survival"),
-    is_names(classes), is_names(outcome[["columns"]]), length(classes) != 1L,
+    is_names(classes), are_outcome_names(outcome[["columns"]]), length(classes) != 1L,
     identical(sort(outcome$codes, na.last = TRUE), seq_along(classes) - 1L),
     is.null(outcome$pair) || identical(outcome$codes[match(outcome$pair, classes)], 0:1),
     outcome$type != "survival" || length(outcome[["columns"]]) %in% 2:3

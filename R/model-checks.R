@@ -39,6 +39,8 @@ is_list_of <- function(x, is_wanted) is.null(x) || is.list(x) && all(vapply(x, i
 
 is_names <- function(x) is.null(x) || is.character(x) && !anyNA(x) && anyDuplicated(x) == 0L
 
+are_outcome_names <- function(x) is_names(x) && !identical(x, character())
+
 are_types <- function(x) all(x %in% c(names(type_descriptions), "empty"))
 
 has_sound_outputs <- function(model) {
@@ -46,14 +48,14 @@ has_sound_outputs <- function(model) {
   is_plain <- is_list_of(model[["family_parameters"]], Negate(is.language))
   family <- if (is_plain) tryCatch(family_of(model), error = function(e) NULL)
   !is.null(family) && isTRUE(model$outcome_type %in% outcome_types) && is_names(model$classes) &&
-    is_names(model$outcomes) && has_outputs_of(family, model)
+    has_outputs_of(family, model)
 }
 
 has_outputs_of <- function(family, model) {
   outputs <- count_outputs(family, model$classes, model$outcomes)
   classes <- if (is.null(family$classes)) 0L else max(outputs, 2L)
   length(model$classes) == classes && length(model$intercept) == outputs &&
-    is.double(model$intercept) && all(is.finite(model$intercept))
+    is.double(model$intercept) && all(is.finite(model$intercept)) && are_outcome_names(model$outcomes)
 }
 
 has_sound_schema <- function(model) {

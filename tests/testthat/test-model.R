@@ -90,6 +90,7 @@ test_that("a damaged model is an error", {
   damaged(fit$terms$offsets <- list(NULL))
   damaged(fit$terms$response <- 1)
   damaged(fit$outcome_type <- "other")
+  damaged(fit$outcomes <- character())
   damaged(fit$usage$pages[1] <- NA)
   damaged(fit$forest <- NULL)
   damaged(fit$forest$value <- fit$forest$value[-1])
