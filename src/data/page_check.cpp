@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 
+#include "base/hash.h"
 #include "data/format_choice.h"
 
 namespace ell {
@@ -34,6 +35,10 @@ bool rise_below(const std::uint32_t* values, Index count, Index limit) {
 
 Symbol excess(Symbol byte, Symbol most, Symbol most_low) {
   return (greater(byte, most) ^ most) | (greater<Symbol>(byte & 15, most_low) ^ most_low);
+}
+
+std::uint64_t hash_of_entry(Index row, Index feature, Index symbol) {
+  return derive(derive(row, feature), symbol);
 }
 
 }  // namespace
@@ -89,14 +94,16 @@ bool PageCheck::dense_rows_are_sound(const PageView& rows) const {
     for (Index j = 0; j < rows.row_stride; ++j) over |= excess(bytes[j], most[j], most_low[j]);
     for (const auto& [j, limit] : words_) over |= (bytes[j] | bytes[j + 1] << 8) > limit ? 1 : 0;
   }
-  for (Index j = 0; j < data_.format.columns; ++j) {
-    const Symbol* bytes = rows.by_column + j * rows.column_stride;
-    for (Index row = 0; row < rows.rows; ++row) over |= excess(bytes[row], most[j], most_low[j]);
-  }
-  for (const auto& [j, limit] : words_) {
-    const Symbol* low = rows.by_column + j * rows.column_stride;
-    const Symbol* high = low + rows.column_stride;
-    for (Index row = 0; row < rows.rows; ++row) over |= (low[row] | high[row] << 8) > limit ? 1 : 0;
+  // A tile's rows stay in the cache while its columns are compared with them.
+  constexpr Index kTileRows = 64;
+  for (Index top = 0; top < rows.rows; top += kTileRows) {
+    const Index end = lesser<Index>(top + kTileRows, rows.rows);
+    for (Index j = 0; j < data_.format.columns; ++j) {
+      const Symbol* column = rows.by_column + j * rows.column_stride;
+      for (Index row = top; row < end; ++row) {
+        over |= column[row] ^ rows.by_row[row * rows.row_stride + j];
+      }
+    }
   }
   return over == 0;
 }
@@ -107,7 +114,8 @@ bool PageCheck::is_entry(Index feature, Index symbol) const {
 }
 
 template <class Entry>
-bool PageCheck::sparse_rows_are_sound(const PageView& rows) const {
+bool PageCheck::sparse_rows_are_sound(const PageView& rows, Index first, Balance& balance) const {
+  std::uint64_t hashes = 0;
   const auto is_padding = [](Entry entry) { return entry == SparseRow<Entry>::kPadding; };
   for (int row = 0; row < round_up(rows.rows, kSliceRows); ++row) {
     const SparseRow<Entry> stored = rows.sparse.row<Entry>(row);
@@ -120,13 +128,15 @@ bool PageCheck::sparse_rows_are_sound(const PageView& rows) const {
       const Index symbol = (*entry - layout_.bands[band].start) / kBandFeatures;
       if (feature <= before || !is_entry(feature, symbol)) return false;
       before = feature;
+      hashes += hash_of_entry(first + row, feature, symbol);
     }
     if (!std::all_of(entry, end, is_padding)) return false;
   }
+  balance += hashes;
   return true;
 }
 
-bool PageCheck::sparse_columns_are_sound(const Page& page, Team& team) const {
+bool PageCheck::sparse_columns_are_sound(const Page& page, Team& team, Balance& balance) const {
   constexpr Index kColumnsATask = 64;
   const SparseColumns columns = page.view().sparse_columns;
   const Index entries = page.shape.column_entries;
@@ -136,14 +146,17 @@ bool PageCheck::sparse_columns_are_sound(const Page& page, Team& team) const {
   }
   return all_sound(divide_up(columns.listed, kColumnsATask), entries, team, [&](Index task) {
     const Index end = lesser<Index>((task + 1) * kColumnsATask, columns.listed);
+    std::uint64_t hashes = 0;
     for (Index i = task * kColumnsATask; i < end; ++i) {
       const Index first = columns.starts[i];
       const Index count = columns.starts[i + 1] - first;
       if (!rise_below(columns.rows + first, count, page.rows)) return false;
-      for (const std::uint16_t symbol : Span(columns.symbols + first, count)) {
-        if (!is_entry(columns.features[i], symbol)) return false;
+      for (Index at = first; at < first + count; ++at) {
+        if (!is_entry(columns.features[i], columns.symbols[at])) return false;
+        hashes += hash_of_entry(columns.rows[at], columns.features[i], columns.symbols[at]);
       }
     }
+    balance -= hashes;
     return true;
   });
 }
@@ -168,20 +181,22 @@ bool PageCheck::labels_are_sound(const Page& page) const {
 bool PageCheck::is_sound(const Page& page, Team& team) const {
   const PageShape& shape = page.shape;
   const PageView view = page.view();
+  Balance balance{0};
   if (shape.is_sparse() &&
       !(are_starts(view.sparse.slice_starts, shape.slices(), shape.entries, kSliceRows) &&
-        sparse_columns_are_sound(page, team))) {
+        sparse_columns_are_sound(page, team, balance))) {
     return false;
   }
   const Index step = round_up(divide_up(kBytesATask, shape.row_bytes()), kSliceRows);
-  return all_sound(divide_up(page.rows, step), shape.bytes(), team, [&](Index task) {
+  const auto rows_are_sound = [&](Index task) {
     const Index first = task * step;
     const PageView rows =
         view.narrowed(static_cast<int>(first), static_cast<int>(lesser(step, page.rows - first)));
     if (rows.sparse.slice_starts == nullptr) return dense_rows_are_sound(rows);
-    return shape.entry_bytes == 2 ? sparse_rows_are_sound<std::uint16_t>(rows)
-                                  : sparse_rows_are_sound<std::uint32_t>(rows);
-  });
+    return shape.entry_bytes == 2 ? sparse_rows_are_sound<std::uint16_t>(rows, first, balance)
+                                  : sparse_rows_are_sound<std::uint32_t>(rows, first, balance);
+  };
+  return all_sound(divide_up(page.rows, step), shape.bytes(), team, rows_are_sound) && balance == 0;
 }
 
 }  // namespace ell

@@ -1,7 +1,9 @@
 // Whether a page from a file is one that the encoder could have written. Kernels trust that every
-// symbol, entry and offset is within bounds, so a matching checksum is not enough.
+// symbol, entry and offset is within bounds, and that the two copies agree, so a matching checksum
+// is not enough.
 #pragma once
 
+#include <atomic>
 #include <vector>
 
 #include "data/binned_data.h"
@@ -21,12 +23,15 @@ class PageCheck {
   bool labels_are_sound(const Page& page) const;
 
  private:
+  // The hashes of a sparse page's entries by row, less those of its entries by column.
+  using Balance = std::atomic<std::uint64_t>;
+
   int symbols_of(Index feature) const;
   bool is_entry(Index feature, Index symbol) const;
   bool dense_rows_are_sound(const PageView& rows) const;
   template <class Entry>
-  bool sparse_rows_are_sound(const PageView& rows) const;
-  bool sparse_columns_are_sound(const Page& page, Team& team) const;
+  bool sparse_rows_are_sound(const PageView& rows, Index first, Balance& balance) const;
+  bool sparse_columns_are_sound(const Page& page, Team& team, Balance& balance) const;
 
   const BinnedData& data_;
   HistogramLayout layout_;

@@ -243,7 +243,9 @@ void PageFile::load(BinnedData& data, Context& context) const {
     page.shape.histogram_cells = histogram_cells;
     if (checksums_of(page, context.team()) != checksums_[i])
       refuse("is damaged in page " + std::to_string(i + 1));
-    if (!check.is_sound(page, context.team())) refuse("has symbols that its cuts do not");
+    if (!check.is_sound(page, context.team())) {
+      refuse("has symbols that its cuts do not allow, or two copies that differ");
+    }
     if (!check.labels_are_sound(page)) refuse("has labels that no data could have");
     data.totals.append(page.view(), context.team());
     data.pages.push_back(page);

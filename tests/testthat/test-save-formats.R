@@ -49,20 +49,22 @@ test_that("symbols beyond the cuts are refused, though the checksums match", {
   cases <- list(
     list(format = "dense", bytes = c(64, 16, 128), good = 0x42, bad = list(0x43, 0x52)),
     list(format = "bytes", bytes = c(64, 32, 128), good = 2, bad = list(3, 0x12)),
-    list(format = "words", bytes = c(64, 64, 128), good = 2, bad = list(3, rep(1, 17)))
+    list(format = "words", bytes = c(64, 64, 128), good = 2, bad = list(3, c(1, 1)))
   )
   for (case in cases) {
     binned <- with_format(case$format, ell_data(x, numeric(16), device = "cpu"))
-    for (part in 1:2) {
+    load_with <- function(values, parts = 1:2) {
       path <- saved_again(binned)
-      rewrite_page(path, case$bytes, part, 1, case$good, 3)
-      expect_identical(symbols_of(ell_load(path), by_row = part == 1)[1, 1], 2L)
-      for (values in case$bad) {
-        path <- saved_again(binned)
-        rewrite_page(path, case$bytes, part, 1, values, 3)
-        expect_refusal(ell_load(path), "symbols that its cuts do not", "storage")
+      for (part in parts) {
+        for (j in seq_along(values)) {
+          rewrite_page(path, case$bytes, part, c(j, 16 * j - 15)[part], values[j], 3)
+        }
       }
+      ell_load(path)
     }
+    expect_identical(symbols_of(load_with(case$good))[1, 1], 2L)
+    for (values in case$bad) expect_refusal(load_with(values), "its cuts do not", "storage")
+    for (part in 1:2) expect_refusal(load_with(case$good, part), "copies that differ", "storage")
   }
 })
 
@@ -70,12 +72,13 @@ test_that("sparse entries and offsets that are out of bounds are refused likewis
   # The first row has the cells 16 and 17, of 24. The others are empty.
   x <- rbind(1, matrix(0, 15, 2))
   binned <- with_format("sparse", ell_data(x, numeric(16), device = "cpu"))
-  load_with <- function(part, at, values) {
-    path <- saved_again(binned)
+  load_with <- function(part, at, values, path = saved_again(binned)) {
     rewrite_page(path, c(80, 32, 128), part, at, values, 7)
     ell_load(path)
   }
-  expect_identical(symbols_of(load_with(1, 17, 0))[1, ], c(0L, 2L))
+  path <- saved_again(binned)
+  expect_refusal(load_with(1, 17, 0, path), "copies that differ", "storage")
+  expect_identical(symbols_of(load_with(2, 29, 0, path))[1, ], c(0L, 2L))
   damage <- list(
     first_start = list(1, 1, 16), last_start = list(1, 5, 48), beyond_cells = list(1, 19, 25),
     unused_lane = list(1, 19, 18), repeated = list(1, 19, 16), omitted = list(1, 17, 8),
