@@ -55,7 +55,8 @@ has_outputs_of <- function(family, model) {
   outputs <- count_outputs(family, model$classes, model$outcomes)
   classes <- if (is.null(family$classes)) 0L else max(outputs, 2L)
   length(model$classes) == classes && length(model$intercept) == outputs &&
-    is.double(model$intercept) && all(is.finite(model$intercept)) && are_outcome_names(model$outcomes)
+    is.double(model$intercept) && all(is.finite(model$intercept)) &&
+    are_outcome_names(model$outcomes)
 }
 
 has_sound_schema <- function(model) {
