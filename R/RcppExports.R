@@ -21,8 +21,8 @@ engine_free <- function(pointer) {
     invisible(.Call(`_ellboost_engine_free`, pointer))
 }
 
-engine_odd_columns <- function(columns) {
-    .Call(`_ellboost_engine_odd_columns`, columns)
+engine_usual_types <- function(columns) {
+    .Call(`_ellboost_engine_usual_types`, columns)
 }
 
 engine_tally <- function(x, weights) {

@@ -40,14 +40,15 @@ terms_for_all_columns <- function(table, place) {
 # their `rows` and the columns' `starts`.
 # Also gives the `offset` that the terms compute, and what is now known of their `inputs`. An
 # input that has been blank so far is read as the type that it has `elsewhere`, on other ranks.
+# Without `counts`, the `tallies` of the labels are left for whoever turns out to need them.
 read_features <- function(table, terms, place, weights = NULL, elsewhere = NULL, counts = TRUE) {
   if (!is.null(terms[["xgboost"]])) table <- as_xgboost_reads(table, terms, place)
   at <- locate_variables(table, terms, place)
   computed <- compute_terms(table, at, terms, place, elsewhere)
   features <- arrange_features(table, at, terms, computed$values, place)
   features$tallies <- vector("list", length(features$name))
-  for (j in which(is_label_type(features$type))) {
-    features$tallies[[j]] <- tally_labels(features$vectors[[features$vector[j]]], weights, counts)
+  for (j in which(counts & is_label_type(features$type))) {
+    features$tallies[[j]] <- tally_labels(features$vectors[[features$vector[j]]], weights)
   }
   c(features, computed[c("offset", "inputs")])
 }
@@ -121,8 +122,8 @@ arrange_features <- function(table, at, terms, computed, place) {
   vector[!is_plain] <- length(vectors) - length(computed) + seq_along(computed)
   features <- list(name = terms$labels, vector = vector, column = column)
 
-  odd <- engine_odd_columns(vectors)
-  types <- rep("number", length(vectors))
+  types <- engine_usual_types(vectors)
+  odd <- which(is.na(types))
   # The names are a lazy argument, worked out only to report a fault.
   types[odd] <- column_types(vectors[odd], terms$labels[match(odd, vector)], place)
   for (j in odd[types[odd] == "datetime"]) vectors[[j]] <- as.POSIXct(vectors[[j]])

@@ -21,11 +21,7 @@ interruptible <- function(x) {
 byte_order <- function(labels) interruptible(order(labels, method = "radix"))
 
 # The labels of one factor or character vector, with their counts. `keys` are for the engine.
-# A factor's rows are not read unless `counts` are wanted.
-tally_labels <- function(x, weights = NULL, counts = TRUE) {
-  if (!counts && is.factor(x)) {
-    return(list(labels = interruptible(as_utf8(as.character(attr(x, "levels"))))))
-  }
+tally_labels <- function(x, weights = NULL) {
   tally <- engine_tally(x, weights)
   tally$keys <- if (is.character(x)) tally$labels
   tally$labels <- interruptible(as_utf8(tally$labels))

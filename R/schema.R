@@ -141,12 +141,15 @@ view_features <- function(features, schema, find_levels, place, any_labels) {
   columns <- view_numbers(features, schema)
   unseen <- double(length(schema$name))
   for (j in which(is_label_type(schema$type) & features$type != "empty")) {
-    tally <- features$tallies[[j]]
-    at <- find_levels(tally$labels, j)
-    if (anyNA(at)) {
-      rows <- tally$rows %||% tally_labels(features$vectors[[features$vector[j]]])$rows
-      unseen[j] <- sum(rows[is.na(at) & !is.na(tally$labels)])
+    x <- features$vectors[[features$vector[j]]]
+    if (is.factor(x) && identical(attr(x, "levels"), schema$levels[[j]])) {
+      columns$vector[j] <- features$vector[j]
+      columns$codes[j] <- schema$codes[j]
+      next
     }
+    tally <- features$tallies[[j]] %||% tally_labels(x)
+    at <- find_levels(tally$labels, j)
+    unseen[j] <- sum(tally$rows[is.na(at) & !is.na(tally$labels)])
     if (all(is.na(at))) next
     columns$vector[j] <- features$vector[j]
     columns$codes[[j]] <- schema$codes[[j]][at]

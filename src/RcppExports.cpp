@@ -57,13 +57,13 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
-// engine_odd_columns
-std::vector<int> engine_odd_columns(const Rcpp::List& columns);
-RcppExport SEXP _ellboost_engine_odd_columns(SEXP columnsSEXP) {
+// engine_usual_types
+Rcpp::CharacterVector engine_usual_types(const Rcpp::List& columns);
+RcppExport SEXP _ellboost_engine_usual_types(SEXP columnsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type columns(columnsSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_odd_columns(columns));
+    rcpp_result_gen = Rcpp::wrap(engine_usual_types(columns));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -914,7 +914,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_gpu_is_started", (DL_FUNC) &_ellboost_engine_gpu_is_started, 0},
     {"_ellboost_engine_is_live", (DL_FUNC) &_ellboost_engine_is_live, 1},
     {"_ellboost_engine_free", (DL_FUNC) &_ellboost_engine_free, 1},
-    {"_ellboost_engine_odd_columns", (DL_FUNC) &_ellboost_engine_odd_columns, 1},
+    {"_ellboost_engine_usual_types", (DL_FUNC) &_ellboost_engine_usual_types, 1},
     {"_ellboost_engine_tally", (DL_FUNC) &_ellboost_engine_tally, 2},
     {"_ellboost_engine_survey_integer64", (DL_FUNC) &_ellboost_engine_survey_integer64, 6},
     {"_ellboost_engine_unstretch", (DL_FUNC) &_ellboost_engine_unstretch, 2},

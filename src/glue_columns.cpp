@@ -147,17 +147,19 @@ Batch make_batch(const Rcpp::List& columns, SEXP weights, SEXP offset) {
 namespace glue = ell::glue;
 using ell::Index;
 
-// The positions of the columns that are anything but a vector of numbers without a class. A call of
-// R for each column would be most of the cost of predicting a row.
+// The type of each column that is a factor or plain numbers, and NA for the rest. A call of R for
+// each column would be most of the cost of predicting a row.
 // [[Rcpp::export(rng = false)]]
-std::vector<int> engine_odd_columns(const Rcpp::List& columns) {
-  std::vector<int> odd;
-  for (int j = 0; j < columns.size(); ++j) {
+Rcpp::CharacterVector engine_usual_types(const Rcpp::List& columns) {
+  const Rcpp::CharacterVector names{"number", "factor", "ordered"};
+  Rcpp::CharacterVector types(columns.size(), NA_STRING);
+  for (Index j = 0; j < columns.size(); ++j) {
     SEXP x = columns[j];
-    const bool is_number = TYPEOF(x) == REALSXP || TYPEOF(x) == INTSXP;
-    if (!is_number || Rf_isObject(x) || Rf_isArray(x)) odd.push_back(j + 1);
+    if (Rf_isArray(x) || (TYPEOF(x) != REALSXP && TYPEOF(x) != INTSXP)) continue;
+    if (!Rf_isObject(x)) types[j] = names[0];
+    if (Rf_isFactor(x)) types[j] = names[Rf_isOrdered(x) ? 2 : 1];
   }
-  return odd;
+  return types;
 }
 
 // Counts the rows of each level of a factor, or of each distinct string.
