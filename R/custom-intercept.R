@@ -34,12 +34,13 @@ newton_root <- function(sums_at) {
     sums <- sums_at(constant)
     is_quadratic <- isTRUE(abs(sums[1L] - expected) <= 1e-6 * abs(change))
     before <- imbalance
-    imbalance <- abs(sums[1L]) / sums[2L]
-    if (isTRUE(imbalance <= balance_tolerance) || is_quadratic && sums[2L] == 0) {
+    imbalance <- if (all(is_quadratic, sums[2L] == 0)) 0 else abs(sums[1L]) / sums[2L]
+    if (isTRUE(imbalance <= balance_tolerance)) {
       return(constant)
     }
     step <- -sums[1L] / sums[3L]
-    if (!is.finite(step * imbalance) || !is_quadratic && isTRUE(imbalance > before / 2)) break
+    has_stalled <- !is_quadratic & isTRUE(imbalance > before / 2)
+    if (any(has_stalled, !is.finite(step * imbalance))) break
     # This step will gain at least as much as the last one did.
     if (isTRUE(imbalance^2 / before <= balance_tolerance)) {
       return(constant + step)

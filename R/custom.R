@@ -94,7 +94,11 @@ written_derivatives <- function(family, labels, comm, threads) {
 }
 
 # For the trainer: checked `derivatives(margins)`, the `weights`, and a way to the `intercept()`.
+# NULL for any other family.
 written_loss <- function(family, binned, held_out, threads) {
+  if (is.null(family$derivatives)) {
+    return(NULL)
+  }
   labels <- labels_of(engine_data_labels(binned$pointer), binned, family)
   weights <- labels$weights
   if (!is.null(held_out)) weights[own_rows(binned, held_out)] <- 0

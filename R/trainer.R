@@ -12,9 +12,7 @@ new_trainer <- function(binned, family, settings, seed, run, validation = no_val
   codes <- if (family$name == "multinomial") binned$outcome$codes + 1L
   # A GPU takes no empty table, and the CPU gives the other ranks the same answers.
   if (binned$rows == 0) run$device <- cpu_device
-  loss <- if (!is.null(family$derivatives)) {
-    written_loss(family, binned, validation$held_out, run$threads)
-  }
+  loss <- written_loss(family, binned, validation$held_out, run$threads)
   if (!is.null(start) && !is.null(codes)) start <- order_outputs(start, order(codes))
   is_written <- vapply(validation$metrics, function(metric) is.null(metric$engine), NA)
   plan <- list(

@@ -4,6 +4,10 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# With R's usual small heap, a quarter of the tests' time goes to collecting garbage.
+# shellcheck disable=SC2034
+roomy_heap=(--min-nsize=4M --min-vsize=256M)
+
 # Prints the folder that holds the build for the R on PATH. Two Rs cannot share compiled code.
 build_folder() {
   echo "$PWD/.build/r-$({ R RHOME && R --version; } | cksum | cut -d ' ' -f 1)${ELLBOOST_JOIN:+-joined}"

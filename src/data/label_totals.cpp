@@ -83,7 +83,7 @@ void LabelTotals::append(const PageView& page, Team& team) {
 }
 
 void LabelTotals::append_block(const PageView& block) {
-  [[assume(block.outcome != nullptr)]];
+  if (block.outcome == nullptr) std::unreachable();
   BlockValues ones;
   if (block.weights == nullptr) std::fill_n(ones.begin(), block.rows, 1);
   const Span<const double> weights(block.weights != nullptr ? block.weights : ones.data(),

@@ -115,7 +115,9 @@ test_that("the intercept of a loss in R takes few calls, and is found with a rou
 })
 
 test_that("the intercept of a loss in R is not sought where it is flat or overflows", {
-  intercept_of <- function(y, f) ellboost(quakes[1:2], y, family = ell_loss(f), rounds = 1)$intercept
+  intercept_of <- function(y, f) {
+    ellboost(quakes[1:2], y, family = ell_loss(f), rounds = 1)$intercept
+  }
   biweight <- function(y, link) {
     u <- pmin(((link - y) / 4.685)^2, 1)
     list(gradient = (link - y) * (1 - u)^2, hessian = pmax((1 - u) * (1 - 5 * u), 0))
