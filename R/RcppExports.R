@@ -9,6 +9,10 @@ engine_gpus <- function() {
     .Call(`_ellboost_engine_gpus`)
 }
 
+engine_gpu_free_bytes <- function(device) {
+    .Call(`_ellboost_engine_gpu_free_bytes`, device)
+}
+
 engine_gpu_is_started <- function() {
     .Call(`_ellboost_engine_gpu_is_started`)
 }

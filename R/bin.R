@@ -22,7 +22,7 @@ bin_input <- function(input, ref, max_bin, storage, hardware) {
 bin_stream <- function(input, ref, max_bin, storage, hardware, shards) {
   stream <- open_stream(input, ref, storage_for_engine(storage)$dir, shards)
   on.exit(stream$close())
-  run <- new_run(hardware, is_large = is.na(stream$cells) || stream$cells >= gpu_worthy_cells)
+  run <- new_run(hardware, is_large = suits_gpu(stream$cells, hardware))
   layout <- if (is.null(ref)) {
     survey_stream(stream, max_bin, storage, run)
   } else {

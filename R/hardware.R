@@ -5,6 +5,14 @@ cpu_device <- -1L
 # Below this size the CPU has trained before a GPU's context has started.
 gpu_worthy_cells <- 2e6
 
+# With less than this free, a GPU that nobody asked for is left alone.
+gpu_least_bytes <- 256e6
+
+suits_gpu <- function(cells, hardware) {
+  (is.na(cells) || cells >= gpu_worthy_cells) &&
+    engine_gpu_free_bytes(hardware$gpu) >= gpu_least_bytes
+}
+
 # What the caller asked for, checked before any data is read. `device` is NA for "auto", which may
 # then become the rank's own `gpu`.
 check_hardware <- function(device, threads, comm = NULL) {
@@ -110,6 +118,5 @@ run_for_training <- function(hardware, binned) {
   if (is.na(hardware$device) && binned$device != cpu_device) {
     hardware$device <- if (nzchar(engine_gpus()$problem)) cpu_device else binned$device
   }
-  cells <- binned$rows * length(binned$cuts)
-  new_run(hardware, is_large = cells >= gpu_worthy_cells)
+  new_run(hardware, is_large = suits_gpu(binned$rows * length(binned$cuts), hardware))
 }

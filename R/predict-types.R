@@ -2,14 +2,21 @@
 #   compute(columns, offset, run)  a matrix with a row for each row of a batch
 #   none()                         such a matrix without rows
 #   shape(values)                  the caller's result, from such a matrix
-#   cost()                         see repays_gpu()
+#   cost                           see repays_gpu()
 
 baseline_name <- "(baseline)"
 
 prediction_type <- function(name, ready, times) {
-  check_choice(name, "type", c(
+  name <- check_choice(name, "type", c(
     "response", "link", "class", "survival", "leaf", "shap", "interaction"
   ))
+  if (!is.null(times)) {
+    return(new_prediction_type(name, ready, times))
+  }
+  ready$types[[name]] %||% assign(name, new_prediction_type(name, ready, NULL), ready$types)
+}
+
+new_prediction_type <- function(name, ready, times) {
   model <- ready$model
   times <- check_times(times, name, model)
   if (name == "class" && is.null(model$classes)) {
@@ -34,7 +41,7 @@ margin_type <- function(ready, link, shape) {
     },
     none = function() matrix(0, 0L, length(ready$model$intercept)),
     shape = shape,
-    cost = function() walking_cost(ready$model$forest)
+    cost = walking_cost(ready$model$forest)
   )
 }
 
@@ -44,7 +51,7 @@ leaf_type <- function(ready) {
     compute = function(columns, offset, run) engine_leaves(ready$forest, columns, run),
     none = function() matrix(0L, 0L, trees),
     shape = function(values) as_named_array(values, list(sprintf("tree%d", seq_len(trees)))),
-    cost = function() walking_cost(ready$model$forest)
+    cost = walking_cost(ready$model$forest)
   )
 }
 
@@ -61,7 +68,7 @@ shap_type <- function(ready, with_pairs) {
     },
     none = function() matrix(0, 0L, prod(lengths(names))),
     shape = function(values) as_named_array(values, names),
-    cost = function() explaining_cost(model$forest, with_pairs)
+    cost = explaining_cost(model$forest, with_pairs)
   )
 }
 

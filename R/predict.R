@@ -37,7 +37,8 @@
 #'   Nothing is then accumulated, so `newdata` can be of any size. A table in memory is one batch.
 #' @param device As for [ellboost()]. `"auto"` takes a GPU where it should be faster for this model,
 #'   these rows and the `threads`, counting the time to start one if none has been used yet. Both
-#'   devices give identical results.
+#'   devices give identical results. Up to 32 MB of a GPU's memory, for all models together, is
+#'   kept for the next call until R has collected garbage twice.
 #' @inheritParams ellboost
 #' @return For `"class"`, a factor. Otherwise a numeric vector or a matrix with a named column for
 #'   each class of a multinomial model, or for each of several outcomes. A binomial response is the
@@ -80,15 +81,25 @@ predict.ellboost <- function(object, newdata, type = "response", ..., rounds = N
   }
   if (!is.null(keep)) check_keep(keep, type)
   hardware <- check_hardware(device, threads)
-  prepare_to_predict(newdata, ready$model, hardware, keep)
-
-  if (!is.null(check_optional_function(each, "each"))) {
-    hand_on <- function(values, kept) each(with_kept(type$shape(values), kept))
-    return(invisible(predict_batches(ready$model, newdata, offset, type, keep, hardware, hand_on)))
+  plain <- if (is.null(offset) && is.null(keep) && is.null(each)) plain_columns(newdata, ready$plain)
+  if (!is.null(plain)) {
+    progress <- new_progress("Predicting", plain$rows)
+    on.exit(progress$close())
+    return(type$shape(compute_batch(type, plain, NULL, hardware, progress, rows_before = 0)))
   }
+
+  prepare_to_predict(newdata, ready$model, hardware, keep)
+  if (is.null(check_optional_function(each, "each"))) {
+    return(predict_all(ready$model, newdata, offset, type, keep, hardware))
+  }
+  hand_on <- function(values, kept) each(with_kept(type$shape(values), kept))
+  invisible(predict_batches(ready$model, newdata, offset, type, keep, hardware, hand_on))
+}
+
+predict_all <- function(model, newdata, offset, type, keep, hardware) {
   pieces <- tables <- list()
   rows <- 0
-  predict_batches(ready$model, newdata, offset, type, keep, hardware, function(values, kept) {
+  predict_batches(model, newdata, offset, type, keep, hardware, function(values, kept) {
     rows <<- rows + nrow(values)
     check_numbered_rows(rows, "`predict()`", " For more, give it `each`.")
     pieces[[length(pieces) + 1L]] <<- values
@@ -116,7 +127,6 @@ check_keep <- function(keep, type) {
 # columns to keep. Returns the number of rows.
 predict_batches <- function(model, newdata, offset, type, keep, hardware, take) {
   unseen <- 0
-  model <- unclass(model) # which spares each `$` the search for a method
   find_levels <- new_level_finder(model$schema$levels)
   progress <- new_progress("Predicting", if (is_source(newdata)) NA else NROW(newdata))
   on.exit(progress$close())
@@ -132,10 +142,7 @@ predict_batches <- function(model, newdata, offset, type, keep, hardware, take) 
     features <- read_features(parts$x, model$terms, place, counts = FALSE)
     view <- view_features(features, model$schema, find_levels, place, any_labels = TRUE)
     offsets <- sum_offsets(list(features$offset, parts$offset), rows, place)
-    run <- new_run(hardware, repays_gpu(type$cost(), rows, place$rows_before, hardware$threads))
-    values <- or_on_cpu(run, is.na(hardware$device), function(run) {
-      type$compute(view$columns, offsets, reporting(run, progress, place$rows_before))
-    })
+    values <- compute_batch(type, view$columns, offsets, hardware, progress, place$rows_before)
     take(values, if (!is.null(keep)) pick_columns(parts$x, keep, place))
     unseen <<- unseen + view$unseen
     rows
@@ -143,6 +150,13 @@ predict_batches <- function(model, newdata, offset, type, keep, hardware, take) 
   if (length(offset) > 1L) check_row_count(offset, "The `offset`", total, new_place())
   warn_unseen(unseen, model$schema)
   as.double(total)
+}
+
+compute_batch <- function(type, columns, offset, hardware, progress, rows_before) {
+  run <- new_run(hardware, repays_gpu(type$cost, columns$rows, rows_before, hardware$threads))
+  or_on_cpu(run, is.na(hardware$device), function(run) {
+    type$compute(columns, offset, reporting(run, progress, rows_before))
+  })
 }
 
 # An imported model's categories that are numbers must not be read as text.

@@ -3,8 +3,8 @@
 # All is forgotten at the next garbage collection, so that no model is kept alive.
 remembered <- new.env(parent = emptyenv())
 
-# The valid `model` after so many rounds, its `link`, the names of its `outputs`, and the engine's
-# `forest`.
+# The valid `model` after so many rounds, its `link`, the names of its `outputs`, the engine's
+# `forest`, the layout of a `plain` table, and the `types` of prediction that have been asked for.
 ready_model <- function(object, rounds) {
   table <- remembered$table %||% start_remembering()
   ready <- utils::gethash(table, object)
@@ -28,7 +28,9 @@ make_ready <- function(object, rounds) {
   count <- check_count(rounds %||% model$best_round, "rounds", 0L, model$settings$rounds)
   model <- first_rounds(model, count)
   list(
-    rounds = rounds, model = model, link = family_of(model)$link, outputs = output_names(model),
+    rounds = rounds, link = family_of(model)$link, outputs = output_names(model),
+    model = unclass(model), # which spares each `$` the search for a method
+    plain = plain_layout(model), types = new.env(parent = emptyenv()),
     forest = engine_forest_new(model$forest, model$intercept, length(model$schema$name))
   )
 }

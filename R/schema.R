@@ -147,9 +147,11 @@ view_features <- function(features, schema, find_levels, place, any_labels) {
       columns$codes[j] <- schema$codes[j]
       next
     }
-    tally <- features$tallies[[j]] %||% tally_labels(x)
-    at <- find_levels(tally$labels, j)
-    unseen[j] <- sum(tally$rows[is.na(at) & !is.na(tally$labels)])
+    tally <- features$tallies[[j]] %||% if (!is.factor(x)) tally_labels(x)
+    labels <- tally$labels %||% as_utf8(as.character(attr(x, "levels")))
+    at <- find_levels(labels, j)
+    is_unseen <- is.na(at) & !is.na(labels)
+    if (any(is_unseen)) unseen[j] <- sum((tally %||% tally_labels(x))$rows[is_unseen])
     if (all(is.na(at))) next
     columns$vector[j] <- features$vector[j]
     columns$codes[[j]] <- schema$codes[[j]][at]

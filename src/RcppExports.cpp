@@ -29,6 +29,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_gpu_free_bytes
+double engine_gpu_free_bytes(int device);
+RcppExport SEXP _ellboost_engine_gpu_free_bytes(SEXP deviceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type device(deviceSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_gpu_free_bytes(device));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_gpu_is_started
 bool engine_gpu_is_started();
 RcppExport SEXP _ellboost_engine_gpu_is_started() {
@@ -911,6 +921,7 @@ END_RCPP
 static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_host", (DL_FUNC) &_ellboost_engine_host, 0},
     {"_ellboost_engine_gpus", (DL_FUNC) &_ellboost_engine_gpus, 0},
+    {"_ellboost_engine_gpu_free_bytes", (DL_FUNC) &_ellboost_engine_gpu_free_bytes, 1},
     {"_ellboost_engine_gpu_is_started", (DL_FUNC) &_ellboost_engine_gpu_is_started, 0},
     {"_ellboost_engine_is_live", (DL_FUNC) &_ellboost_engine_is_live, 1},
     {"_ellboost_engine_free", (DL_FUNC) &_ellboost_engine_free, 1},

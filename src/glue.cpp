@@ -104,6 +104,17 @@ Rcpp::List engine_gpus() {
   });
 }
 
+// Starts the GPU. None are free on one that cannot start.
+// [[Rcpp::export(rng = false)]]
+double engine_gpu_free_bytes(int device) {
+  try {
+    ell::gpu::select(device);
+    return static_cast<double>(ell::gpu::free_bytes());
+  } catch (const ell::Error&) {
+    return 0;
+  }
+}
+
 // [[Rcpp::export(rng = false)]]
 bool engine_gpu_is_started() { return ell::gpu::is_started(); }
 

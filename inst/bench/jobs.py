@@ -1,6 +1,5 @@
 """A job that measure.R describes, and the files of its table."""
 
-import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -122,14 +121,7 @@ def read_outcome(job: Job) -> Vector:
     return y if len(y) == job.rows else y.reshape(-1, job.rows).T.copy()
 
 
-# Of each call of `log_loss_derivatives`.
-function_seconds: list[float] = []
-
-
 def log_loss_derivatives(margin: Vector, y: Vector) -> tuple[Vector, Vector]:
     """Stand for a loss that the user writes."""
-    start = time.perf_counter()
     chance = 1 / (1 + np.exp(-margin))
-    derivatives = chance - y, chance * (1 - chance)
-    function_seconds.append(time.perf_counter() - start)
-    return derivatives
+    return chance - y, chance * (1 - chance)

@@ -44,3 +44,9 @@ loss_of <- function(case, margin, y, levels, group) {
     mean(abs(margin - y))
   )
 }
+
+# Stands for a loss that the user writes.
+log_loss_derivatives <- function(y, link) {
+  chance <- 1 / (1 + exp(-link))
+  list(gradient = chance - y, hessian = chance * (1 - chance))
+}

@@ -1,9 +1,7 @@
 # Runs one engine on the cases of one table, in a process of its own so that its peak memory is its
 # own.
 
-figure_names <- c(
-  "first_bin_s", "bin_s", "tree_ms", "engine_ms", "measured", "host_bytes", "device_bytes"
-)
+figure_names <- c("first_bin_s", "bin_s", "tree_ms", "measured", "host_bytes", "device_bytes")
 
 # A case with a metric has the engine's own figure for it. The others have left their margins.
 find_loss <- function(case, measured, path, scripts) {
@@ -26,7 +24,8 @@ find_loss <- function(case, measured, path, scripts) {
 # Returns a row of figures for each case that the engine has. They are missing if it failed: the
 # other cases still run.
 measure <- function(engine, cases, path, settings) {
-  cases <- Filter(function(case) case$lacking != engine, cases)
+  has <- function(case) case$lacking != engine && (engine != "xgboost-r" || case$family == "written")
+  cases <- Filter(has, cases)
   if (length(cases) == 0) {
     return(NULL)
   }
@@ -38,8 +37,9 @@ measure <- function(engine, cases, path, settings) {
   job_file <- tempfile()
   write.dcf(jobs, job_file, keep.white = colnames(jobs))
 
-  command <- if (engine == "ellboost") {
-    c(file.path(R.home("bin"), "Rscript"), file.path(settings$scripts, "time_ellboost.R"))
+  r_script <- c(ellboost = "time_ellboost.R", "xgboost-r" = "time_xgboost_from_r.R")[engine]
+  command <- if (!is.na(r_script)) {
+    c(file.path(R.home("bin"), "Rscript"), file.path(settings$scripts, r_script))
   } else {
     c(python, "-B", file.path(settings$scripts, "time_peer.py"))
   }

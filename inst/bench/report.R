@@ -37,9 +37,6 @@ report_case <- function(case, figures, device) {
   rownames(table) <- paste(" ", figures$engine, figures$version)
   cat("\n", case$name, ", ", describe_fit(case), "\n", sep = "")
   print(noquote(table[, colSums(table != "") > 0, drop = FALSE]), right = TRUE)
-  if (case$family == "written") {
-    cat("  ms/round, less one call of the function:", rounded(figures$engine_ms), "\n")
-  }
   is_plain <- case$family == "binomial" && case$metric == "none" && case$kind != "sparse"
   if (any(ours) && is_plain) {
     cat(sprintf(

@@ -4,7 +4,7 @@ usage <- "Usage: Rscript run.R SUITE [PATTERN] [OPTIONS]
   SUITE            cpu or gpu, alone or with -shapes, -families, -controls, -paging or -predict;
                    one-row; accuracy; defaults; csv; mpi
   PATTERN          only the cases whose names match this regular expression
-  --engines=A,B    only these, of ellboost, xgboost and lightgbm
+  --engines=A,B    only these, of ellboost, xgboost, lightgbm and (families) xgboost-r
   --threads=N      for every engine (default: all usable cores)
   --rounds=N       speed, shapes and mpi: this many rounds
   --shrink=N       speed, shapes and mpi: N times fewer rows, for a quick trial
@@ -41,7 +41,10 @@ matching <- function(cases) {
 
 device <- if (startsWith(suite, "gpu")) "cuda" else "cpu"
 # LightGBM's wheels are built without CUDA.
-all_engines <- c("ellboost", "xgboost", if (device == "cpu") "lightgbm")
+all_engines <- c(
+  "ellboost", "xgboost", if (device == "cpu") "lightgbm",
+  if (endsWith(suite, "-families")) "xgboost-r"
+)
 engines <- option("engines", all_engines)
 if (!all(engines %in% all_engines)) stop("The engines are ", toString(all_engines), call. = FALSE)
 cores <- length(parallel::mcaffinity())

@@ -3,20 +3,10 @@
 records <- read.dcf(commandArgs(trailingOnly = TRUE))
 jobs <- apply(records, 1, function(record) type.convert(as.list(record), as.is = TRUE))
 tables <- new.env()
-sys.source(file.path(jobs[[1]]$scripts, "tables.R"), tables)
+for (script in c("tables.R", "losses.R")) sys.source(file.path(jobs[[1]]$scripts, script), tables)
 
 # proc.time() counts whole milliseconds, which is too coarse for the small cases.
 now <- function() as.double(Sys.time())
-
-function_seconds <- NULL # of each call of this
-log_loss_derivatives <- function(y, link) {
-  force(link)
-  start <- now()
-  chance <- 1 / (1 + exp(-link))
-  derivatives <- list(gradient = chance - y, hessian = chance * (1 - chance))
-  function_seconds <<- c(function_seconds, now() - start)
-  derivatives
-}
 
 family_of <- function(job) {
   switch(job$family,
@@ -24,7 +14,7 @@ family_of <- function(job) {
     expectile = ellboost::ell_expectile(tables$levels_of(job)),
     pairwise = ,
     lambdamart = ellboost::ell_rank(job$family, top = 32),
-    written = ellboost::ell_loss(log_loss_derivatives, link = "logit"),
+    written = ellboost::ell_loss(tables$log_loss_derivatives, link = "logit"),
     job$family
   )
 }
@@ -72,11 +62,7 @@ train <- function(job, data, rounds) {
   } else {
     boost(ellboost::ellboost, valid = valid)
   }
-  fit_s <- now() - middle
-  # The calls that find the intercept come first, and count as the engine's.
-  engine_s <- fit_s - sum(utils::tail(function_seconds, rounds))
-  function_seconds <<- NULL
-  list(fit = fit, bin_s = middle - start, fit_s = fit_s, engine_s = engine_s)
+  list(fit = fit, bin_s = middle - start, fit_s = now() - middle)
 }
 
 status_bytes <- function(field) {
@@ -141,7 +127,6 @@ time_job <- function(job, x, few_rows) {
     first_bin_s = runs[[1]]$bin_s,
     bin_s = best("bin_s"),
     tree_ms = 1e3 * best("fit_s") / job$rounds,
-    engine_ms = 1e3 * best("engine_s") / job$rounds,
     measured = if (job$metric != "none") mean(fit$log$value[fit$log$round == job$rounds]),
     peaks
   )

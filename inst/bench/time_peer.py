@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from jobs import Job, Table, Vector, function_seconds, read_outcome
+from jobs import Job, Table, Vector, read_outcome
 from peers import PEERS, Peer
 from watch_memory import watch_device
 
@@ -23,7 +23,6 @@ class Run(NamedTuple):
     measured: float
     bin_s: float
     fit_s: float
-    engine_s: float  # less a call of the user's loss for each round
 
 
 def splits_of(job: Job, x: Table, y: Vector) -> list[Split]:
@@ -43,16 +42,14 @@ def train_one(peer: Peer, split: Split, rounds: int) -> Run:
     middle = time.perf_counter()
     model = peer.fit(binned, rounds, valid)
     end = time.perf_counter()
-    engine_s = end - middle - sum(function_seconds[-rounds:])
-    function_seconds.clear()
-    return Run(peer.predictor(model), peer.measured, middle - start, end - middle, engine_s)
+    return Run(peer.predictor(model), peer.measured, middle - start, end - middle)
 
 
 def train(peer: Peer, splits: list[Split], rounds: int) -> Run:
-    predictors, measured, bin_s, fit_s, engine_s = zip(
+    predictors, measured, bin_s, fit_s = zip(
         *(train_one(peer, split, rounds) for split in splits), strict=True
     )
-    return Run(predictors[0], sum(measured) / len(splits), sum(bin_s), sum(fit_s), sum(engine_s))
+    return Run(predictors[0], sum(measured) / len(splits), sum(bin_s), sum(fit_s))
 
 
 def status_bytes(field: str) -> float:
@@ -92,7 +89,6 @@ def time_job(job: Job, x: Table) -> None:
         "first_bin_s": runs[0].bin_s,
         "bin_s": min(run.bin_s for run in runs),
         "tree_ms": 1e3 * min(run.fit_s for run in runs) / job.rounds,
-        "engine_ms": 1e3 * min(run.engine_s for run in runs) / job.rounds,
         "measured": runs[0].measured,
         **peaks,
     }

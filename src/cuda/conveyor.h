@@ -7,8 +7,8 @@
 
 #include "data/column.h"
 #include "memory/context.h"
+#include "memory/depot.h"
 #include "memory/parcel.h"
-#include "memory/staging.h"
 
 namespace ell::cuda {
 
@@ -52,8 +52,9 @@ class Conveyor {
     }
   };
 
-  Conveyor(std::vector<Column> columns, Staging& staging, Context& context)
-      : columns_(std::move(columns)), staging_(staging), context_(context) {}
+  // A stock with a name is not sent again while the depot still has it.
+  Conveyor(std::vector<Column> columns, Depot::Shelf& shelf, Index stock_name, Context& context)
+      : columns_(std::move(columns)), shelf_(shelf), stock_name_(stock_name), context_(context) {}
 
   // `run` copies these to the card before the first chunk, and sets `on_card`.
   template <class T>
@@ -68,11 +69,14 @@ class Conveyor {
   void run(const Plan& plan, void* out, const std::function<void(Chunk)>& enqueue);
 
  private:
-  Index rows_of_a_chunk(const Plan& plan) const;
-  void collect(const Chunk& chunk, const Plan& plan, char* out);
+  Index rows_of_a_chunk(const Plan& plan, Index input_bytes, const Depot& depot) const;
+  void lay_out(Depot& depot, Index bytes);
+  void convey(Depot& depot, const Plan& plan, char* out, const std::function<void(Chunk)>& enqueue);
+  void collect(Depot& depot, const Chunk& chunk, const Plan& plan, char* out);
 
   std::vector<Column> columns_;
-  Staging& staging_;
+  Depot::Shelf& shelf_;
+  Index stock_name_;
   Context& context_;
   Parcel stock_;
   std::vector<std::function<void(const char*)>> arrivals_;

@@ -76,7 +76,7 @@ void explain(ReadyForest& forest, const Explainer& explainer, const Batch& batch
   const Predictor& predictor = forest.predictor();
   const Index work_bytes = lesser(kMostWorkBytes, context.budget().room(Side::kDevice) / 16);
   const Launches all(predictor, explainer, work_bytes);
-  Conveyor conveyor(predictor.columns_of(batch), forest.staging(context.device()), context);
+  Conveyor conveyor(predictor.columns_of(batch), forest.shelf(), Depot::kNoStock, context);
   ShapForest on_card{};
   const ShapPass* passes = nullptr;
   stock(conveyor, predictor, explainer, on_card);

@@ -188,7 +188,7 @@ class Walk {
   Walk(ReadyForest& ready, const Batch& batch, Context& context)
       : forest_(ready.symbols({0, 1})),
         batch_(batch),
-        conveyor_(inputs_of(ready.predictor(), batch), ready.staging(context.device()), context),
+        conveyor_(inputs_of(ready.predictor(), batch), ready.shelf(), ready.serial(), context),
         offset_source_(static_cast<int>(ready.predictor().columns())) {
     const Predictor& predictor = ready.predictor();
     if (forest_.columns.size() > std::numeric_limits<int>::max() / kTileRows) {

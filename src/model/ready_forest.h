@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "memory/staging.h"
+#include "memory/depot.h"
 #include "model/explainer.h"
 #include "model/symbol_forest.h"
 
@@ -45,13 +45,10 @@ class ReadyForest {
     return *explainer_;
   }
 
-  // Pinning these anew would take as long as a small batch.
-  Staging& staging(int device) {
-    constexpr Index kLaneBytes = Index{8} << 20;
-    if (!staging_ || device_ != device) staging_.emplace(Budget(), kLaneBytes);
-    device_ = device;
-    return *staging_;
-  }
+  Depot::Shelf& shelf() const { return *shelf_; }
+
+  // No other forest of this process has had it.
+  Index serial() const { return serial_; }
 
  private:
   Predictor predictor_;
@@ -60,8 +57,9 @@ class ReadyForest {
   CrownLimit limit_{};
   std::optional<SymbolForest> symbols_;
   std::optional<Explainer> explainer_;
-  int device_ = 0;
-  std::optional<Staging> staging_;
+  std::shared_ptr<Depot::Shelf> shelf_ = Depot::shared_shelf();
+  Index serial_ = ++last_serial_;
+  static inline Index last_serial_ = Depot::kNoStock;
 };
 
 }  // namespace ell

@@ -60,21 +60,22 @@ test_that("100 models from a GPU hold none of its memory", {
 })
 
 # In a new process, so that the kernels have yet to be loaded into what room is left.
-test_that("a GPU that is mostly taken leads to paging", {
+test_that("a GPU that is mostly taken leads to paging, or to the CPU if nobody asked for it", {
   skip_without_gpu()
   output <- run_script(c(
     "x <- matrix(runif(2^27), ncol = 128)",
     "fit <- function(device) ellboost(x, x[, 1] * x[, 2], rounds = 2, device = device)",
     "expected <- fit('cpu')",
-    "for (spare in c(64e6, 256e6)) {",
+    "for (spare in c(64e6, 250e6)) {",
     "  ballast <- ellboost:::engine_gpu_fill(0, spare)",
     "  paged <- fit('cuda')",
     "  link <- function(device) predict(paged, x[1:1e5, ], device = device)",
     "  is_paged <- paged$usage$moved_bytes > 0 && paged$usage$pages[['host']] > 0",
     "  is_same <- identical(paged$forest, expected$forest) && identical(link('cuda'), link('cpu'))",
-    "  writeLines(paste(is_paged, is_same))",
+    "  is_left <- identical(ell_data(x, x[, 1])$device, -1L)",
+    "  writeLines(paste(is_paged, is_same, is_left))",
     "  ellboost:::engine_free(ballast)",
     "}"
   ))
-  expect_identical(output, rep("TRUE TRUE", 2))
+  expect_identical(output, rep("TRUE TRUE TRUE", 2))
 })

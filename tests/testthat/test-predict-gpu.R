@@ -70,6 +70,23 @@ test_that("a GPU takes sparse columns, alone and beside dense ones", {
   }
 })
 
+test_that("models that take turns on a GPU share a little memory, until it is collected", {
+  skip_without_gpu()
+  held <- function() {
+    forget_models()
+    gc()
+    engine_held_bytes()
+  }
+  fits <- lapply(1:20, function(rounds) ellboost(mag ~ ., quakes, rounds = rounds))
+  before <- held()
+  for (fit in c(fits, rev(fits))) {
+    expect_same_on_gpu(fit, quakes[1:100, ], c("link", "link", "leaf", "shap", "link"))
+    expect_same_on_gpu(fit, quakes[rep(1:1000, 200), ], "link")
+  }
+  expect_lte(engine_held_bytes() - before, (32 + 24 + 1) * 2^20)
+  expect_identical(held(), before)
+})
+
 test_that("a GPU is chosen for much work, and sooner for a source that has lasted", {
   forest <- ellboost(mag ~ ., quakes, rounds = 100)$forest
   repays <- function(rows, rows_before = 0, is_started = FALSE, cost = walking_cost(forest)) {

@@ -90,3 +90,23 @@ test_that("a prediction does not keep its model alive", {
   for (i in 1:3) gc()
   expect_true(is_freed)
 })
+
+test_that("a plain table is read as it is, and predicts as the same rows from a source do", {
+  table <- data.frame(a = sin(1:60), b = c(NA, 2:60), kind = gl(3, 20), size = ordered(1:60 %% 4))
+  fit <- ellboost(table, with(table, a + as.integer(kind) * as.integer(size)), rounds = 5)
+  numbers <- as.matrix(table[1:2])
+  of_numbers <- ellboost(numbers, cos(1:60), rounds = 5)
+  expect_read <- function(fit, newdata, is_plain) {
+    expect_identical(!is.null(plain_columns(newdata, ready_model(fit, NULL)$plain)), is_plain)
+    expect_identical(predict(fit, newdata), predict(fit, source_of(list(newdata))))
+  }
+  expect_read(fit, table, TRUE)
+  expect_read(fit, data.table::as.data.table(cbind(id = "x", rev(table))), TRUE)
+  expect_read(fit, transform(table, kind = factor(kind, 3:1)), FALSE)
+  expect_read(fit, transform(table, size = as.character(size), a = NA), FALSE)
+  expect_read(of_numbers, cbind(c = 0, numbers[, 2:1]), TRUE)
+  expect_read(of_numbers, unname(numbers), TRUE)
+  expect_read(of_numbers, table, TRUE)
+  expect_read(of_numbers, numbers > 0, FALSE)
+  expect_refusal(predict(fit, data.matrix(table)), "`kind` is numeric")
+})
