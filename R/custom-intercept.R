@@ -4,9 +4,18 @@
 
 balance_tolerance <- 1e-10
 
+# As `glm()` does, start near the link of the mean. The identity is also the link of those who state
+# none, so it says nothing of the scale.
+first_guess <- function(link, mean_outcome, mean_offset) {
+  guess <- suppressWarnings(
+    switch(link, log = log(mean_outcome), logit = stats::qlogis(mean_outcome), NA)
+  )
+  if (is.finite(guess)) guess - mean_offset else 0
+}
+
 # NULL if none is found. A loss that ignores far outliers has no gradient at all far from the
 # outcomes, so there the search is led toward their `centre`.
-balancing_constant <- function(sums_at, centre) {
+balancing_constant <- function(sums_at, guess, centre) {
   slope <- function(constant) {
     sums <- sums_at(constant)
     if (sums[2L] == 0) {
@@ -15,7 +24,7 @@ balancing_constant <- function(sums_at, centre) {
     if (isTRUE(abs(sums[1L]) <= balance_tolerance * sums[2L])) 0 else sums[1L]
   }
   attempt <- function(search) unless_refused(suppressWarnings(search))
-  attempt(newton_root(sums_at)) %||% attempt(root_of(slope))
+  attempt(newton_root(sums_at, guess)) %||% attempt(root_of(slope))
 }
 
 root_of <- function(rising) {
@@ -27,8 +36,7 @@ root_of <- function(rising) {
 
 # A Hessian may be only a rough one, and the function may fail far away. So steps are short unless
 # the loss has proved quadratic, and the search gives up unless each halves the imbalance.
-newton_root <- function(sums_at) {
-  constant <- 0
+newton_root <- function(sums_at, constant) {
   imbalance <- change <- expected <- NA
   for (calls in 1:8) {
     sums <- sums_at(constant)

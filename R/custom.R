@@ -108,13 +108,19 @@ written_loss <- function(family, binned, held_out, threads) {
     parts <- lapply(list(found$gradient, found$hessian, weights), as.vector)
     do.call(engine_derivative_sums, lapply(parts, join_ranks, binned = binned))
   }
-  centre <- function() {
-    residuals <- as.matrix(labels$y)[, 1L] - labels$offset
-    stats::weighted.mean(join_ranks(binned, residuals), join_ranks(binned, weights))
+  mean_of <- function(values) {
+    if (length(values) != length(weights)) values <- rep_len(values, length(weights))
+    parts <- lapply(list(values, weights, weights), join_ranks, binned = binned)
+    do.call(engine_derivative_sums, parts)[1L] / sum(parts[[3L]])
   }
+  mean_offset <- function() if (has_offset(binned$terms)) mean_of(labels$offset) else 0
   outputs <- family$parameters$outputs
   intercept <- function() {
-    (if (outputs == 1L) balancing_constant(sums_at, centre())) %||% double(outputs)
+    if (outputs > 1L) {
+      return(double(outputs))
+    }
+    guess <- first_guess(family$link, mean_of(labels$y), mean_offset())
+    balancing_constant(sums_at, guess, centre = mean_of(labels$y) - mean_offset()) %||% 0
   }
   list(derivatives = derivatives, weights = weights, intercept = intercept)
 }

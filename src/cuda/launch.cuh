@@ -12,7 +12,7 @@ constexpr unsigned kWholeWarp = 0xffffffff;
 
 struct Grid {
   dim3 blocks;
-  int threads;
+  dim3 threads;
   Index shared_bytes = 0;
 };
 
@@ -30,8 +30,8 @@ void launch(void (*kernel)(Parameters...), Grid grid, const Queue& queue, Argume
   overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   overlap.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{
-      grid.blocks,  dim3(grid.threads), static_cast<size_t>(grid.shared_bytes),
-      queue.stream, &overlap,           queue.card.overlaps_launches ? 1U : 0U};
+      grid.blocks,  grid.threads, static_cast<size_t>(grid.shared_bytes),
+      queue.stream, &overlap,     queue.card.overlaps_launches ? 1U : 0U};
   gpu::check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
 }
 

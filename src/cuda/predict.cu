@@ -1,4 +1,4 @@
-// Prediction on the GPU. Values become a forest's symbols, and then each thread walks a row.
+// Prediction on the GPU. Values become a forest's symbols, and then threads walk each row.
 #include <limits>
 
 #include "base/error.h"
@@ -9,9 +9,10 @@ namespace ell::cuda {
 namespace {
 
 constexpr int kTileRows = 128;
+constexpr int kCrews = 4;
 constexpr int kWordRows = sizeof(unsigned);
-constexpr int kMostSharedColumns = (48 << 10) / kTileRows;
-constexpr int kTreesAtOnce = 8;  // so that one's loads hide another's
+constexpr int kMostSharedColumns = (48 << 10) / kTileRows - sizeof(double);
+constexpr Index kFewRows = Index{1} << 14;
 constexpr Index kMostChunkRows = Index{1} << 18;
 
 // It has no crowns, so a tree's places are its nodes.
@@ -61,7 +62,9 @@ struct SymbolReaders {
   }
 };
 
-template <bool kInShared>
+// A row has a thread in each of a block's crews, along y, and each walks other trees. It
+// walks several at once, so that one's loads hide another's.
+template <bool kInShared, int kTreesAtOnce>
 class Walker {
  public:
   // A warp's rows lie a word apart, so that each has its own bank whatever column it reads.
@@ -72,31 +75,43 @@ class Walker {
     const unsigned lane = threadIdx.x % kWarp;
     const unsigned within = kInShared ? lane * kWordRows + threadIdx.x / kWarp : threadIdx.x;
     row_ = static_cast<int>(top + within);
+    is_live_ = row_ < rows.rows;
     symbols_ = kInShared ? reinterpret_cast<std::uint8_t*>(tile) + within : rows.symbols + row_;
     if constexpr (kInShared) copy_tile(rows, top, tile);
   }
 
   __device__ int row() const { return row_; }
 
-  // Calls `take(tree, root, leaf)` for every `step`th tree from `first`, in order.
-  template <class Take>
-  __device__ void walk(int first, int step, Take take) const {
-    for (; first < forest_.tree_count; first += kTreesAtOnce * step) {
+  // True of one thread for each row.
+  __device__ bool leads() const { return is_live_ && threadIdx.y == 0; }
+
+  // Calls `take(tree, read(root, leaf))` for every `step`th tree from `first`. The crews take
+  // turns, so that a row's calls come in order, and each sees what the last one wrote.
+  template <class Read, class Take>
+  __device__ void walk(int first, int step, Read read, Take take) const {
+    for (; first < forest_.tree_count; first += kCrews * kTreesAtOnce * step) {
+      const int own = first + threadIdx.y * kTreesAtOnce * step;
       int roots[kTreesAtOnce];
       int nodes[kTreesAtOnce] = {};
       int depth = 0;
 #pragma unroll
       for (int i = 0; i < kTreesAtOnce; ++i) {
-        const SymbolTree& tree = forest_.trees[lesser(first + i * step, forest_.tree_count - 1)];
+        const SymbolTree& tree = forest_.trees[lesser(own + i * step, forest_.tree_count - 1)];
         roots[i] = tree.first_place;
         depth = greater(depth, tree.lower_depth);
       }
-      for (bool moved = true; moved && depth > 0; --depth) {
-        moved = step_down(roots, nodes);
-      }
+      for (bool moved = is_live_; moved && depth > 0; --depth) moved = step_down(roots, nodes);
+      decltype(read(0, 0)) found[kTreesAtOnce];
 #pragma unroll
-      for (int i = 0; i < kTreesAtOnce; ++i) {
-        if (first + i * step < forest_.tree_count) take(first + i * step, roots[i], nodes[i]);
+      for (int i = 0; i < kTreesAtOnce; ++i) found[i] = read(roots[i], nodes[i]);
+      for (unsigned turn = 0; turn < kCrews; ++turn) {
+        if (turn == threadIdx.y && is_live_) {
+#pragma unroll
+          for (int i = 0; i < kTreesAtOnce; ++i) {
+            if (own + i * step < forest_.tree_count) take(own + i * step, found[i]);
+          }
+        }
+        __syncthreads();
       }
     }
   }
@@ -104,7 +119,8 @@ class Walker {
  private:
   __device__ static void copy_tile(const CardRows& rows, unsigned top, unsigned* tile) {
     const unsigned lane = threadIdx.x % kWarp;
-    for (unsigned j = threadIdx.x / kWarp; j < rows.columns; j += kTileRows / kWarp) {
+    const unsigned warp = (threadIdx.y * kTileRows + threadIdx.x) / kWarp;
+    for (unsigned j = warp; j < rows.columns; j += kCrews * kTileRows / kWarp) {
       tile[j * kWarp + lane] =
           reinterpret_cast<const unsigned*>(rows.symbols + j * rows.stride + top)[lane];
     }
@@ -144,37 +160,44 @@ class Walker {
   const std::uint8_t* symbols_;
   unsigned stride_;
   int row_;
+  bool is_live_;
 };
 
-template <bool kInShared>
-__global__ void predict_kernel(CardForest forest, CardRows rows, double* out, InverseLink link) {
-  const Walker<kInShared> walker(forest, rows);
-  if (walker.row() >= rows.rows) return;
+template <bool kInShared, int kTreesAtOnce>
+__global__ void __launch_bounds__(kCrews* kTileRows, 8 / kTreesAtOnce)
+    predict_kernel(CardForest forest, CardRows rows, double* out, InverseLink link) {
+  __shared__ double sums[kTileRows];
+  const Walker<kInShared, kTreesAtOnce> walker(forest, rows);
   double* margins = out + walker.row();
+  double& sum = sums[threadIdx.x];
   for (int output = 0; output < forest.outputs; ++output) {
-    double margin = starting_margin(forest.intercept[output], rows.offset, walker.row());
+    if (walker.leads()) sum = starting_margin(forest.intercept[output], rows.offset, walker.row());
     if (forest.leaf_size == 1) {
-      walker.walk(output, forest.outputs,
-                  [&](int, int root, int leaf) { margin += __ldg(forest.values + root + leaf); });
+      walker.walk(
+          output, forest.outputs,
+          [&](int root, int leaf) { return __ldg(forest.values + root + leaf); },
+          [&](int, double value) { sum += value; });
     }
-    margins[Index{output} * rows.rows] = margin;
+    if (walker.leads()) margins[Index{output} * rows.rows] = sum;
   }
   if (forest.leaf_size > 1) {
-    walker.walk(0, 1, [&](int, int root, int leaf) {
-      const double* values = forest.values + Index{root + leaf} * forest.outputs;
-      for (int k = 0; k < forest.outputs; ++k) margins[Index{k} * rows.rows] += __ldg(values + k);
-    });
+    walker.walk(
+        0, 1, [](int root, int leaf) { return root + leaf; },
+        [&](int, Index place) {
+          const double* values = forest.values + place * forest.outputs;
+          for (Index k = 0; k < forest.outputs; ++k) margins[k * rows.rows] += __ldg(values + k);
+        });
   }
-  to_response(link, margins, rows.rows, forest.outputs);
+  if (walker.leads()) to_response(link, margins, rows.rows, forest.outputs);
 }
 
 template <bool kInShared>
-__global__ void leaves_kernel(CardForest forest, CardRows rows, int* out) {
-  const Walker<kInShared> walker(forest, rows);
-  if (walker.row() >= rows.rows) return;
-  walker.walk(0, 1, [&](int tree, int, int leaf) {
-    out[Index{tree} * rows.rows + walker.row()] = leaf + 1;
-  });
+__global__ void __launch_bounds__(kCrews* kTileRows)
+    leaves_kernel(CardForest forest, CardRows rows, int* out) {
+  const Walker<kInShared, 8> walker(forest, rows);
+  walker.walk(
+      0, 1, [](int, int leaf) { return leaf + 1; },
+      [&](Index tree, int leaf) { out[tree * rows.rows + walker.row()] = leaf; });
 }
 
 std::vector<Column> inputs_of(const Predictor& predictor, const Batch& batch) {
@@ -221,7 +244,7 @@ class Walk {
                               bytes_a_row, result_columns, sizeof(Result)};
     conveyor_.run(plan, out, [&](Conveyor::Chunk chunk) {
       const CardRows rows = read(chunk);
-      const Grid grid{rows.stride / kTileRows, kTileRows,
+      const Grid grid{rows.stride / kTileRows, dim3(kTileRows, kCrews),
                       fits_in_shared() ? columns() * kTileRows : 0};
       launch(kernel, grid, chunk.stream, on_card_, rows, reinterpret_cast<Result*>(chunk.results),
              rest...);
@@ -255,7 +278,10 @@ class Walk {
 
 void predict(ReadyForest& forest, const Batch& batch, double* out, Context& context) {
   Walk walk(forest, batch, context);
-  walk.run(walk.fits_in_shared() ? predict_kernel<true> : predict_kernel<false>,
+  // A set of levels is one more load to wait for, which many threads hide better than many trees.
+  const bool is_crowded = batch.rows > kFewRows && !forest.predictor().level_sets.empty();
+  const auto in_shared = is_crowded ? predict_kernel<true, 4> : predict_kernel<true, 8>;
+  walk.run(walk.fits_in_shared() ? in_shared : predict_kernel<false, 8>,
            forest.predictor().outputs(), out, forest.predictor().link);
 }
 

@@ -96,9 +96,9 @@ test_that("a loss in R gives the model of the family that it imitates", {
 })
 
 test_that("the intercept of a loss in R takes few calls, and is found with a rough Hessian too", {
-  intercept_of <- function(y, gradient, hessian) {
+  intercept_of <- function(y, gradient, hessian, ...) {
     calls <- 0
-    loss <- ell_loss(function(y, link) {
+    loss <- ell_loss(..., derivatives = function(y, link) {
       calls <<- calls + 1
       list(gradient = gradient(link) - y, hessian = hessian(link))
     })
@@ -112,6 +112,8 @@ test_that("the intercept of a loss in R takes few calls, and is found with a rou
   expected <- c(mean(quakes$depth), rep(qlogis(mean(deep)), 2), log(mean(quakes$depth * 9)))
   expect_equal(found[1, ], expected, tolerance = 1e-8)
   expect_lte(max(found["calls", 1:2]), 3)
+  expect_equal(intercept_of(+deep, plogis, dlogis, "logit"), c(expected[2], calls = 1))
+  expect_equal(intercept_of(quakes$depth * 9, exp, exp, "log"), c(expected[4], calls = 1))
 })
 
 test_that("the intercept of a loss in R is not sought where it is flat or overflows", {
