@@ -71,8 +71,16 @@ int open_nameless([[maybe_unused]] const std::string& folder, [[maybe_unused]] m
 
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1) + '.'; }
 
-std::string draft_name(const std::string& path) {
-  return folder_of(path) + "/.ellboost-" + std::to_string(getpid());
+// Gives the first name beside `path` that `create` can take, or none with the reason in errno. A
+// killed process may have left its draft behind, and in a container the next has the same number.
+template <class Create>
+std::string take_draft_name(const std::string& path, Create create) {
+  const std::string stem = folder_of(path) + "/.ellboost-" + std::to_string(getpid()) + '-';
+  for (Index attempt = 0;; ++attempt) {
+    std::string name = stem + std::to_string(attempt);
+    if (create(name.c_str())) return name;
+    if (errno != EEXIST) return {};
+  }
 }
 
 int open_draft(const std::string& path, std::string& draft) {
@@ -81,11 +89,13 @@ int open_draft(const std::string& path, std::string& draft) {
     if (!S_ISREG(old.st_mode)) fail(Fault::kStorage, "\"", path, "\" is not a regular file.");
     if (access(path.c_str(), W_OK) != 0) fail_to("write", path);
   }
-  const int file = open_nameless(folder_of(path), 0666);
+  int file = open_nameless(folder_of(path), 0666);
   if (file >= 0) return file;
-  const int named = open(draft_name(path).c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
-  if (named >= 0) draft = draft_name(path);
-  return named;
+  draft = take_draft_name(path, [&](const char* name) {
+    file = open(name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+    return file >= 0;
+  });
+  return file;
 }
 
 char* page_of(const char* address) {
@@ -208,12 +218,11 @@ void NewFile::publish(const std::function<void()>& poll) {
   }
   if (draft_.empty()) {
     const std::string self = "/proc/self/fd/" + std::to_string(file_);
-    if (is_failure_due(Hazard::kFile) ||
-        linkat(AT_FDCWD, self.c_str(), AT_FDCWD, draft_name(path_).c_str(), AT_SYMLINK_FOLLOW) !=
-            0) {
-      fail_to("write", path_);
-    }
-    draft_ = draft_name(path_);
+    draft_ = take_draft_name(path_, [&](const char* name) {
+      return !is_failure_due(Hazard::kFile) &&
+             linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+    });
+    if (draft_.empty()) fail_to("write", path_);
   }
   if (is_failure_due(Hazard::kFile) || std::rename(draft_.c_str(), path_.c_str()) != 0) {
     fail_to("write", path_);
