@@ -4,6 +4,8 @@
 #include <Rcpp/Light>
 
 #include <memory>
+#include <new>
+#include <stdexcept>
 #include <string>
 
 #include "base/error.h"
@@ -26,8 +28,8 @@ auto guarded(Work work) {
     signal_error(error.fault(), error.what());
   } catch (const std::bad_alloc&) {
     signal_error(Fault::kMemory, "There is not enough host memory.");
-  } catch (const std::system_error& error) {
-    signal_error(Fault::kMemory, std::string("Could not start a thread: ") + error.what());
+  } catch (const std::length_error&) {
+    signal_error(Fault::kMemory, "This needs a longer array than host memory can hold.");
   }
 }
 
