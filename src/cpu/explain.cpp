@@ -47,7 +47,6 @@ void explain(ReadyForest& forest, const Explainer& explainer, const Batch& batch
 
   const Index sums_a_row = ShapSums::count_a_row(predictor.columns(), with_pairs);
   const Index tile_rows = rows_of_a_tile(batch.rows, sums_a_row, team.size());
-  const int trees_a_round = predictor.outputs() / predictor.leaf_size;
   std::vector<std::unique_ptr<ShapTile>> tiles(team.size());
   const auto explain_tile = [&](Index first, int worker) {
     if (!tiles[worker]) {
@@ -58,11 +57,10 @@ void explain(ReadyForest& forest, const Explainer& explainer, const Batch& batch
     read_rows(batch, first, tile);
     for (int output = 0; output < predictor.outputs(); ++output) {
       std::fill_n(tile.all_sums.data(), tile.all_sums.size(), 0);
-      for (int tree = output % trees_a_round; tree < predictor.tree_count();
-           tree += trees_a_round) {
+      for_each_tree_of(predictor, output, [&](int tree) {
         kernels.explain_tree(tile, tree, output);
         if (worker == 0) context.poll();
-      }
+      });
       const ShapResult result{out + output * output_stride + first, batch.rows, width,
                               predictor.used_features.data(), predictor.columns()};
       for (Index column = 0; column < predictor.columns(); ++column) {

@@ -72,10 +72,7 @@ void SampledTable::start_round(int round) {
   sampler_.start_round(round);
   if (!samples_) return;
   if (!copies_) return mask_bands();
-  std::vector<Feature> features;
-  features.reserve(sampler_.columns().size());
-  for (const int j : sampler_.columns()) features.push_back(job_.features[j]);
-  layout_ = HistogramLayout(features);
+  layout_ = HistogramLayout(job_.features, sampler_.columns());
   job_.format.is_sparse() ? copy_sparse() : copy_dense();
 }
 

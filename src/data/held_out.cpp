@@ -8,17 +8,6 @@
 namespace ell {
 namespace {
 
-// Copies `to.rows` of each kind of label that `from` has.
-template <class Copy>
-void copy_columns(const PageView& from, const PageView& to, int outcomes, Copy copy) {
-  const Index bytes = to.rows * Index{sizeof(double)};
-  for (int k = 0; k < outcomes; ++k) {
-    copy(to.outcome + k * to.outcome_stride, from.outcome + k * from.outcome_stride, bytes);
-  }
-  if (from.weights != nullptr) copy(to.weights, from.weights, bytes);
-  if (from.offset != nullptr) copy(to.offset, from.offset, bytes);
-}
-
 // Writes the weights of the next rows, which are on the host, and counts those rows.
 void reweight(const PageView& rows, bool has_weights, Span<const int> held_out, LabelTotals& totals,
               Team& team) {
@@ -50,10 +39,10 @@ void reweight_from_card(const Page& original, const Page& page, Span<const int> 
   for (int top = 0; top < page.rows; top += shape.capacity) {
     const int rows = lesser(shape.capacity, page.rows - top);
     const PageView window = shape.view({nullptr, nullptr, memory.data()}, rows);
-    copy_columns(original.view().narrowed(top, rows), window, shape.outcomes, copy);
+    copy_labels(original.view().narrowed(top, rows), window, shape.outcomes, copy);
     stream.wait();
     reweight(window, original.shape.weighted, held_out, totals, context.team());
-    copy_columns(window, page.view().narrowed(top, rows), shape.outcomes, copy);
+    copy_labels(window, page.view().narrowed(top, rows), shape.outcomes, copy);
   }
   stream.wait();
 }
@@ -84,7 +73,7 @@ BinnedData without_rows(const BinnedData& data, Span<const int> held_out, Contex
     if (on_card(original.places[kLabels])) {
       reweight_from_card(original, page, held_out, rest.totals, context);
     } else if (page.rows > 0) {
-      copy_columns(original.view(), page.view(), page.shape.outcomes, std::memcpy);
+      copy_labels(original.view(), page.view(), page.shape.outcomes);
       reweight(page.view(), original.shape.weighted, held_out, rest.totals, context.team());
     }
     context.poll();

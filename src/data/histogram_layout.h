@@ -22,16 +22,28 @@ struct Band {
 
 struct HistogramLayout {
   std::vector<Band> bands;  // with padding, to a multiple of kRowAlignment features
-  Index used_bands;         // those that hold a feature
+  Index used_bands = 0;     // those that hold a feature
   Index cells = 0;
 
-  explicit HistogramLayout(const std::vector<Feature>& features)
-      : used_bands(divide_up(static_cast<Index>(features.size()), kBandFeatures)) {
+  explicit HistogramLayout(const std::vector<Feature>& features) {
+    lay_out(std::ssize(features), [&](Index j) -> const Feature& { return features[j]; });
+  }
+
+  // Of the `chosen` features alone, numbered anew in that order.
+  HistogramLayout(const std::vector<Feature>& features, const std::vector<int>& chosen) {
+    lay_out(std::ssize(chosen), [&](Index j) -> const Feature& { return features[chosen[j]]; });
+  }
+
+ private:
+  template <class FeatureAt>
+  void lay_out(Index features, FeatureAt feature_at) {
+    used_bands = divide_up(features, kBandFeatures);
     bands.resize(round_up(used_bands, kRowAlignment / kBandFeatures), Band{0, 1, 0, 0});
-    for (size_t j = 0; j < features.size(); ++j) {
+    for (Index j = 0; j < features; ++j) {
+      const Feature& feature = feature_at(j);
       Band& band = bands[j / kBandFeatures];
-      band.symbols = greater(band.symbols, features[j].symbols());
-      (features[j].categorical ? band.categorical : band.numeric) |= 1U << j % kBandFeatures;
+      band.symbols = greater(band.symbols, feature.symbols());
+      (feature.categorical ? band.categorical : band.numeric) |= 1U << j % kBandFeatures;
     }
     for (Band& band : bands) {
       band.start = cells;

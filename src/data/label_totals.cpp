@@ -117,7 +117,7 @@ void LabelTotals::add_classes(const double* classes, Span<const double> weights)
   std::vector<int> ones(class_weights.size());
   for (Index i = 0; i < weights.size(); ++i) {
     const double w = weights[i];
-    if (!(classes[i] >= 0 && classes[i] < static_cast<double>(ones.size()))) {
+    if (!is_class(classes[i], std::ssize(ones))) {
       if (w == 0) continue;
       fail(Fault::kInput, "An outcome is not one of the classes.");
     }

@@ -19,6 +19,12 @@ void add_other_ranks(const std::vector<ExactSum*>& sums, Comm& comm);
 // The largest of the ranks' values, none of which is NaN.
 double largest_of_ranks(double value, Comm& comm);
 
+// Whether an outcome is the code of one of so many classes.
+inline bool is_class(double y, Index classes) {
+  return y >= 0 && y < static_cast<double>(classes) &&
+         y == static_cast<double>(static_cast<Index>(y));
+}
+
 // The kinds of number, of which a family may refuse some. Fractions lie between 0 and 1.
 enum NumberKind { kNegative, kZero, kFraction, kOne, kWholeAboveOne, kOtherAboveOne, kNumberKinds };
 

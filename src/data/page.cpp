@@ -2,12 +2,8 @@
 
 namespace ell {
 
-void copy_labels(const PageView& from, const PageView& to, const PageShape& shape) {
-  if (from.rows == 0) return;
-  for (Index k = 0; k < shape.labels_a_row(); ++k) {
-    std::memmove(to.outcome + k * to.outcome_stride, from.outcome + k * from.outcome_stride,
-                 from.rows * sizeof(double));
-  }
+void copy_labels(const PageView& from, const PageView& to, int outcomes) {
+  copy_labels(from, to, outcomes, std::memmove);
 }
 
 Page allocate_page(const PageShape& shape, ByPart<Place> places, const Budget& budget) {

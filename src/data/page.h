@@ -168,8 +168,20 @@ struct Page {
   }
 };
 
-// Copies all of `from`'s labels, which may overlap `to`'s. The shape says what labels there are.
-void copy_labels(const PageView& from, const PageView& to, const PageShape& shape);
+// Copies each kind of label that `from` has, by calls of `copy(to, from, bytes)`.
+template <class Copy>
+void copy_labels(const PageView& from, const PageView& to, int outcomes, Copy copy) {
+  if (from.rows == 0) return;
+  const Index bytes = from.rows * Index{sizeof(double)};
+  for (int k = 0; k < outcomes; ++k) {
+    copy(to.outcome + k * to.outcome_stride, from.outcome + k * from.outcome_stride, bytes);
+  }
+  if (from.weights != nullptr) copy(to.weights, from.weights, bytes);
+  if (from.offset != nullptr) copy(to.offset, from.offset, bytes);
+}
+
+// On the host, where the two may overlap.
+void copy_labels(const PageView& from, const PageView& to, int outcomes);
 
 // An empty page. Neighbouring parts in the same place share one allocation.
 Page allocate_page(const PageShape& shape, ByPart<Place> places, const Budget& budget);

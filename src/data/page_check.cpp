@@ -167,9 +167,9 @@ bool PageCheck::labels_are_sound(const Page& page) const {
     return column == nullptr || std::all_of(column, column + page.rows, is_sound);
   };
   const auto is_finite = [](double x) { return std::isfinite(x); };
-  const auto classes = static_cast<double>(data_.totals.class_weights.size());
+  const auto classes = std::ssize(data_.totals.class_weights);
   const auto is_outcome = [=](double y) {
-    return classes == 0 ? is_finite(y) : y >= 0 && y < classes && y == std::trunc(y);
+    return classes == 0 ? is_finite(y) : is_class(y, classes);
   };
   for (int k = 0; k < page.shape.outcomes; ++k) {
     if (!all(view.outcome + k * view.outcome_stride, is_outcome)) return false;

@@ -93,7 +93,7 @@ void copy_rows(const Page& page, const Page& saved, Team& team) {
       std::copy_n(from.by_column + j * from.column_stride, rows,
                   to.by_column + j * to.column_stride);
     }
-    copy_labels(from, to, shape);
+    copy_labels(from, to, shape.outcomes);
   });
 }
 

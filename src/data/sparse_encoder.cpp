@@ -121,7 +121,7 @@ void SparseEncoder::make_room(Index rows, Index entries) {
   Page longer = allocate_page(labels_.shape.with_capacity(with_slack(rows)),
                               {Place::kHeap, Place::kHeap, Place::kHeap}, budget_);
   longer.rows = held;
-  copy_labels(labels_.view(), longer.view(), labels_.shape);
+  copy_labels(labels_.view(), longer.view(), labels_.shape.outcomes);
   labels_ = longer;
 }
 
@@ -175,7 +175,7 @@ void SparseEncoder::drop(int rows) {
   std::shift_left(entries_.data(), entries_.data() + dropped + rest.entries_in(0, rest.rows()),
                   dropped);
   for (int row = 0; row <= rest.rows(); ++row) starts_[row] = rest.starts[row] - dropped;
-  copy_labels(rest.labels, labels_.view(), labels_.shape);
+  copy_labels(rest.labels, labels_.view(), labels_.shape.outcomes);
   labels_.rows = rest.rows();
 }
 

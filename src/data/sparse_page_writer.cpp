@@ -129,7 +129,7 @@ void SparsePageWriter::write(const Page& page, const HistogramLayout& layout, Te
       }
     }
   });
-  copy_labels(rows_.labels, view, shape_);
+  copy_labels(rows_.labels, view, shape_.outcomes);
 }
 
 }  // namespace ell

@@ -48,17 +48,16 @@ std::vector<Quadrature> gauss_legendre(int count) {
 // most four times that of the trees' largest leaves.
 ShapScale scale_of(const Predictor& predictor, int output) {
   constexpr double kTreesThatFit = 1 << (59 - kShapBits);
-  const int trees_a_round = predictor.outputs() / predictor.leaf_size;
   const ForestView forest = predictor.view();
   std::vector<double> largest;
-  for (int tree = output % trees_a_round; tree < predictor.tree_count(); tree += trees_a_round) {
+  for_each_tree_of(predictor, output, [&](int tree) {
     double& size = largest.emplace_back();
     const int root = predictor.trees[tree].root;
     for (int node = root + 1; node < root + predictor.size_of(tree); ++node) {
       if (!predictor.is_leaf(node)) continue;
       size = greater(size, std::abs(forest.value(node, output)));
     }
-  }
+  });
   const double most = std::ranges::fold_left(largest, 0.0, std::ranges::max);
   if (most == 0) return {};
   double trees = 0;

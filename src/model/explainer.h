@@ -61,6 +61,15 @@ struct EdgePoint {
         change_off(rule.slopes_off[q] - before.slope) {}
 };
 
+// Visits the trees that add to one output, in order.
+template <class Visit>
+void for_each_tree_of(const Predictor& predictor, int output, Visit visit) {
+  const int trees_a_round = predictor.outputs() / predictor.leaf_size;
+  for (int tree = output % trees_a_round; tree < predictor.tree_count(); tree += trees_a_round) {
+    visit(tree);
+  }
+}
+
 struct Explainer {
   // For each node, its share of its parent's cover.
   std::vector<double> shares;

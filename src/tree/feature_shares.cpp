@@ -3,16 +3,6 @@
 #include <algorithm>
 
 namespace ell {
-namespace {
-
-std::vector<Feature> pick(const std::vector<Feature>& features, const std::vector<int>& numbers) {
-  std::vector<Feature> picked;
-  picked.reserve(numbers.size());
-  for (const int j : numbers) picked.push_back(features[j]);
-  return picked;
-}
-
-}  // namespace
 
 void OwnFeatures::narrow(ColumnMask& allowed) const {
   allowed.resize(mask.size(), 0xff);
@@ -26,7 +16,7 @@ FeatureShares::FeatureShares(const std::vector<Feature>& features, const std::ve
                              (is_compact || sampled.size() == features.size())),
       starts_{0} {
   const HistogramLayout kept =
-      is_compact ? HistogramLayout(pick(features, sampled)) : HistogramLayout(features);
+      is_compact ? HistogramLayout(features, sampled) : HistogramLayout(features);
   kept_bands_ = kept.used_bands;
   for (int i = 0; i < std::ssize(sampled); ++i) {
     const int number = is_compact ? i : sampled[i];
