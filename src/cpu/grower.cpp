@@ -15,17 +15,6 @@
 namespace ell::cpu {
 namespace {
 
-// The nodes that can be reached from one root of a grove.
-Tree tree_under(const Tree& grove, int root) {
-  Tree tree{grove[root]};
-  for (size_t i = 0; i < tree.size(); ++i) {
-    if (!tree[i].is_split()) continue;
-    const int left = std::exchange(tree[i].left, static_cast<int>(tree.size()));
-    tree.insert(tree.end(), {grove[left], grove[left + 1]});
-  }
-  return tree;
-}
-
 class CpuGrower final : public Grower {
  public:
   CpuGrower(const TrainingJob& job, Context& context)
@@ -58,11 +47,9 @@ class CpuGrower final : public Grower {
         return diverged_round(job_);
       }
       const Frontier roots = plant(exponents[0][1][0] > 0);
-      is_best_first(job_) && !exchange_ ? grow_best_first(roots) : grow_by_levels(roots);
+      job_.settings.is_best_first() && !exchange_ ? grow_best_first(roots) : grow_by_levels(roots);
       settle_leaves(leaf_values);
-      for (int tree = 0; tree < trees_; ++tree) {
-        round.trees.push_back(trees_ == 1 ? nodes_ : tree_under(nodes_, tree));
-      }
+      round.add_trees(nodes_, trees_);
     }
     if (job_.vector_leaves) round.leaf_vectors = values_;
     rows_.end_round(std::move(leaf_values));
@@ -142,7 +129,7 @@ class CpuGrower final : public Grower {
     const auto expand_batch = [&](const NodeBatch& batch) {
       Frontier& children = frontiers[batch.depth + 1];
       children = expand(frontiers[batch.depth], batch.offset, batch.width);
-      if (is_best_first(job_) && !children.empty()) {
+      if (job_.settings.is_best_first() && !children.empty()) {
         std::vector<int> found;
         for (const Waiting child : children) found.push_back(child.node);
         drop_late_splits(nodes_, trees_, job_.settings.max_leaves, found);
@@ -163,7 +150,7 @@ class CpuGrower final : public Grower {
                                            [&](Waiting leaf) { return is_made[leaf.node]; });
       std::for_each(hopeless, open.end(), [&](Waiting leaf) {
         Node& node = nodes_[leaf.node];
-        node.feature = kLeaf, node.gain = 0;
+        node.drop_split();
         pool_.give_back(node.slot);
         closed.push_back(leaf);
       });
@@ -350,7 +337,7 @@ class CpuGrower final : public Grower {
 
   // Prunes the grove, and appends the values that the rows in each of its nodes get.
   void settle_leaves(std::vector<double>& leaf_values) {
-    if (!is_best_first(job_)) {
+    if (!job_.settings.is_best_first()) {
       leaf_values.insert(leaf_values.end(), values_.begin(), values_.end());
       return;
     }

@@ -14,8 +14,8 @@ constexpr int kWidestATree = 128;
 
 int depth_of(const TrainingJob& job) {
   const TreeSettings& settings = job.settings;
-  return is_best_first(job) ? std::clamp(settings.max_leaves - 1, 1, settings.max_depth)
-                            : settings.max_depth;
+  return settings.is_best_first() ? std::clamp(settings.max_leaves - 1, 1, settings.max_depth)
+                                  : settings.max_depth;
 }
 
 // Histograms that stay in the last-level cache are worth more than wide batches, until the rows are
@@ -25,7 +25,7 @@ Index slots_wanted(const TrainingJob& job, Index slot_bytes) {
   constexpr Index kRowsWorthABatch = 16384;
   constexpr Index kRowsWorthKeeping = 1024;
   const Index for_batches = greater(kCacheBytes / slot_bytes, job.rows / kRowsWorthABatch);
-  if (!is_best_first(job)) return for_batches;
+  if (!job.settings.is_best_first()) return for_batches;
   return greater(for_batches, lesser(kAmpleBytes / slot_bytes, job.rows / kRowsWorthKeeping));
 }
 
@@ -55,7 +55,7 @@ GrowthPlan plan_growth(const TrainingJob& job, bool on_disk, Index slot_bytes, C
   const Index slots = on_disk ? room : lesser(room, slots_wanted(job, slot_bytes));
   const int trees = trees_within(job, on_disk, slots);
   const Schedule schedule(depth, slots, kWidestATree * trees, trees);
-  if (is_best_first(job)) {
+  if (job.settings.is_best_first()) {
     constexpr Index kMostLeavesKept = 4096;
     const Index useful = trees * lesser(Index{2} * job.settings.max_leaves, kMostLeavesKept);
     const auto kept = static_cast<int>(std::clamp<Index>(slots, 2, useful));

@@ -7,8 +7,6 @@
 
 namespace ell::cpu {
 
-inline bool is_best_first(const TrainingJob& job) { return job.settings.max_leaves != kAnyLeaves; }
-
 // In a round.
 inline int trees_of(const TrainingJob& job) { return job.loss.outputs / targets_of(job); }
 

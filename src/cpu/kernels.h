@@ -23,8 +23,7 @@
 
 namespace ell::cpu {
 
-constexpr int kMostTargets = 256;  // of vector leaves
-constexpr int kCrownRows = 512;    // that go through a tree's crown together
+constexpr int kCrownRows = 512;  // that go through a tree's crown together
 
 // Rows that are copied into the cache together, and then added to one band after another.
 struct RowRun {

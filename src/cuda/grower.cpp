@@ -12,19 +12,6 @@ namespace {
 constexpr int kRoundsInFlight = 2;
 constexpr size_t kMostSectionsAGraph = 256;
 
-// Copies each tree out of the nodes that they share, with its root first.
-void append_trees(Tree nodes, int roots, std::vector<Tree>& trees) {
-  if (roots == 1) return trees.push_back(std::move(nodes));
-  for (int root = 0; root < roots; ++root) {
-    Tree& tree = trees.emplace_back(1, nodes[root]);
-    for (size_t i = 0; i < tree.size(); ++i) {
-      if (!tree[i].is_split()) continue;
-      const int left = std::exchange(tree[i].left, static_cast<int>(tree.size()));
-      tree.insert(tree.end(), {nodes[left], nodes[left + 1]});
-    }
-  }
-}
-
 class GpuGrower final : public Grower {
  public:
   GpuGrower(const TrainingJob& job, Context& context)
@@ -72,7 +59,7 @@ class GpuGrower final : public Grower {
                             grown_.bytes() / kRoundsInFlight);
     round_ends_[place].wait();
     Round round;
-    append_trees(std::move(nodes), feeder_.trees(), round.trees);
+    round.add_trees(std::move(nodes), feeder_.trees());
     return round;
   }
 
@@ -180,7 +167,7 @@ class GpuGrower final : public Grower {
     Round round;
     for (int output = 0; output < job_.loss.outputs; output += feeder_.trees()) {
       if (!grow_trees(output)) return diverged_round(job_);
-      append_trees(planter_.nodes(), feeder_.trees_from(output), round.trees);
+      round.add_trees(planter_.nodes(), feeder_.trees_from(output));
     }
     return round;
   }

@@ -1,5 +1,6 @@
 // Histograms. Each block takes one group of a row's bytes, over an equal share of the batch's rows.
 #include "cuda/counters.cuh"
+#include "cuda/warp.cuh"
 
 namespace ell::cuda {
 namespace {
@@ -35,14 +36,6 @@ struct Share {
   int to;
 };
 
-static __device__ int running_sum(int value) {
-  for (int lanes = 1; lanes < kWarp; lanes *= 2) {
-    const int below = __shfl_up_sync(kWholeWarp, value, lanes);
-    if (static_cast<int>(threadIdx.x) >= lanes) value += below;
-  }
-  return value;
-}
-
 // The first warp finds it, first among 32 runs of parents and then within a run. It tells the
 // others through the counters, which leave no other shared memory.
 static __device__ Share find_share(const PageState& state, int depth, NodeRange parents) {
@@ -56,7 +49,7 @@ static __device__ Share find_share(const PageState& state, int depth, NodeRange 
     int cost = 0;
 #pragma unroll 4
     for (int i = 0; i < run; ++i) cost += cost_at(lane * run + i);
-    int through = running_sum(cost);
+    int through = sum_through_lane(cost);
     const int total = __shfl_sync(kWholeWarp, through, kWarp - 1);
     Share share{0, share_of(total, blockIdx.y), share_of(total, blockIdx.y + 1)};
     const auto skip_earlier = [&](int parents_a_lane) {
@@ -66,7 +59,7 @@ static __device__ Share find_share(const PageState& state, int depth, NodeRange 
     };
     skip_earlier(run);
     if (run > 1) {
-      through = running_sum(cost_at(share.parent + lane));
+      through = sum_through_lane(cost_at(share.parent + lane));
       skip_earlier(1);
     }
     if (lane == 0) *found = share;

@@ -57,9 +57,9 @@ Planter::Planter(const TrainingJob& job, Feeder& feeder, Context& context)
           job, tables_.layout(), feeder,
           budget_.room(Side::kDevice) - lesser(most_nodes_, kFirstNodes) * node_bytes(job),
           context.comm())),
-      unattended_(feeder.resident() && schedule_.has_few_batches() && !best_first() &&
-                  feeder.trees() == job.loss.outputs && !host_masks_nodes() &&
-                  !job.sampling.by_gradient),
+      unattended_(feeder.resident() && schedule_.has_few_batches() &&
+                  !job_.settings.is_best_first() && feeder.trees() == job.loss.outputs &&
+                  !host_masks_nodes() && !job.sampling.by_gradient),
       histograms_(budget_, Place::kDevice,
                   Index{schedule_.slots()} * targets_ * tables_.layout().cells),
       header_(budget_, Place::kDevice, 1),
@@ -119,7 +119,8 @@ void Planter::use_spare_room() {
   }
   const Index cells = tables_.layout().cells;
   // The hold orders the nodes by this rank's rows, which other ranks could not follow.
-  if (job_.loss.outputs == 1 && !best_first() && !job_.sampling.samples_rows() && !relay_) {
+  if (job_.loss.outputs == 1 && !job_.settings.is_best_first() && !job_.sampling.samples_rows() &&
+      !relay_) {
     feeder_.open_hold(spare - charge_for(Place::kDevice, cells * Index{sizeof(GradientSum)}));
   }
   if (feeder_.has_labels()) next_root_.reserve(budget_, Place::kDevice, cells);
@@ -313,14 +314,15 @@ void Planter::split_children(const NodeBatch& batch, NodeRange children) {
     search_children(queue, state, batch, schedule_.max_depth());
   }
   if (relay_) relay_->agree(state, batch, live);
-  choose_splits(queue, state, batch, best_first() ? Choosing::kPropose : Choosing::kAll);
+  choose_splits(queue, state, batch,
+                job_.settings.is_best_first() ? Choosing::kPropose : Choosing::kAll);
   if (unattended_) return;
 
   frontiers_[batch.depth + 1] = children;
   stream().copy(&known_[children.first], &nodes_[children.first],
                 children.count * Index{sizeof(Node)});
   stream().wait();
-  if (best_first()) {
+  if (job_.settings.is_best_first()) {
     drop_late(children);
     choose_splits(queue, state, batch, Choosing::kProposed);
   }
@@ -417,7 +419,7 @@ void Planter::finish_attended() {
   stream().copy(known_.data(), nodes_.data(), count * Index{sizeof(Node)});
   if (targets_ > 1) stream().copy(leaf_vectors_.data(), values_.data(), vector_bytes);
   stream().wait();
-  if (!best_first()) return;
+  if (!job_.settings.is_best_first()) return;
   const std::vector<int> heirs = prune(known_, tree(output_).trees, job_.settings.max_leaves);
   for (Index id = 0; id < count; ++id) {
     known_[id].value = known_[heirs[id]].value;

@@ -48,7 +48,6 @@ class Planter {
 
  private:
   const gpu::Stream& stream() const { return feeder_.queue().stream; }
-  bool best_first() const { return job_.settings.max_leaves != kAnyLeaves; }
   bool host_masks_nodes() const { return job_.sampling.samples_within_tree() || job_.is_sharded; }
 
   template <class T>

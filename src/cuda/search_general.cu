@@ -9,7 +9,7 @@ namespace ell::cuda {
 namespace {
 
 constexpr int kThreads = kBandFeatures * kWarp;
-constexpr Index kMostCarryBytes = Index{kMostTrees} * kBandFeatures * sizeof(GradientSum);
+constexpr Index kMostCarryBytes = Index{kMostTargets} * kBandFeatures * sizeof(GradientSum);
 
 // One feature of one node.
 struct FeatureCells {
@@ -57,8 +57,7 @@ __device__ Found try_cuts(FeatureCells cells, int feature, int count, SymbolAt s
     const Rule& judge = directed(rule, MonotoneRule::direction_at(direction, cut));
     Tally tallies[2];
     for (int t = 0; t < rule.targets(); ++t) {
-      GradientSum left =
-          sum_through_lane(cut < count ? cells(t, symbol_at(cut)) : GradientSum{}, 1);
+      GradientSum left = sum_through_lane(cut < count ? cells(t, symbol_at(cut)) : GradientSum{});
       if (first > 0) left = left + carries[t];
       __syncwarp();
       if (lane == kWarp - 1) carries[t] = left;
@@ -191,7 +190,7 @@ __global__ __launch_bounds__(kThreads) void general_kernel(TreeState tree, NodeB
 
 void search_generally(const Queue& queue, const TreeState& tree, const NodeBatch& batch) {
   const auto kernel = tree.directions != nullptr ? general_kernel<true> : general_kernel<false>;
-  const Index carry_bytes = kMostCarryBytes / kMostTrees * tree.targets;
+  const Index carry_bytes = kMostCarryBytes / kMostTargets * tree.targets;
   if (carry_bytes > kMostCarryBytes / 2) {
     gpu::check(
         cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kMostCarryBytes),

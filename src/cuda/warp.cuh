@@ -10,14 +10,19 @@ __device__ inline GradientSum from_lane(GradientSum sum, int lane) {
   return {__shfl_sync(kWholeWarp, sum.g, lane), __shfl_sync(kWholeWarp, sum.h, lane)};
 }
 
+__device__ inline int from_lane_below(int sum, int lanes) {
+  return __shfl_up_sync(kWholeWarp, sum, lanes);
+}
+
 __device__ inline GradientSum from_lane_below(GradientSum sum, int lanes) {
   return {__shfl_up_sync(kWholeWarp, sum.g, lanes), __shfl_up_sync(kWholeWarp, sum.h, lanes)};
 }
 
 // The sum over this lane and every `step`-th one below it.
-__device__ inline GradientSum sum_through_lane(GradientSum sum, int step) {
+template <class Sum>
+__device__ Sum sum_through_lane(Sum sum, int step = 1) {
   for (int lanes = step; lanes < kWarp; lanes *= 2) {
-    const GradientSum below = from_lane_below(sum, lanes);
+    const Sum below = from_lane_below(sum, lanes);
     if (static_cast<int>(threadIdx.x % kWarp) >= lanes) sum = sum + below;
   }
   return sum;

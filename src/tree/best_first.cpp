@@ -33,8 +33,7 @@ bool drop_late_splits(Span<Node> nodes, int roots, int max_leaves, Span<const in
   bool is_changed = false;
   for (const int id : found) {
     if (is_made[id] || !nodes[id].is_split()) continue;
-    nodes[id].feature = kLeaf;
-    nodes[id].gain = 0;
+    nodes[id].drop_split();
     is_changed = true;
   }
   return is_changed;
@@ -48,8 +47,7 @@ std::vector<int> prune(Span<Node> nodes, int roots, int max_leaves) {
     Node& node = nodes[id];
     if (!node.is_split() || is_made[id]) continue;
     heirs[node.left] = heirs[node.left + 1] = heirs[id];
-    node.feature = kLeaf;
-    node.gain = 0;
+    node.drop_split();
   }
   return heirs;
 }

@@ -36,6 +36,9 @@ inline int targets_of(const TrainingJob& job) { return job.vector_leaves ? job.l
 struct Round {
   std::vector<Tree> trees;           // a tree may hold nodes that cannot be reached from its root
   std::vector<double> leaf_vectors;  // [node][output], with vector leaves
+
+  // Copies each tree out of the `nodes` that they share, in which their roots are first.
+  void add_trees(Tree nodes, int roots);
 };
 
 // An infinite gradient has no integer, so the tree is one leaf of NaN.

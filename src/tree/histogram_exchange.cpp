@@ -38,7 +38,7 @@ Schedule agreed_schedule(const TreeSettings& settings, int trees, Index slots, i
                          Comm& comm) {
   slots = comm.min(slots);
   widest = static_cast<int>(comm.min(widest));
-  if (settings.max_leaves == kAnyLeaves) return {settings.max_depth, slots, widest, trees};
+  if (!settings.is_best_first()) return {settings.max_depth, slots, widest, trees};
   return Schedule::for_leaves(settings.max_depth, Index{settings.max_leaves} * trees, slots, widest,
                               trees);
 }

@@ -48,6 +48,11 @@ struct Node {
 
   ELL_SHARED bool is_split() const { return feature != kLeaf; }
 
+  void drop_split() {
+    feature = kLeaf;
+    gain = 0;
+  }
+
   // Only numeric features have more symbols than a set.
   ELL_SHARED bool sends_left(unsigned symbol) const {
     return symbol < kSymbols ? goes_left.contains(symbol) : symbol <= bin;

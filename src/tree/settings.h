@@ -18,8 +18,10 @@ struct TreeSettings {
   double min_child_weight;
   double level_smoothing;
   double level_penalty;
-  int max_leaves = kAnyLeaves;  // if limited, growth is best first
+  int max_leaves = kAnyLeaves;
   double max_step = kInfinity;  // of a leaf, before the learning rate; splits ignore it
+
+  bool is_best_first() const { return max_leaves != kAnyLeaves; }
 };
 
 }  // namespace ell

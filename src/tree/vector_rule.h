@@ -8,6 +8,8 @@
 
 namespace ell {
 
+constexpr int kMostTargets = 256;
+
 // A candidate's figures, added up over the targets in order.
 struct Tally {
   double merit = 0;
