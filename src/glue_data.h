@@ -1,3 +1,4 @@
+// Binned data as R holds it, and what R is told of it.
 #pragma once
 
 #include <optional>

@@ -1,8 +1,8 @@
 // What the tests need to make the engine fail, and to see that it then holds nothing.
 #include "base/injection.h"
 #include "glue.h"
+#include "memory/budget.h"
 #include "memory/gpu.h"
-#include "memory/held.h"
 
 namespace glue = ell::glue;
 using ell::Index;

@@ -72,12 +72,12 @@ static __device__ unsigned symbol_of(const PageState& state, const FormatView& f
 }
 
 // Moves this thread's rows of a tile. Leaves each one's fork and rank there, or -1 if not listed.
-template <class Place, bool kList, bool kByByte, int kRowsAThread>
+template <class NodeNumber, bool kList, bool kByByte, int kRowsAThread>
 __device__ void move_rows(const PageState& state, const FormatView& format, Fork* forks,
                           NodeRange range, bool at_root, int tile, int (&moved)[kRowsAThread]) {
   const int first = tile + static_cast<int>(threadIdx.x);
   const int rows = state.page.rows - first;
-  auto* places = static_cast<Place*>(state.places) + blockIdx.y * state.output_stride + first;
+  auto* places = static_cast<NodeNumber*>(state.places) + blockIdx.y * state.output_stride + first;
   int symbols[kRowsAThread];
 #pragma unroll
   for (int i = 0; i < kRowsAThread; ++i) {
@@ -90,7 +90,7 @@ __device__ void move_rows(const PageState& state, const FormatView& format, Fork
     const bool in_batch = static_cast<unsigned>(moved[i]) < static_cast<unsigned>(range.count);
     const Symbol* column = in_batch ? forks[moved[i]].column : nullptr;
     if (column == nullptr) {
-      if (at_root && in_batch) places[i * kThreads] = static_cast<Place>(blockIdx.y);
+      if (at_root && in_batch) places[i * kThreads] = static_cast<NodeNumber>(blockIdx.y);
       moved[i] = -1;
     } else if (kByByte) {
       symbols[i] = __ldg(column + std::uint64_t{state.row_step} * (first + i * kThreads));
@@ -112,7 +112,7 @@ __device__ void move_rows(const PageState& state, const FormatView& format, Fork
     if (moved[i] < 0) continue;
     Fork& fork = forks[moved[i]];
     const int side = (kByByte ? fork.goes_left.contains(symbols[i]) : symbols[i] != 0) ? 0 : 1;
-    places[i * kThreads] = static_cast<Place>((fork.left_and_built >> 1) + side);
+    places[i * kThreads] = static_cast<NodeNumber>((fork.left_and_built >> 1) + side);
     const bool listed = kList && side == (fork.left_and_built & 1) && (left_out >> i & 1) == 0;
     moved[i] = listed ? pack(moved[i], atomicAdd(&fork.listed, 1)) : -1;
   }
@@ -175,7 +175,7 @@ __device__ void list_rows(const PageState& state, Fork* forks, NodeRange range, 
 }
 
 // blockIdx.y is the tree.
-template <class Place, bool kList, bool kByByte, int kRowsAThread>
+template <class NodeNumber, bool kList, bool kByByte, int kRowsAThread>
 __global__ __launch_bounds__(kThreads, kBlocksAMultiprocessor) void route_kernel(PageState state,
                                                                                  TreeState tree,
                                                                                  NodeBatch batch) {
@@ -196,21 +196,21 @@ __global__ __launch_bounds__(kThreads, kBlocksAMultiprocessor) void route_kernel
   __syncthreads();
   for (int tile = blockIdx.x * kTileRows; tile < state.page.rows; tile += gridDim.x * kTileRows) {
     int moved[kRowsAThread];
-    move_rows<Place, kList, kByByte>(state, tree.format, forks, range, batch.depth == 0, tile,
-                                     moved);
+    move_rows<NodeNumber, kList, kByByte>(state, tree.format, forks, range, batch.depth == 0, tile,
+                                          moved);
     if (kList && state.marks != nullptr) mark_rows(state, tile, moved);
     if (kList) list_rows(state, forks, range, batch.depth, tile, moved);
   }
 }
 
-template <class Place, bool kByByte, int kRowsAThread>
+template <class NodeNumber, bool kByByte, int kRowsAThread>
 void launch_route(const Queue& queue, const PageState& state, const TreeState& tree,
                   const NodeBatch& batch) {
   const unsigned blocks = lesser(
       blocks_for(state.page.rows, kThreads * kRowsAThread),
       blocks_for(queue.card.multiprocessors * kBlocksAMultiprocessor, lesser(tree.trees, 4)));
-  launch(batch.last ? route_kernel<Place, false, kByByte, kRowsAThread>
-                    : route_kernel<Place, true, kByByte, kRowsAThread>,
+  launch(batch.last ? route_kernel<NodeNumber, false, kByByte, kRowsAThread>
+                    : route_kernel<NodeNumber, true, kByByte, kRowsAThread>,
          {dim3(blocks, tree.trees), kThreads, batch.width * static_cast<Index>(sizeof(Fork))},
          queue, state, tree, batch);
 }

@@ -1,3 +1,4 @@
+// The scorer of `score/`, on the card.
 #include "cuda/backend.h"
 #include "cuda/runner.cuh"
 #include "score/scorer_on.h"

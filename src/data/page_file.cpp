@@ -166,7 +166,7 @@ PageFile::PageFile(const std::string& path) : path_(path) {
   if (end_ > bytes_ || features_ > header.description_bytes) refuse("is cut short or damaged");
   PageShape shape{0, header.weighted != 0, header.has_offset != 0};
   if (header.version == 1) {
-    format_ = RowFormat::of_bytes(features_);
+    format_ = dense_format(features_, std::vector<int>(divide_up(features_, kBandFeatures), 8));
   } else {
     read_appendix(shape, header.pages);
   }

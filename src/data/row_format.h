@@ -35,15 +35,6 @@ struct RowFormat {
   std::vector<std::uint16_t> omitted;  // for each feature
 
   bool is_sparse() const { return entry_bytes > 0; }
-
-  // One byte for each feature.
-  static RowFormat of_bytes(Index features) {
-    RowFormat format;
-    for (int first = 0; first < features; first += kBandFeatures)
-      format.bands.push_back({first, 8});
-    format.columns = features;
-    return format;
-  }
 };
 
 }  // namespace ell

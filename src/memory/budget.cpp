@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "memory/free_memory.h"
 #include "memory/gpu.h"
-#include "memory/held.h"
 #include "memory/sharing.h"
 
 namespace ell {

@@ -55,4 +55,7 @@ class Budget {
 // What an allocation costs: the card hands out large ones in whole pages of its own.
 Index charge_for(Place place, Index bytes);
 
+// For tests of leaks: the bytes that all this process's budgets hold, on the host and on cards.
+Index held_by_all_budgets();
+
 }  // namespace ell

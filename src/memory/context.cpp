@@ -1,5 +1,6 @@
 #include "memory/context.h"
 
+#include <atomic>
 #include <chrono>
 
 #include "base/injection.h"

@@ -86,9 +86,4 @@ Index free_host_bytes() {
   return bytes / sharers().host;
 }
 
-Sharers& sharers() {
-  static Sharers counts;
-  return counts;
-}
-
 }  // namespace ell

@@ -1,3 +1,4 @@
+// How much more host memory the system can give.
 #pragma once
 
 #include <string>

@@ -11,7 +11,10 @@ struct Sharers {
   int card = 1;
 };
 
-Sharers& sharers();
+inline Sharers& sharers() {
+  static Sharers counts;
+  return counts;
+}
 
 namespace gpu {
 

@@ -20,8 +20,6 @@ class ColumnCache {
  public:
   ColumnCache(Index columns, Index slots);
 
-  Index slots() const { return std::ssize(held_); }
-
   ColumnPlan plan(const std::vector<int>& wanted);
 
  private:

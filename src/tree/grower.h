@@ -21,7 +21,7 @@ struct TrainingJob {
   Loss loss;
   std::vector<double> intercept;
   TreeSettings settings;
-  RowFormat format = RowFormat::of_bytes(static_cast<Index>(features.size()));
+  RowFormat format;
   SamplingSettings sampling{};
   bool vector_leaves = false;  // one tree a round serves every output; there are several
   Constraints constraints{};

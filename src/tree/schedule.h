@@ -74,19 +74,14 @@ class Schedule {
     return {depth, offset, width, first_slot, depth + 1 == max_depth_};
   }
 
-  // Expands the roots, or one batch, and all that is below. `expand(batch)` returns the size of the
-  // new frontier, or a bound on it.
-  template <class Expand>
-  void run(Expand expand) const {
-    run_from(expand, roots_);
-  }
-
-  // With no more roots than were planned for.
+  // Expands the roots, of which there are no more than were planned for, and all that is below.
+  // `expand(batch)` returns the size of the new frontier, or a bound on it.
   template <class Expand>
   void run_from(Expand expand, int roots) const {
     run(expand, 0, roots, roots);
   }
 
+  // The same from one batch.
   template <class Expand>
   void run(Expand expand, const NodeBatch& top) const {
     const int frontier = expand(top);

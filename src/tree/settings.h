@@ -1,3 +1,4 @@
+// What limits and penalises a tree.
 #pragma once
 
 #include "base/maths.h"
