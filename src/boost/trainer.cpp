@@ -100,9 +100,7 @@ Trainer::Trainer(const BinnedData& data, TrainingPlan plan, Context& context)
     objective_ = scorer_->make_objective(loss_, settings_.joint, *steering_);
   if (settings_.caller_finds_gradients) {
     const Index bytes = rows() * outputs() * Index{sizeof(double)};
-    const Budget& budget = context.budget();
-    exchange_.reserve(
-        budget, (context.on_gpu() ? place_for_exchange : place_for_copy)(bytes, budget), bytes);
+    exchange_.reserve(context.budget(), place_for_exchange(bytes, context), bytes);
   }
   grower_ = make_grower(*job_, context);
   if (!steers && round_ > 0) {

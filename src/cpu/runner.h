@@ -7,7 +7,7 @@
 
 #include "cpu/kernels.h"
 #include "cpu/sorter.h"
-#include "data/binned_data.h"
+#include "data/placement.h"
 #include "score/runner.h"
 
 namespace ell::cpu {

@@ -41,16 +41,6 @@ PageShape mean_shape(const std::vector<Page>& pages) {
   return first.with_mean_row(padded / rows, listed / rows);
 }
 
-Place place_for_copy(Index bytes, const Budget& budget) {
-  return bytes < budget.room(Side::kHost) / 2 ? Place::kHeap : Place::kMapped;
-}
-
-Place place_for_exchange(Index bytes, const Budget& budget) {
-  const Place place = place_for_copy(bytes, budget);
-  const bool can_pin = bytes / kPinnedACardByte < budget.room(Side::kDevice) / 8;
-  return place == Place::kHeap && can_pin ? Place::kPinned : place;
-}
-
 Page on_host(Page page, const Budget& budget, ByPart<bool> parts) {
   for (const PagePart part : kPageParts) {
     if (!parts[part] || !on_card(page.places[part])) continue;

@@ -36,12 +36,6 @@ PageShape empty_shape(const BinnedData& data, bool weighted, bool has_offset, in
 // A shape whose rows are as long as the pages' are on average.
 PageShape mean_shape(const std::vector<Page>& pages);
 
-// Host memory for a part that is on its way to or from a card, or a file if there is no room.
-Place place_for_copy(Index bytes, const Budget& budget);
-
-// The same, but pinned if the current card has room to map it.
-Place place_for_exchange(Index bytes, const Budget& budget);
-
 // The page with those of `parts` that are on a card copied to the host, or to a file if need be.
 Page on_host(Page page, const Budget& budget, ByPart<bool> parts = {true, true, true});
 

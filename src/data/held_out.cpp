@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "data/placement.h"
 #include "memory/array.h"
 #include "memory/gpu.h"
 
@@ -32,8 +33,7 @@ void reweight_from_card(const Page& original, const Page& page, Span<const int> 
   const PageShape shape = page.shape.with_capacity(
       std::clamp<Index>(most_bytes / 8 / page.shape.labels_a_row(), 1, page.shape.capacity));
   const Index bytes = shape.bytes(kLabels);
-  const Array<char> memory(
-      budget, (context.on_gpu() ? place_for_exchange : place_for_copy)(bytes, budget), bytes);
+  const Array<char> memory(budget, place_for_exchange(bytes, context), bytes);
   const gpu::Stream stream;
   const auto copy = [&](void* to, const void* from, Index count) { stream.copy(to, from, count); };
   for (int top = 0; top < page.rows; top += shape.capacity) {
@@ -47,12 +47,13 @@ void reweight_from_card(const Page& original, const Page& page, Span<const int> 
   stream.wait();
 }
 
-Place place_for_labels(Index bytes, Place original, bool is_for_card, const Budget& budget) {
+Place place_for_labels(Index bytes, Place original, bool is_for_card, const Context& context) {
+  const Budget& budget = context.budget();
   if (is_for_card && on_card(original) && bytes <= budget.room(Side::kDevice) / 4) {
     return Place::kDevice;
   }
   const bool pins = is_for_card && (on_card(original) || original == Place::kPinned);
-  return (pins ? place_for_exchange : place_for_copy)(bytes, budget);
+  return pins ? place_for_exchange(bytes, context) : place_for_copy(bytes, budget);
 }
 
 }  // namespace
@@ -68,7 +69,7 @@ BinnedData without_rows(const BinnedData& data, Span<const int> held_out, Contex
     const Page original = page;
     page.shape.weighted = true;
     const Index bytes = page.shape.bytes(kLabels);
-    page.places[kLabels] = place_for_labels(bytes, original.places[kLabels], is_for_card, budget);
+    page.places[kLabels] = place_for_labels(bytes, original.places[kLabels], is_for_card, context);
     page.parts[kLabels] = budget.allocate(page.places[kLabels], bytes);
     if (on_card(original.places[kLabels])) {
       reweight_from_card(original, page, held_out, rest.totals, context);

@@ -52,6 +52,17 @@ bool state_fits(Index bytes, Side side, const PageShape& shape, const Budget& bu
   return bytes <= spare + (room - spare) / 4;
 }
 
+Place place_for_copy(Index bytes, const Budget& budget) {
+  return bytes < budget.room(Side::kHost) / 2 ? Place::kHeap : Place::kMapped;
+}
+
+Place place_for_exchange(Index bytes, const Context& context) {
+  const Budget& budget = context.budget();
+  const Place place = place_for_copy(bytes, budget);
+  if (place != Place::kHeap || !context.on_gpu()) return place;
+  return bytes / kPinnedACardByte < budget.room(Side::kDevice) / 8 ? Place::kPinned : place;
+}
+
 Placement::Placement(const PageShape& shape, std::optional<Index> total_rows, int outputs,
                      Context& context)
     : on_gpu_(context.on_gpu()), row_bytes_(shape.row_bytes()) {

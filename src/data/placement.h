@@ -27,6 +27,12 @@ void note_working_space(const Budget& budget, Index histogram_cells, int max_dep
 // Whether the rows' state can go to one side and leave room there for training's buffers.
 bool state_fits(Index bytes, Side side, const PageShape& shape, const Budget& budget);
 
+// Host memory for a copy of so many bytes, or a file if there is no room.
+Place place_for_copy(Index bytes, const Budget& budget);
+
+// The same, but pinned if the context has a card, and that has room to map it.
+Place place_for_exchange(Index bytes, const Context& context);
+
 // The driver's share: graphs, and the unused parts of the pages that small allocations come from.
 constexpr Index kDriverBytes = Index{4} << 20;
 
