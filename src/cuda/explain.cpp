@@ -62,6 +62,7 @@ void stock(Conveyor& conveyor, const Predictor& predictor, const Explainer& expl
   conveyor.stock(predictor.steps, on_card.forest.steps);
   conveyor.stock(predictor.values, on_card.forest.values);
   conveyor.stock(predictor.level_sets, on_card.forest.level_sets);
+  conveyor.stock(predictor.trees, on_card.forest.trees);
   conveyor.stock(predictor.used_features, on_card.features);
   conveyor.stock(explainer.shares, on_card.shares);
   conveyor.stock(explainer.earlier, on_card.earlier);
