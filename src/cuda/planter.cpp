@@ -57,9 +57,9 @@ Planter::Planter(const TrainingJob& job, Feeder& feeder, Context& context)
           job, tables_.layout(), feeder,
           budget_.room(Side::kDevice) - lesser(most_nodes_, kFirstNodes) * node_bytes(job),
           context.comm())),
-      unattended_(feeder.resident() && schedule_.has_few_batches() && !best_first() &&
-                  feeder.trees() == job.loss.outputs && !host_masks_nodes() &&
-                  !job.sampling.by_gradient),
+      unattended_(feeder.resident() && schedule_.has_few_batches() &&
+                  !job_.settings.is_best_first() && feeder.trees() == job.loss.outputs &&
+                  !host_masks_nodes() && !job.sampling.by_gradient),
       histograms_(budget_, Place::kDevice,
                   Index{schedule_.slots()} * targets_ * tables_.layout().cells),
       header_(budget_, Place::kDevice, 1),
@@ -119,7 +119,8 @@ void Planter::use_spare_room() {
   }
   const Index cells = tables_.layout().cells;
   // The hold orders the nodes by this rank's rows, which other ranks could not follow.
-  if (job_.loss.outputs == 1 && !best_first() && !job_.sampling.samples_rows() && !relay_) {
+  if (job_.loss.outputs == 1 && !job_.settings.is_best_first() && !job_.sampling.samples_rows() &&
+      !relay_) {
     feeder_.open_hold(spare - charge_for(Place::kDevice, cells * Index{sizeof(GradientSum)}));
   }
   if (feeder_.has_labels()) next_root_.reserve(budget_, Place::kDevice, cells);
@@ -231,26 +232,6 @@ void Planter::build_roots() {
                 });
 }
 
-// Returns whether the last tree has left the root's histogram of the rows off the card.
-bool Planter::begin_root_ahead() {
-  if (!feeder_.has_labels()) return false;
-  SplitRule rule{};
-  stream().copy(&rule, rules_.data(), sizeof rule);
-  stream().wait();
-  const Quantiser scale = rule.quantiser();
-  const bool is_begun = next_scale_ && next_scale_->g_factor == scale.g_factor &&
-                        next_scale_->h_factor == scale.h_factor;
-  if (is_begun) {
-    stream().copy(histograms_.data(), next_root_.data(), next_root_.bytes());
-    feeder_.sweep(feeder_.off_the_card(), {}, 0, [](const Queue& queue, const PageState& state) {
-      put_in_node(queue, state, {0, 0});
-    });
-  }
-  stream().zero(next_root_.data(), next_root_.bytes());
-  next_scale_ = wants_next_root_ ? std::optional(scale) : std::nullopt;
-  return is_begun;
-}
-
 Span<const Node> Planter::nodes_of(const NodeBatch& batch) const {
   return {&known_[frontiers_[batch.depth].first + batch.offset], batch.width};
 }
@@ -313,14 +294,15 @@ void Planter::split_children(const NodeBatch& batch, NodeRange children) {
     search_children(queue, state, batch, schedule_.max_depth());
   }
   if (relay_) relay_->agree(state, batch, live);
-  choose_splits(queue, state, batch, best_first() ? Choosing::kPropose : Choosing::kAll);
+  choose_splits(queue, state, batch,
+                job_.settings.is_best_first() ? Choosing::kPropose : Choosing::kAll);
   if (unattended_) return;
 
   frontiers_[batch.depth + 1] = children;
   stream().copy(&known_[children.first], &nodes_[children.first],
                 children.count * Index{sizeof(Node)});
   stream().wait();
-  if (best_first()) {
+  if (job_.settings.is_best_first()) {
     drop_late(children);
     choose_splits(queue, state, batch, Choosing::kProposed);
   }
@@ -369,46 +351,6 @@ void Planter::drop_late(NodeRange children) {
                 children.count * Index{sizeof(Node)});
 }
 
-// `batch` is one node.
-void Planter::grow_through_hold(const NodeBatch& batch) {
-  const NodeAt at{batch.depth, frontiers_[batch.depth].first + batch.offset};
-  const Node node = known_[at.id];
-  const int levels_left = node.is_split() ? schedule_.max_depth() - 1 - batch.depth : 0;
-  // A level fetches less than half of a node's rows, and a load fetches them all.
-  const bool load_pays = next_scale_ || levels_left >= 3;
-  if (!load_pays || (batch.depth == 0 && levels_left == 0)) {
-    next_scale_.reset();
-    return schedule_.run([&](const NodeBatch& next) { return expand(next); }, batch);
-  }
-  const std::vector<Sections> loads = feeder_.loads_of(at);
-  if (loads.size() == 1 || levels_left == 0) {
-    for (const Sections& load : loads) {
-      feeder_.fill_hold(load, at, tree());
-      grow_in_hold(batch);
-    }
-    return;
-  }
-  const bool kept = expand_attended(batch, true);
-  const int built = lighter_side(node, known_[node.left]);
-  for (const int side : {built, 1 - built}) {
-    const NodeBatch child = schedule_.batch(batch.depth + 1, side, 1, batch.first_slot + 1);
-    if (side == built && kept) {
-      grow_in_hold(child);
-    } else {
-      grow_through_hold(child);
-    }
-  }
-}
-
-void Planter::grow_in_hold(const NodeBatch& batch) {
-  feeder_.enter_hold({batch.depth, frontiers_[batch.depth].first + batch.offset});
-  schedule_.run([&](const NodeBatch& next) { return expand(next); }, batch);
-  TreeState next = tree();
-  next.histograms = next_root_.data();
-  next.format.cell_mask = nullptr;  // the next round draws other columns
-  feeder_.empty_hold(tree(), next_scale_ ? std::optional(next) : std::nullopt);
-}
-
 // Rows below a split that is pruned stay where they are, and their nodes take its value.
 void Planter::finish_attended() {
   const auto count = static_cast<Index>(known_.size());
@@ -417,7 +359,7 @@ void Planter::finish_attended() {
   stream().copy(known_.data(), nodes_.data(), count * Index{sizeof(Node)});
   if (targets_ > 1) stream().copy(leaf_vectors_.data(), values_.data(), vector_bytes);
   stream().wait();
-  if (!best_first()) return;
+  if (!job_.settings.is_best_first()) return;
   const std::vector<int> heirs = prune(known_, tree(output_).trees, job_.settings.max_leaves);
   for (Index id = 0; id < count; ++id) {
     known_[id].value = known_[heirs[id]].value;

@@ -2,22 +2,12 @@
 
 #include <algorithm>
 
+#include "data/placement.h"
 #include "memory/array.h"
 #include "memory/gpu.h"
 
 namespace ell {
 namespace {
-
-// Copies `to.rows` of each kind of label that `from` has.
-template <class Copy>
-void copy_columns(const PageView& from, const PageView& to, int outcomes, Copy copy) {
-  const Index bytes = to.rows * Index{sizeof(double)};
-  for (int k = 0; k < outcomes; ++k) {
-    copy(to.outcome + k * to.outcome_stride, from.outcome + k * from.outcome_stride, bytes);
-  }
-  if (from.weights != nullptr) copy(to.weights, from.weights, bytes);
-  if (from.offset != nullptr) copy(to.offset, from.offset, bytes);
-}
 
 // Writes the weights of the next rows, which are on the host, and counts those rows.
 void reweight(const PageView& rows, bool has_weights, Span<const int> held_out, LabelTotals& totals,
@@ -43,27 +33,27 @@ void reweight_from_card(const Page& original, const Page& page, Span<const int> 
   const PageShape shape = page.shape.with_capacity(
       std::clamp<Index>(most_bytes / 8 / page.shape.labels_a_row(), 1, page.shape.capacity));
   const Index bytes = shape.bytes(kLabels);
-  const Array<char> memory(
-      budget, (context.on_gpu() ? place_for_exchange : place_for_copy)(bytes, budget), bytes);
+  const Array<char> memory(budget, place_for_exchange(bytes, context), bytes);
   const gpu::Stream stream;
   const auto copy = [&](void* to, const void* from, Index count) { stream.copy(to, from, count); };
   for (int top = 0; top < page.rows; top += shape.capacity) {
     const int rows = lesser(shape.capacity, page.rows - top);
     const PageView window = shape.view({nullptr, nullptr, memory.data()}, rows);
-    copy_columns(original.view().narrowed(top, rows), window, shape.outcomes, copy);
+    copy_labels(original.view().narrowed(top, rows), window, shape.outcomes, copy);
     stream.wait();
     reweight(window, original.shape.weighted, held_out, totals, context.team());
-    copy_columns(window, page.view().narrowed(top, rows), shape.outcomes, copy);
+    copy_labels(window, page.view().narrowed(top, rows), shape.outcomes, copy);
   }
   stream.wait();
 }
 
-Place place_for_labels(Index bytes, Place original, bool is_for_card, const Budget& budget) {
+Place place_for_labels(Index bytes, Place original, bool is_for_card, const Context& context) {
+  const Budget& budget = context.budget();
   if (is_for_card && on_card(original) && bytes <= budget.room(Side::kDevice) / 4) {
     return Place::kDevice;
   }
   const bool pins = is_for_card && (on_card(original) || original == Place::kPinned);
-  return (pins ? place_for_exchange : place_for_copy)(bytes, budget);
+  return pins ? place_for_exchange(bytes, context) : place_for_copy(bytes, budget);
 }
 
 }  // namespace
@@ -79,12 +69,12 @@ BinnedData without_rows(const BinnedData& data, Span<const int> held_out, Contex
     const Page original = page;
     page.shape.weighted = true;
     const Index bytes = page.shape.bytes(kLabels);
-    page.places[kLabels] = place_for_labels(bytes, original.places[kLabels], is_for_card, budget);
+    page.places[kLabels] = place_for_labels(bytes, original.places[kLabels], is_for_card, context);
     page.parts[kLabels] = budget.allocate(page.places[kLabels], bytes);
     if (on_card(original.places[kLabels])) {
       reweight_from_card(original, page, held_out, rest.totals, context);
     } else if (page.rows > 0) {
-      copy_columns(original.view(), page.view(), page.shape.outcomes, std::memcpy);
+      copy_labels(original.view(), page.view(), page.shape.outcomes);
       reweight(page.view(), original.shape.weighted, held_out, rest.totals, context.team());
     }
     context.poll();
