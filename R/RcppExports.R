@@ -65,10 +65,6 @@ engine_mpi_progress <- function() {
     invisible(.Call(`_ellboost_engine_mpi_progress`))
 }
 
-engine_mpi_bytes_sent <- function() {
-    .Call(`_ellboost_engine_mpi_bytes_sent`)
-}
-
 engine_gpu_id <- function(device) {
     .Call(`_ellboost_engine_gpu_id`, device)
 }

@@ -168,15 +168,6 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
-// engine_mpi_bytes_sent
-double engine_mpi_bytes_sent();
-RcppExport SEXP _ellboost_engine_mpi_bytes_sent() {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(engine_mpi_bytes_sent());
-    return rcpp_result_gen;
-END_RCPP
-}
 // engine_gpu_id
 std::string engine_gpu_id(int device);
 RcppExport SEXP _ellboost_engine_gpu_id(SEXP deviceSEXP) {
@@ -935,7 +926,6 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ellboost_engine_mpi_end", (DL_FUNC) &_ellboost_engine_mpi_end, 0},
     {"_ellboost_engine_mpi_fail", (DL_FUNC) &_ellboost_engine_mpi_fail, 2},
     {"_ellboost_engine_mpi_progress", (DL_FUNC) &_ellboost_engine_mpi_progress, 0},
-    {"_ellboost_engine_mpi_bytes_sent", (DL_FUNC) &_ellboost_engine_mpi_bytes_sent, 0},
     {"_ellboost_engine_gpu_id", (DL_FUNC) &_ellboost_engine_gpu_id, 1},
     {"_ellboost_engine_share_memory", (DL_FUNC) &_ellboost_engine_share_memory, 2},
     {"_ellboost_engine_host_room", (DL_FUNC) &_ellboost_engine_host_room, 0},

@@ -4,6 +4,7 @@
 #include "comm/world.h"
 #include "glue.h"
 #include "memory/budget.h"
+#include "memory/gpu.h"
 #include "memory/sharing.h"
 
 namespace glue = ell::glue;
@@ -50,11 +51,6 @@ void engine_mpi_fail(const std::string& kind, const std::string& message) {
 // [[Rcpp::export(rng = false)]]
 void engine_mpi_progress() {
   glue::guarded([] { ell::world().progress(); });
-}
-
-// [[Rcpp::export(rng = false)]]
-double engine_mpi_bytes_sent() {
-  return glue::guarded([] { return static_cast<double>(ell::world().bytes_sent()); });
 }
 
 // [[Rcpp::export(rng = false)]]

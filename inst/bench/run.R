@@ -2,7 +2,7 @@
 
 usage <- "Usage: Rscript run.R SUITE [PATTERN] [OPTIONS]
   SUITE            cpu or gpu, alone or with -shapes, -families, -controls, -paging or -predict;
-                   one-row; accuracy; defaults; csv; mpi
+                   one-row; survey; accuracy; defaults; csv; mpi
   PATTERN          only the cases whose names match this regular expression
   --engines=A,B    only these, of ellboost, xgboost, lightgbm and (families) xgboost-r
   --threads=N      for every engine (default: all usable cores)
@@ -22,7 +22,7 @@ counts <- "(threads|batches|rounds|shrink|ranks)=[1-9][0-9]*"
 known_flags <- paste0("^--((engines|cache)=.+|", counts, "|host-binning)$")
 suites <- c(
   outer(c("cpu", "gpu"), c("", "-shapes", "-families", "-controls", "-paging", "-predict"), paste0),
-  "one-row", "accuracy", "defaults", "csv", "mpi"
+  "one-row", "survey", "accuracy", "defaults", "csv", "mpi"
 )
 if (!suite %in% suites || length(words) > 2 || !all(grepl(known_flags, flags))) {
   stop(usage, call. = FALSE)
@@ -84,6 +84,11 @@ if (kind %in% c("predict", "one-row")) {
   cases <- lapply(matching(prediction_cases), c, list(draw = prediction_table))
   settings <- list(device = device, threads = threads, scripts = here, python = python)
   if (kind == "predict") compare_prediction(cases, settings) else compare_one_row(cases)
+}
+
+if (kind == "survey") {
+  for (file in c("survey-verbs.R", "survey-tasks.R", "survey.R")) source(file.path(here, file))
+  compare_survey(matching(survey_tasks), survey_verbs[engines], threads)
 }
 
 if (kind == "csv") {

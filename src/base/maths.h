@@ -9,6 +9,8 @@
 
 namespace ell {
 
+constexpr double kLogOfTwo = 0.6931471805599453;
+
 constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -57,14 +59,13 @@ ELL_SHARED double one_less_exp_of_minus(double x) {
 
 // The natural logarithm of a positive, normal x, to a few units in the last place.
 ELL_SHARED double log_of(double x) {
-  constexpr double kLn2 = 0.6931471805599453;
   constexpr double kRootHalf = 0.7071067811865476;
   const int twos = exponent_of(x * kRootHalf) + 1;
   const double near_one = x * power_of_two(-twos);
   const double s = (near_one - 1.0) / (near_one + 1.0);
   double series = 0.0;
   for (int odd = 23; odd > 0; odd -= 2) series = series * (s * s) + 1.0 / odd;
-  return twos * kLn2 + 2.0 * s * series;
+  return twos * kLogOfTwo + 2.0 * s * series;
 }
 
 // The same for any x, which is first brought within 4e-308 to 4e307.

@@ -7,6 +7,7 @@
 #include "cpu/runner.h"
 #include "loss/quantile.h"
 #include "memory/array.h"
+#include "score/joint.h"
 
 namespace ell {
 namespace {
@@ -68,8 +69,6 @@ Baseline breslow_baseline(const BinnedData& data, const double* margins, Context
   const Array<double> weights = read_labels(data, totals, pairs, runner);
   cpu::sort_pairs(pairs, pairs + rows, rows, context.team());
 
-  // Only differences of margins matter. They are centred and bounded, as in training.
-  constexpr double kBound = 250;
   const Array<Exposure> exposures(Budget(), Place::kHeap, totals.weighted_rows);
   double centre = 0;
   for (Index row = 0; row < rows; ++row) centre += weights[row] != 0 ? margins[row] : 0;
@@ -78,8 +77,7 @@ Baseline breslow_baseline(const BinnedData& data, const double* margins, Context
               [&](Index i) { exposures[i] = {margins[order[i]], weights[order[i]]}; });
   runner.each(exposures.size(), 20, [&](Index i) {
     const auto [margin, weight] = exposures[i];
-    exposures[i] = {std::abs(weight) * exp_of(lesser(greater(margin - centre, -kBound), kBound)),
-                    greater(weight, 0.0)};
+    exposures[i] = {std::abs(weight) * risk_of(margin - centre), greater(weight, 0.0)};
   });
 
   Baseline baseline = steps_latest_first(keys.data(), exposures);

@@ -11,15 +11,15 @@
 #include "data/placement.h"
 #include "loss/intercept.h"
 #include "memory/gpu.h"
+#include "model/monotone_leaves.h"
 #include "score/objective_need.h"
-#include "tree/monotone_leaves.h"
 
 namespace ell {
 namespace {
 
 // No tree is deeper than it has splits.
 TreeSettings with_bounded_depth(TreeSettings tree) {
-  if (tree.max_leaves != kAnyLeaves) {
+  if (tree.is_best_first()) {
     if (tree.max_depth == kAnyDepth) tree.max_depth = kMostDepth;
     tree.max_depth = lesser(tree.max_depth, tree.max_leaves - 1);
   }

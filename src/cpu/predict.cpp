@@ -12,12 +12,12 @@ namespace ell::cpu {
 namespace {
 
 // Where some rows end in one tree: each at a place, which has values and a node's number.
-template <class Place>
+template <class Number>
 struct Leaves {
   int tree;
   Index first;
   int rows;
-  const Place* places;
+  const Number* places;
   const double* values;
   const int* nodes;  // null if the places are the forest's nodes
 };
@@ -36,8 +36,8 @@ class Margins {
     }
   }
 
-  template <class Place>
-  ELL_SHARED void take(const Leaves<Place> leaves) const {
+  template <class Number>
+  ELL_SHARED void take(const Leaves<Number> leaves) const {
     double* margins = out_ + predictor_.first_output(leaves.tree) * batch_.rows + leaves.first;
     const Index size = predictor_.leaf_size;
     if (size == 1) return add(leaves, leaves.values, 1, margins);
@@ -52,8 +52,8 @@ class Margins {
   }
 
  private:
-  template <class Place>
-  ELL_SHARED static void add(const Leaves<Place>& leaves, const double* __restrict values,
+  template <class Number>
+  ELL_SHARED static void add(const Leaves<Number>& leaves, const double* __restrict values,
                              Index size, double* __restrict margins) {
 #pragma GCC unroll 4
     for (int i = 0; i < leaves.rows; ++i) margins[i] += values[leaves.places[i] * size];
@@ -72,8 +72,8 @@ class LeafNumbers {
   void begin(Index, int) const {}
   void end(Index, int) const {}
 
-  template <class Place>
-  void take(const Leaves<Place> leaves) const {
+  template <class Number>
+  void take(const Leaves<Number> leaves) const {
     int* numbers = out_ + leaves.tree * rows_ + leaves.first;
     const int root = predictor_.trees[leaves.tree].root;
     for (int i = 0; i < leaves.rows; ++i) {

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/injection.h"
-#include "memory/sharing.h"
 
 #if ELLBOOST_CUDA
 

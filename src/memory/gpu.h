@@ -33,6 +33,9 @@ void select(int device);
 // Whether a device has been selected, so that starting one is no longer to be paid for.
 bool is_started();
 
+// The same in every process, whichever cards it is shown.
+std::string identify(int device);
+
 Index free_bytes();
 
 // The host memory that kernels can read in place.

@@ -1,8 +1,6 @@
 // Ranks on one host see the same free memory, so each counts on only its share of it.
 #pragma once
 
-#include <string>
-
 namespace ell {
 
 // The processes that are about to take memory from this host, and from this process's card.
@@ -16,10 +14,4 @@ inline Sharers& sharers() {
   return counts;
 }
 
-namespace gpu {
-
-// The same in every process, whichever cards it is shown.
-std::string identify(int device);
-
-}  // namespace gpu
 }  // namespace ell

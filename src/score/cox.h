@@ -5,6 +5,7 @@
 #pragma once
 
 #include "score/all_rows.h"
+#include "score/joint.h"
 #include "score/runs.h"
 #include "score/scorer.h"
 
@@ -50,19 +51,14 @@ class RiskSets {
               total_weight(runner_, labels);
   }
 
-  // Only differences of margins matter. They are centred and bounded so that R^2 stays in range.
   void update(const double* margins) {
-    constexpr double kBound = 250;
     const RunsView times = times_.view();
     const double centre = centre_;
     AtRisk* rows = rows_.data();
     double* totals = totals_.data();
     runner_.each(
         times.places, 4, ELL_LAMBDA(Index i) { rows[i].risk = margins[times.row[i]] - centre; });
-    runner_.each(
-        times.places, 20, ELL_LAMBDA(Index i) {
-          rows[i].risk = exp_of(lesser(greater(rows[i].risk, -kBound), kBound));
-        });
+    runner_.each(times.places, 20, ELL_LAMBDA(Index i) { rows[i].risk = risk_of(rows[i].risk); });
     running_.run(
         ELL_LAMBDA(Index i, SteadySum * sum) { sum->add(rows[i].weight * rows[i].risk); },
         ELL_LAMBDA(Index i, const SteadySum* sum) {
@@ -100,7 +96,7 @@ class CoxObjective final : public Objective {
         within_(runner.template array<Hazard>(sets_.times().places)),
         beyond_(runner.template array<Hazard>(divide_up(within_.size(), kHazardBlock))),
         running_(runner, beyond_.size()),
-        gradients_(zero_gradients(runner, all_.labels().rows)) {
+        gradients_(zeros_of<Gradient>(runner, all_.labels().rows)) {
     if (weight_outside(runner, all_.labels(), 1, 0, 0) == 0) {
       fail(Fault::kInput, "No training row with a positive weight has an event.");
     }

@@ -6,7 +6,6 @@
 namespace ell {
 
 constexpr double kMostRelevance = 100;
-constexpr double kLogOfTwo = 0.6931471805599453;
 
 ELL_SHARED double gain_of(double relevance) {
   const int whole = static_cast<int>(relevance);

@@ -55,7 +55,7 @@ class RankingObjective final : public Objective {
         ranker_(runner, scores.labels()),
         largest_(ranker_.largest_group()),
         columns_(runner.template array<double>(Index{2} * ranker_.groups().places)),
-        gradients_(zero_gradients(runner, scores.labels().rows)) {
+        gradients_(zeros_of<Gradient>(runner, scores.labels().rows)) {
     if (!has_pair()) {
       fail(Fault::kInput, "There is nothing to rank: no group has two training rows that differ ",
            "in their outcome.");

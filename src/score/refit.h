@@ -148,14 +148,6 @@ void finish_searches(Runner& runner, KeyedRows rows, DigitTables tables, Quantil
       });
 }
 
-template <class Runner, class T>
-Array<T> zeros_of(Runner& runner, Index count) {
-  Array<T> array = runner.template array<T>(count);
-  T* data = array.data();
-  runner.each(count, 1, ELL_LAMBDA(Index i) { data[i] = T{}; });
-  return array;
-}
-
 template <class Runner>
 class QuantileRefit {
  public:
@@ -204,8 +196,8 @@ class QuantileRefit {
   void make_room(Index nodes) {
     if (nodes <= searches_.size()) return;
     runner_.wait();
-    searches_ = zeros_of<Runner, QuantileSearch>(runner_, nodes + nodes / 2);
-    cells_ = zeros_of<Runner, std::uint64_t>(runner_, cells_for(searches_.size()));
+    searches_ = zeros_of<QuantileSearch>(runner_, nodes + nodes / 2);
+    cells_ = zeros_of<std::uint64_t>(runner_, cells_for(searches_.size()));
   }
 
   std::vector<QuantileSearch> search(int output, Index nodes) {

@@ -6,12 +6,13 @@
 //   wait()
 //   comm()                      the ranks of its context
 //   each(count, steps, visit)   calls visit(i) for each i, in any order; one call takes `steps`
-//   sums<N>(count, terms)       the SteadySums of N terms, which terms(i, double*) writes for each
-//   i kLanes                      how many rows one visit should take side by side add(cell, x),
-//   raise(cell, x)  within a visit: adds x to a cell, or keeps the greater of them kSharesCells
-//   whether several visits may do so to one cell Reader                      brings the pages' rows
-//   within reach, a stretch at a time Sorter(runner, capacity)    room for so many pairs: fill
-//   keys() and values(), and
+//   sums<N>(count, terms)       the SteadySums of the N terms that terms(i, double*) writes
+//   kLanes                      how many rows one visit should take side by side
+//   add(cell, x)                within a visit: adds x to a cell
+//   raise(cell, x)              within a visit: keeps the greater of them
+//   kSharesCells                whether several visits may do either to one cell
+//   Reader                      brings the pages' rows within reach, a stretch at a time
+//   Sorter(runner, capacity)    room for so many pairs: fill keys() and values(), and
 //     sort(count, bits)         puts the first `count` in rising order of their keys, which are
 //                               below 2^bits. Ties keep their order. Ask for keys() and values()
 //                               again afterwards, since they may have moved
@@ -52,6 +53,14 @@ template <class Runner, class T>
 Array<T> array_of(Runner& runner, const std::vector<T>& values) {
   Array<T> array = runner.template array<T>(static_cast<Index>(values.size()));
   runner.copy(array.data(), values.data(), array.bytes());
+  return array;
+}
+
+template <class T, class Runner>
+Array<T> zeros_of(Runner& runner, Index count) {
+  Array<T> array = runner.template array<T>(count);
+  T* data = array.data();
+  runner.each(count, 1, ELL_LAMBDA(Index i) { data[i] = T{}; });
   return array;
 }
 

@@ -107,13 +107,4 @@ Runs find_runs(Runner& runner, LabelColumns labels, const T* values, double sign
   return found;
 }
 
-// For an objective that writes only the rows with weight.
-template <class Runner>
-Array<Gradient> zero_gradients(Runner& runner, Index rows) {
-  Array<Gradient> gradients = runner.template array<Gradient>(rows);
-  Gradient* out = gradients.data();
-  runner.each(rows, 1, ELL_LAMBDA(Index row) { out[row] = Gradient{}; });
-  return gradients;
-}
-
 }  // namespace ell

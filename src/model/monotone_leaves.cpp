@@ -1,4 +1,4 @@
-#include "tree/monotone_leaves.h"
+#include "model/monotone_leaves.h"
 
 #include "tree/monotone_rule.h"
 
