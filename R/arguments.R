@@ -24,6 +24,10 @@ is_number <- function(x) is.numeric(x) && length(x) == 1L && is.finite(x)
 
 is_string <- function(x) is.character(x) && length(x) == 1L && !is.na(x)
 
+are_names <- function(x) is.character(x) && length(x) > 0L && !anyNA(x) && all(nzchar(x))
+
+has_own_names <- function(x) are_names(names(x)) && anyDuplicated(names(x)) == 0L
+
 is_count <- function(x, least, most) is_number(x) && x == round(x) && x >= least && x <= most
 
 check_count <- function(x, name, least = 1L, most = .Machine$integer.max) {
@@ -77,7 +81,7 @@ check_optional_function <- function(x, name) {
 
 require_package <- function(package, needed_by) {
   if (!requireNamespace(package, quietly = TRUE)) {
-    abort_input("`", needed_by, "()` needs the package ", package, ". Please install it.")
+    abort_input(needed_by, " needs the package ", package, ". Please install it.")
   }
 }
 

@@ -3,6 +3,10 @@
 #' Reads a batch at a time through the arrow package, and only the columns that the formula or the
 #' model needs. Files are read in order, so predictions line up with their rows.
 #'
+#' Columns are matched between files by name, and `.` in a formula stands for those of the first. A
+#' local file that lacks a needed column is an error. In a `Dataset` that you have opened yourself,
+#' or a remote one, Arrow fills such a column with missing values.
+#'
 #' Training reads a dataset twice. A `RecordBatchReader` can be read only once, so its columns are
 #' copied to a temporary file (see `dir` in [ell_storage()]) and the source serves for one call.
 #' To filter or join first, pass a dplyr query on a dataset through
@@ -27,7 +31,7 @@
 ell_arrow <- function(x, batch_rows = 65536, ...) {
   check_no_dots(...length(), ...names())
   batch_rows <- check_count(batch_rows, "batch_rows")
-  require_package("arrow", "ell_arrow")
+  require_package("arrow", "`ell_arrow()`")
   if (missing(x)) x <- NULL
   is_paths <- is.character(x) && length(x) > 0L
   is_folder <- is_paths && dir.exists(x[1L])
@@ -53,13 +57,12 @@ arrow_reader <- function(x, batch_rows, files, is_folder) {
     }
     piece <- held$Slice(done, min(batch_rows, held$num_rows - done))
     done <<- done + batch_rows
-    from_arrow(piece, columns, if (is_folder) folder_values(scan$file()))
+    from_arrow(piece, columns, if (is_folder) folder_values(scan$file()) else character())
   }
 
   list(
     prepare = function(request) {
-      columns <<- needed_columns(request, names(x$schema))
-      check_not_repeated(columns, names(x$schema), new_place())
+      columns <<- choose_arrow_columns(names(x$schema), files, is_folder, request)
     },
     reset = if (!inherits(x, "RecordBatchReader")) function() NULL,
     read = read,
@@ -68,6 +71,23 @@ arrow_reader <- function(x, batch_rows, files, is_folder) {
       scan <<- held <<- NULL
     }
   )
+}
+
+# `all` are the columns of any of the `files`. Arrow would read one that a file lacks as missing.
+choose_arrow_columns <- function(all, files, is_folder, request) {
+  columns_of <- function(file) {
+    c(names(arrow::open_dataset(file)$schema), if (is_folder) names(folder_values(file)))
+  }
+  present <- if (length(files) > 1L) all[all %in% columns_of(files[1L])] else all
+  columns <- needed_columns(request, present)
+  check_not_repeated(columns, present, new_place())
+  for (file in files[-1L]) {
+    absent <- setdiff(columns, columns_of(file))
+    if (length(absent) > 0L) {
+      abort_input("The file ", quoted(file), " has no column ", listed(ticked(absent)), ".")
+    }
+  }
+  columns
 }
 
 # One pass over `x`. Arrow reads ahead without limit, however slowly batches are taken, so `files`
@@ -99,7 +119,7 @@ folder_values <- function(path) {
   decoded <- function(x) vapply(x, utils::URLdecode, "", USE.NAMES = FALSE)
   values <- decoded(sub("^[^=]*=", "", folders))
   names(values) <- decoded(sub("=.*", "", folders))
-  values[values != "__HIVE_DEFAULT_PARTITION__"]
+  replace(values, values == "__HIVE_DEFAULT_PARTITION__", NA)
 }
 
 from_arrow <- function(batch, columns, constants) {
@@ -108,7 +128,7 @@ from_arrow <- function(batch, columns, constants) {
   on.exit(options(before))
   values <- lapply(columns, function(name) {
     column <- batch$GetColumnByName(name)
-    if (!name %in% names(constants) || column$null_count < batch$num_rows) {
+    if (is.na(constants[name]) || column$null_count < batch$num_rows) {
       return(column$as_vector())
     }
     rep(arrow::Array$create(constants[[name]])$cast(column$type)$as_vector(), batch$num_rows)

@@ -1,8 +1,10 @@
 # Binning: one pass over a stream to find its layout (schema, cuts, classes and blanks), and one to
 # encode it. A `ref` brings its own layout.
 
+most_bins <- 65536L
+
 bin_input <- function(input, ref, max_bin, storage, hardware) {
-  max_bin <- check_count(max_bin, "max_bin", 2L, 65536L)
+  max_bin <- check_count(max_bin, "max_bin", 2L, most_bins)
   check_made_by(storage, "storage", "ell_storage")
   hardware <- hardware_for_storage(hardware, storage)
 
@@ -56,7 +58,7 @@ encode_stream <- function(stream, layout, storage, run) {
     progress$close()
   })
   open_pages <- function(blanks) {
-    layout$blanks <<- fold_ranks(stream$shards$once("blanks", layout$blanks %||% blanks))
+    layout$blanks <<- merge_ranks(stream$shards$once("blanks", layout$blanks %||% blanks))
     pointer <<- new_pages(layout, stream, storage, run)
   }
   stream$each(function(batch) {

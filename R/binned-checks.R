@@ -3,7 +3,7 @@
 is_sound_description <- function(saved) {
   checks <- list(
     is.list, has_sound_schema, has_sound_levels, has_sound_terms, has_sound_outcome,
-    has_sound_batches, has_sound_blanks, function(saved) is_count(saved$max_bin, 2L, 65536L)
+    has_sound_batches, has_sound_blanks, function(saved) is_count(saved$max_bin, 2L, most_bins)
   )
   is.null(Find(function(check) !passes(check, saved), checks))
 }
@@ -13,7 +13,7 @@ has_sound_outcome <- function(saved) {
   classes <- outcome$classes
   isTRUE(outcome$type %in% outcome_types) && all(
     is.null(classes) == outcome$type %in% c("number", "survival"),
-    is_names(classes), are_outcome_names(outcome[["columns"]]), length(classes) != 1L,
+    are_distinct_labels(classes), are_outcome_names(outcome[["columns"]]), length(classes) != 1L,
     identical(sort(outcome$codes, na.last = TRUE), seq_along(classes) - 1L),
     is.null(outcome$pair) || identical(outcome$codes[match(outcome$pair, classes)], 0:1),
     outcome$type != "survival" || length(outcome[["columns"]]) %in% 2:3

@@ -17,7 +17,7 @@ check_monotone <- function(x) {
   if (!is.numeric(x) || !all(x %in% -1:1)) {
     abort_argument("monotone", "a named vector of 1, -1 and 0", x)
   }
-  if (length(x) > 0L && (!are_names(names(x)) || anyDuplicated(names(x)) > 0L)) {
+  if (length(x) > 0L && !has_own_names(x)) {
     abort_input("`monotone` must have a different name for each direction, as in `c(age = 1)`.")
   }
   structure(as.integer(x), names = names(x))
@@ -32,8 +32,6 @@ check_interactions <- function(x) {
   }
   lapply(unname(x), function(set) unique(as.vector(set)))
 }
-
-are_names <- function(x) is.character(x) && length(x) > 0L && !anyNA(x) && all(nzchar(x))
 
 match_features <- function(names, features, argument) {
   at <- match(names, features)

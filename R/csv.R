@@ -31,7 +31,9 @@
 #' again once. `types` saves that time. A column that looks like numbers or dates but has to be read
 #' as text gives a warning, or an error if the cause is the decimal mark.
 #'
-#' In prediction and with `ref`, each column is read as the type that it had in training.
+#' In prediction and with `ref`, each column is read as the type that it had in training. Writers
+#' such as [write.csv()] leave out the time at midnight, so in a column of date-times a plain date
+#' stands for midnight in UTC. A time in a column of dates is an error.
 #'
 #' @param files The paths of the files, in the order in which to read them.
 #' @param batch_rows The most rows in a batch. By default a batch is up to 64 MB of text. A batch
@@ -106,8 +108,7 @@ check_declared_types <- function(types) {
   if (is.null(types)) {
     return(character())
   }
-  columns <- names(types)
-  if (!is.character(types) || is.null(columns) || !all(nzchar(columns)) || anyDuplicated(columns)) {
+  if (!is.character(types) || !has_own_names(types)) {
     abort_argument("types", "a vector with one name for each type, as in `c(id = \"text\")`", types)
   }
   for (type in types) check_choice(type, "types", names(csv_kinds_of_type))

@@ -75,8 +75,7 @@ cross_validate <- function(binned, family, settings, hardware, watch) {
   comm <- binned[["comm"]]
   watch <- shared_watch(watch, comm)
   run <- run_for_training(hardware, binned)
-  family <- settle_family(family, binned, run)
-  check_vector_leaves(settings, family, binned)
+  family <- family_to_train(family, settings, watch, binned, run)
   metrics <- check_metrics(watch$metric, family)
   seed <- draw_seed(comm)
   given <- watch$folding$given
@@ -115,8 +114,6 @@ cross_validate <- function(binned, family, settings, hardware, watch) {
   )
   structure(cv, class = "ell_cv")
 }
-
-metric_names <- function(metrics) vapply(metrics, `[[`, "", "name", USE.NAMES = FALSE)
 
 fold_log <- function(figures, metrics, folds, rounds) {
   plain_data_table(list(

@@ -31,7 +31,7 @@
 #' @export
 ell_dbi <- function(connection, query, batch_rows = 65536, ..., params = NULL) {
   check_no_dots(...length(), ...names())
-  require_package("DBI", "ell_dbi")
+  require_package("DBI", "`ell_dbi()`")
   if (missing(connection)) connection <- NULL
   if (missing(query)) query <- NULL
   if (!inherits(connection, "DBIConnection")) {

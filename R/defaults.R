@@ -43,9 +43,8 @@ fill_open <- function(settings, values, open) {
 choose_and_fit <- function(binned, family, settings, open, hardware, watch) {
   watch <- shared_watch(watch, binned[["comm"]])
   run <- run_for_training(hardware, binned)
-  family <- settle_family(family, binned, run)
-  family["settle"] <- list(NULL)
-  check_vector_leaves(settings, family, binned)
+  family <- family_to_train(family, settings, watch, binned, run)
+  family["settle"] <- list(NULL) # so that the final fit does not do it again
   seed <- watch$seed <- seed_for(watch$checkpoint, binned[["comm"]])
 
   validation <- open_validation(

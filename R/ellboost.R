@@ -6,7 +6,6 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
                         early_stop = NULL, max_bin = 256, device = "auto", threads = NULL,
                         storage = ell_storage(), comm = NULL, control = ell_control()) {
   comm <- comm_of(x, comm)
-  caller <- parent.frame()
   together(comm, {
     refuse_arguments(control_names, ...names(), "Give it in `control = ell_control()`.")
     check_no_dots(...length(), ...names())
@@ -35,7 +34,7 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
     settings <- fill_open(c(settings, settings_in(control)), usual_sampling, open)
     check_growth(settings)
     check_sampling(settings)
-    env <- if (inherits(x, "ell_input")) x$env else caller
+    env <- if (inherits(x, c("ell_input", "ell_data"))) x[["env"]]
     watch <- check_watch(valid, metric, early_stop, control, settings, env, has_formula(x))
     hardware <- check_hardware(device, threads, comm)
     check_same_plan(comm, settings, family, watch, open)
@@ -53,7 +52,6 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
       }
       on.exit(ell_free(x))
     }
-    check_numbered_rows(count_all_rows(x), numbering_work(family, watch))
     if (!is.null(watch$folding)) {
       cross_validate(x, family, settings, hardware, watch)
     } else if (!is.null(open)) {
@@ -295,6 +293,7 @@ ellboost.ell_batches <- function(x, ...) {
 #' @rdname ellboost
 #' @export
 ellboost.ell_data <- function(x, ...) {
+  x$env <- parent.frame() # binned data keeps no environment for its formula's functions
   together(comm_of(x, comm_among(...)), {
     refuse_arguments(
       c("y", "weights", "offset", "group", "max_bin"), ...names(),

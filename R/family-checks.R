@@ -45,8 +45,6 @@ require_survival <- function(binned, refuse, right_only = FALSE) {
   }
 }
 
-has_offset <- function(terms) terms$needs_offset || length(terms$offsets) > 0L
-
 in_global_row <- function(row, binned) {
   batches <- binned$batches
   if (length(batches$number) == 0L) {

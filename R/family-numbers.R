@@ -48,16 +48,16 @@ usual_delta <- function(binned, run) {
 
 absolute_family <- function() new_family("absolute", require_one_number)
 
-quantile_family <- function(tau = 0.5) levels_family("quantile", "q", tau)
+quantile_family <- function(tau = 0.5) tau_family("quantile", "q", tau)
 
-expectile_family <- function(tau = 0.5) levels_family("expectile", "e", tau)
+expectile_family <- function(tau = 0.5) tau_family("expectile", "e", tau)
 
-most_levels <- 100L
+most_taus <- 100L
 
-levels_family <- function(name, prefix, tau) {
+tau_family <- function(name, prefix, tau) {
   is_sound <- is.numeric(tau) && isTRUE(all(tau > 0 & tau < 1))
-  if (!is_sound || !length(tau) %in% seq_len(most_levels)) {
-    abort_argument("tau", paste("from 1 to", most_levels, "numbers above 0 and below 1"), tau)
+  if (!is_sound || !length(tau) %in% seq_len(most_taus)) {
+    abort_argument("tau", paste("from 1 to", most_taus, "numbers above 0 and below 1"), tau)
   }
   tau <- as.double(tau)
   names <- sprintf("%s%.10g", prefix, tau)

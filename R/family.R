@@ -32,6 +32,7 @@ family_table <- function() {
 # outputs(classes, outcomes) the names of the outputs, or NULL for one without a name
 # settle(binned, run)        for parameters that depend on the data, gives them all
 # survival(link, times, model) for a survival model, a matrix of rows by times
+# A loss written in R adds its `derivatives`, and a family that ranks adds `uses_groups = TRUE`.
 new_family <- function(name, check, parameters = NULL, loss = name, link = "identity",
                        engine = list(), metric = "loss", max_step = Inf, classes = NULL,
                        outputs = function(classes, outcomes) NULL, settle = NULL, survival = NULL) {

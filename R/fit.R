@@ -6,9 +6,8 @@ fit_binned <- function(binned, family, settings, hardware, watch, start = NULL) 
   comm <- binned[["comm"]]
   watch <- shared_watch(watch, comm)
   run <- run_for_training(hardware, binned)
-  family <- settle_family(family, binned, run)
+  family <- family_to_train(family, settings, watch, binned, run)
   classes <- family_classes(family, binned)
-  check_vector_leaves(settings, family, binned)
   seed <- start$seed %||% watch[["seed"]] %||% draw_seed(comm)
   checkpoint <- open_checkpoint(watch, binned, family, settings)
   judged_after <- if (is.null(start)) 0L else start$settings$rounds

@@ -8,7 +8,8 @@ draw_folds <- function(binned, family, count, seed, stratify = NULL) {
   if (count > units) {
     abort_input("Cannot make ", counted(count, "fold"), " from ", described_units(binned), ".")
   }
-  deal(rep_len(seq_len(count), units), binned, strata_of(binned, family, stratify), seed, count)
+  cards <- rep_len(seq_len(count), units)
+  deal_units(cards, binned, strata_of(binned, family, stratify), seed, count)
 }
 
 # Whether each row is held out.
@@ -20,7 +21,7 @@ hold_out_rows <- function(binned, family, share, seed) {
   }
   evenly_spaced <- diff((0:units * count + units %/% 2) %/% units) > 0
   period <- ceiling(units / min(count, units - count))
-  deal(evenly_spaced, binned, strata_of(binned, family), seed, period)
+  deal_units(evenly_spaced, binned, strata_of(binned, family), seed, period)
 }
 
 # What is drawn is a group, or without groups a row.
@@ -35,7 +36,7 @@ described_units <- function(binned) {
 
 # Shuffles the units within their strata, and hands out the `cards`, which repeat after about
 # `period`. Gives each row's card.
-deal <- function(cards, binned, strata, seed, period) {
+deal_units <- function(cards, binned, strata, seed, period) {
   draws <- engine_draws(seed, length(cards))
   group <- all_groups(binned)
   if (is.null(group)) {

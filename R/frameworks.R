@@ -25,7 +25,7 @@ framework_hooks <- function() list(parsnip = register_with_parsnip, mlr3 = regis
 # `ellboost()` and of `ell_control()` side by side.
 fit_with_settings <- function(x, y, weights, settings) {
   refuse_arguments("control", names(settings), "Give the settings of `ell_control()` directly.")
-  is_control <- names(settings) %in% names(formals(ell_control))
+  is_control <- names(settings) %in% control_names
   control <- do.call(ell_control, settings[is_control])
   # The data stays out of the call, which a traceback would print.
   fit <- function(...) ellboost(x, y, weights = weights, control = control, ...)

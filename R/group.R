@@ -50,7 +50,7 @@ new_group_numbering <- function(shards) {
     keys <- join_keys(keys)
     mine <- if (length(batches) > 0L) list(is_text = batches[[1L]]$is_text, keys = unique(keys))
     all <- shards$gather("groups", mine)
-    if (is.null(fold_ranks(all, check_group_kind))) {
+    if (is.null(merge_ranks(all, check_group_kind))) {
       return(NULL)
     }
     known <- unique(join_keys(lapply(all, `[[`, "keys")))
@@ -73,22 +73,19 @@ join_keys <- function(keys) {
   unlist(if (any(vapply(keys, is.character, NA))) lapply(keys, as_digits) else keys)
 }
 
-# The input, made to refuse at its first batch a `group` that nothing would use. A family that
-# needs groups says so with `uses_groups = TRUE`.
+# The input, made to refuse at its first batch a `group` that nothing would use.
 refusing_unused_group <- function(input, family, watch) {
   is_ranked <- isTRUE(family[["uses_groups"]]) || names_group_metric(watch$metric)
   if (is_ranked || holds_rows_out(watch)) {
     return(input)
   }
-  make_plan <- input$plan
-  input$plan <- function(batch, ref, place) {
-    plan <- make_plan(batch, ref, place)
+  amending_plan(input, function(plan, batch, place) {
     if (!is.null(plan$group(batch, place))) {
       abort_input(
-        "Unused argument: `group`. It needs a family that ranks, or a share of the rows in `valid`."
+        "Unused argument: `group`. It needs a family or a metric that ranks, or a share of the ",
+        "rows in `valid`."
       )
     }
     plan
-  }
-  input
+  })
 }

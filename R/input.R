@@ -11,6 +11,13 @@ new_input <- function(data, table, plan, request) {
   structure(list(data = data, table = table, plan = plan, request = request), class = "ell_input")
 }
 
+# The input, with `amend(plan, batch, place)` giving the plan to use.
+amending_plan <- function(input, amend) {
+  make_plan <- input$plan
+  input$plan <- function(batch, ref, place) amend(make_plan(batch, ref, place), batch, place)
+  input
+}
+
 as_input <- function(x, y, weights, offset, group = NULL) {
   if (inherits(x, "ell_input")) {
     return(x)

@@ -74,12 +74,14 @@ check_metrics <- function(metric, family) {
   metrics <- lapply(unname(metric), function(one) {
     if (inherits(one, "ell_metric")) unclass(one) else named_metric(one, family)
   })
-  names <- vapply(metrics, `[[`, "", "name")
+  names <- metric_names(metrics)
   if (anyDuplicated(names) > 0L) {
     abort_input("`metric` has ", quoted(names[anyDuplicated(names)]), " twice.")
   }
   metrics
 }
+
+metric_names <- function(metrics) vapply(metrics, `[[`, "", "name", USE.NAMES = FALSE)
 
 # By the engine's loss.
 own_metrics <- c(

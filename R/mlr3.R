@@ -111,10 +111,11 @@ mlr3_parameters <- function() {
   any <- domain(paradox::p_uty)
   domains <- list(
     family = any, rounds = count(1L), learning_rate = size,
-    max_depth = count(1L, 1024L, also = Inf), max_leaves = count(2L, also = Inf), lambda = size,
-    alpha = size, min_gain = size, min_child_weight = size, subsample = share, colsample = share,
-    valid = share, metric = any, early_stop = count(1L), max_bin = count(2L, 65536L), storage = any,
-    comm = any, device = domain(paradox::p_uty, tags = c("train", "predict")),
+    max_depth = count(1L, most_depth, also = Inf), max_leaves = count(2L, also = Inf),
+    lambda = size, alpha = size, min_gain = size, min_child_weight = size, subsample = share,
+    colsample = share, valid = share, metric = any, early_stop = count(1L),
+    max_bin = count(2L, most_bins), storage = any, comm = any,
+    device = domain(paradox::p_uty, tags = c("train", "predict")),
     threads = count(1L, tags = c("train", "predict", "threads")),
     level_smoothing = size, level_penalty = size,
     sampling = domain(paradox::p_fct, c("uniform", "gradient")), colsample_level = share,

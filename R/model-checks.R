@@ -37,9 +37,11 @@ has_fields <- function(x, types, size) {
 
 is_list_of <- function(x, is_wanted) is.null(x) || is.list(x) && all(vapply(x, is_wanted, NA))
 
-is_names <- function(x) is.null(x) || is.character(x) && !anyNA(x) && anyDuplicated(x) == 0L
+are_distinct_labels <- function(x) {
+  is.null(x) || is.character(x) && !anyNA(x) && anyDuplicated(x) == 0L
+}
 
-are_outcome_names <- function(x) is_names(x) && !identical(x, character())
+are_outcome_names <- function(x) are_distinct_labels(x) && !identical(x, character())
 
 are_types <- function(x) all(x %in% c(names(type_descriptions), "empty"))
 
@@ -47,8 +49,8 @@ has_sound_outputs <- function(model) {
   # `do.call()` would run a parameter that is an expression.
   is_plain <- is_list_of(model[["family_parameters"]], Negate(is.language))
   family <- if (is_plain) tryCatch(family_of(model), error = function(e) NULL)
-  !is.null(family) && isTRUE(model$outcome_type %in% outcome_types) && is_names(model$classes) &&
-    has_outputs_of(family, model)
+  !is.null(family) && isTRUE(model$outcome_type %in% outcome_types) &&
+    are_distinct_labels(model$classes) && has_outputs_of(family, model)
 }
 
 has_outputs_of <- function(family, model) {
@@ -62,8 +64,7 @@ has_outputs_of <- function(family, model) {
 has_sound_schema <- function(model) {
   schema <- model$schema
   is.list(model$cuts) && has_fields(schema, schema_fields, length(model$cuts)) && all(
-    is_list_of(model$cuts, is.double), is_names(schema$name),
-    are_types(schema$type),
+    is_list_of(model$cuts, is.double), are_distinct_labels(schema$name), are_types(schema$type),
     schema$units[schema$type == "duration"] %in% names(seconds_in),
     is.finite(schema$origin), abs(schema$origin) <= 2^63
   )
@@ -124,7 +125,7 @@ check_stored_settings <- function(model) {
     }
     for (name in c("subsample", "colsample")) check_share(settings[[name]] %||% 1, name)
   }
-  do.call(ell_control, settings[intersect(names(settings), names(formals(ell_control)))])
+  do.call(ell_control, settings[intersect(names(settings), control_names)])
 }
 
 has_sound_forest <- function(model) {

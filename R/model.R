@@ -1,4 +1,4 @@
-# A model is a list of plain vectors. Only its `usage` depends on where or how it was computed.
+# A model is plain R data. Only its `usage` depends on where or how it was computed.
 
 model_format <- 2L
 

@@ -3,7 +3,8 @@
 
 # What a formula's outcome, weights and group need to be read from other rows. NULL if the outcome
 # does not come from the columns, or if a row's value would depend on the rows beside it.
-# `getters` give the weights and the group; those not from columns are named in `outside`.
+# `getters` give the weights and the group; those not from columns are named in `outside`. A CSV
+# file must give the `text` columns as text again, even where they look like numbers.
 describe_response <- function(outcome, weights, group, getters, scope) {
   exprs <- list(
     outcome = with_plain_status(outcome, scope), weights = if (uses_data(weights, scope)) weights
@@ -16,9 +17,11 @@ describe_response <- function(outcome, weights, group, getters, scope) {
   columns <- intersect(variables, ls(scope$values, all.names = TRUE))
   others <- sapply(setdiff(variables, columns), get0, scope$values, simplify = FALSE)
   is_outside <- function(name) is.null(exprs[[name]]) && !is.null(getters[[name]]())
+  is_text <- function(name) isTRUE(is_label_type(column_type(scope$values[[name]])))
   c(exprs, list(columns = columns), Filter(length, list(
     constants = Filter(function(x) is.atomic(x) && length(x) == 1L, others),
-    outside = Filter(is_outside, c("weights", "group"))
+    outside = Filter(is_outside, c("weights", "group")),
+    text = Filter(is_text, columns)
   )))
 }
 

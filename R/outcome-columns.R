@@ -44,7 +44,7 @@ columns_read_by <- function(expr, table, scope) {
   if (name %in% detached_functions) {
     return(all.vars(expr))
   }
-  operands <- Filter(Negate(is_blank), as.list(expr)[-1L])
+  operands <- Filter(Negate(is_empty_argument), as.list(expr)[-1L])
   if (name == "with") operands <- operands[-1L] # its expression names the columns
   if (name == "function") scope$arguments <- c(scope$arguments, names(expr[[2L]]))
   value <- outside_value(expr, scope)
@@ -73,7 +73,7 @@ columns_looked_up_by <- function(expr, value, table, scope) {
 
 is_two_way <- function(x) is.list(x) || is_any_matrix(x)
 
-is_blank <- function(expr) is.symbol(expr) && !nzchar(as.character(expr))
+is_empty_argument <- function(expr) is.symbol(expr) && !nzchar(as.character(expr))
 
 # NULL for a column of the data, for what has no value out of its context, and for all but lookups.
 outside_value <- function(expr, scope) {
@@ -95,7 +95,7 @@ is_constant_lookup <- function(value, object, table) {
 }
 
 # Whether `x` could be the data under another name, or a part of it. A fitted model is not.
-is_like <- function(x, table) {
+could_be_data <- function(x, table) {
   is_table <- is.data.frame(x) || is_any_matrix(x) || is.list(x) && !is.object(x)
   is_table && any(column_names(x) %in% column_names(table))
 }
@@ -107,7 +107,7 @@ columns_indexed_by <- function(expr, object, table, scope) {
   last <- operands[length(operands)]
   index <- if (function_name(expr) %in% c("$", "@")) {
     as.character(last[[1L]])
-  } else if (!is_blank(last[[1L]]) && (length(operands) == 3L || !is_any_matrix(object))) {
+  } else if (!is_empty_argument(last[[1L]]) && (length(operands) == 3L || !is_any_matrix(object))) {
     outside_value(last[[1L]], scope)
   }
   if (is.numeric(index) || is.logical(index)) {
@@ -117,7 +117,7 @@ columns_indexed_by <- function(expr, object, table, scope) {
 }
 
 columns_held_by <- function(value, table) {
-  if (!is_like(value, table)) {
+  if (!could_be_data(value, table)) {
     return(equal_columns(value, table))
   }
   rows <- if (is_any_matrix(value)) nrow(value) else max(lengths(value))

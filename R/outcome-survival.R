@@ -15,7 +15,7 @@ read_survival <- function(y, what, rows, place) {
   y <- unclass(y)
   column <- function(j, name) check_row_numbers(y[, j], paste0(what, "'s ", name), rows, place)
   status <- column(ncol(y), "status")
-  time <- upper <- column(1L, "time")
+  time <- column(1L, "time")
   values <- list(time = time, status = status)
   if (censoring == "left") values <- list(time = time, status = 2 - status, upper = time)
   if (censoring == "interval") {
@@ -34,7 +34,7 @@ is_surv_call <- function(expr) is.call(expr) && function_name(expr) == "Surv"
 
 # As `row_getter()`, for a source or a shard: the arguments of `Surv()` are computed row by row.
 survival_getter <- function(expr, label, scope) {
-  require_package("survival", "Surv")
+  require_package("survival", "`Surv()`")
   arguments <- as.list(blaming(ticked(label), match.call(survival::Surv, expr)))[-1L]
   is_column <- vapply(arguments, uses_data, NA, scope)
   constants <- blaming(ticked(label), lapply(arguments[!is_column], constant, scope))

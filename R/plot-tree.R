@@ -3,7 +3,7 @@
 
 plot_tree <- function(model, tree, depth, output, main) {
   tree <- check_count(tree, "tree", most = count_trees(model$forest))
-  depth <- check_count_or_inf(depth, "depth", 1L, 1024L)
+  depth <- check_count_or_inf(depth, "depth", 1L, most_depth)
   is_vector <- has_vector_leaves(model$forest)
   if (!is_vector && !is.null(output)) {
     abort_input("Unused argument: `output`. Without vector leaves, `tree` settles it.")

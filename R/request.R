@@ -35,6 +35,7 @@ formula_request <- function(parsed, extras, ref, hardware) {
   }
   types <- if (is.null(ref)) character() else trained_types(ref)
   if (!is.null(ref) && is_label_type(layout_of(ref, NA)$outcome$type)) types[outcome] <- "text"
+  types[ref$terms[["response"]][["text"]]] <- "text"
   new_request(
     hardware, columns,
     required = outcome, types = types,

@@ -42,6 +42,8 @@ sum_offsets <- function(offsets, rows, place) {
   if (length(offsets) > 1L) check_finite(total, "The `offset`", place) else total
 }
 
+has_offset <- function(terms) terms$needs_offset || length(terms$offsets) > 0L
+
 # New data must bring an offset exactly when training had one that the terms cannot compute.
 check_offset_given <- function(is_given, terms, place) {
   if (is_given == terms$needs_offset) {

@@ -35,11 +35,10 @@ check_column_weights <- function(weights) {
   if (!is.numeric(weights) || length(weights) == 0L || !all(is.finite(weights) & weights >= 0)) {
     abort_argument("column_weights", "finite numbers, 0 or more", weights)
   }
-  names <- names(weights)
-  if (anyNA(names) || !all(nzchar(names)) || anyDuplicated(names) > 0L) {
+  if (!is.null(names(weights)) && !has_own_names(weights)) {
     abort_input("`column_weights` must be without names, or have a different name for each weight.")
   }
-  structure(as_plain_double(weights), names = names)
+  structure(as_plain_double(weights), names = names(weights))
 }
 
 # A weight for each of the `features`, the largest being 1. Empty if none was given.
@@ -58,6 +57,14 @@ weights_of_features <- function(weights, features) {
   }
   if (max(weights) == 0) abort_input("`column_weights` leaves no feature with a weight above 0.")
   weights / max(weights)
+}
+
+# The family as it will be trained on this data, if the settings and the rows suit it.
+family_to_train <- function(family, settings, watch, binned, run) {
+  family <- settle_family(family, binned, run)
+  check_numbered_rows(count_all_rows(binned), numbering_work(family, watch))
+  check_vector_leaves(settings, family, binned)
+  family
 }
 
 check_vector_leaves <- function(settings, family, binned) {

@@ -26,7 +26,7 @@ new_shards <- function(comm) {
 }
 
 # Reduces the ranks' values that are not NULL with `merge(so_far, value, place)`.
-fold_ranks <- function(values, merge = function(so_far, value, place) so_far) {
+merge_ranks <- function(values, merge = function(so_far, value, place) so_far) {
   ranks <- which(!vapply(values, is.null, NA))
   so_far <- if (length(ranks) > 0L) values[[ranks[1L]]]
   for (i in ranks[-1L]) {

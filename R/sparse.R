@@ -5,14 +5,8 @@ is_sparse <- function(x) {
     return(FALSE)
   }
   # A matrix from `readRDS()` may come before its package.
-  if (identical(attr(class(x), "package"), "Matrix")) load_matrix()
+  if (identical(attr(class(x), "package"), "Matrix")) require_package("Matrix", "A sparse matrix")
   inherits(x, "sparseMatrix")
-}
-
-load_matrix <- function() {
-  if (!requireNamespace("Matrix", quietly = TRUE)) {
-    abort_input("The package Matrix is needed to read sparse matrices.")
-  }
 }
 
 is_any_matrix <- function(x) is.matrix(x) || is_sparse(x)

@@ -37,9 +37,8 @@
 #' @param device_bytes,host_bytes The most GPU memory and main memory to use. By default, what is
 #'   free.
 #' @param dir An existing folder for mapped files, and for the copy of a source that is read once.
-#'   The default is
-#'   [tempdir()]; where that is in memory, as `/tmp` can be, name a folder on a disk. The files are
-#'   private and leave nothing behind, however the process ends.
+#'   The default is [tempdir()]; where that is in memory, as `/tmp` can be, name a folder on a disk.
+#'   The files are private and leave nothing behind, however the process ends.
 #' @param page_rows The most rows in a page. By default the engine chooses.
 #' @param ... Must be empty.
 #' @return A list of class `ell_storage`.

@@ -1,11 +1,11 @@
 # A stream turns any input into checked batches of `features`, `y`, `weights`, `offset` and `group`,
 # which is all that binning sees:
-#   each(visit)  one pass, calling `visit(batch)` for each batch that has rows
-#   terms()      the terms, once a batch has been read
-#   is_weighted() likewise
-#   agree()      after a pass, settles with the other `shards` what only all their rows can show
-#   rows, cells  the size, or NA for a source
-#   close()      releases the copy of a source that cannot rewind or is dear to read
+#   each(visit)    one pass, calling `visit(batch)` for each batch that has rows
+#   terms()        the terms, once a batch has been read
+#   is_weighted()  likewise
+#   agree()        after a pass, settles with the other `shards` what only all their rows can show
+#   rows, cells    the size, or NA for a source
+#   close()        releases the copy of a source that cannot rewind or is dear to read
 
 open_stream <- function(input, ref, dir, shards) {
   reader <- new_reader(input, ref, shards)
@@ -57,13 +57,12 @@ spooling <- function(reader, spool) {
 }
 
 new_reader <- function(input, ref, shards) {
-  plan <- NULL
-  had <- elsewhere <- NULL
+  plan <- had <- elsewhere <- NULL
   has_weight <- FALSE
 
   # `start` and `table` are NULL on a rank with no rows.
   agree_on_start <- function(start, table = NULL, place = NULL) {
-    start <- fold_ranks(shards$once("start", start), merge_starts)
+    start <- merge_ranks(shards$once("start", start), merge_starts)
     plan$terms <<- start$terms %||% alike_on_ranks(abort_input("The data has no rows."))
     had <<- start$has
     if (shards$are_several) elsewhere <<- agree_on_inputs(table, plan$terms, place, shards)
@@ -104,7 +103,7 @@ new_reader <- function(input, ref, shards) {
   }
 
   agree <- function() {
-    plan$terms$inputs <<- fold_ranks(shards$once("inputs", plan$terms$inputs), merge_inputs)
+    plan$terms$inputs <<- merge_ranks(shards$once("inputs", plan$terms$inputs), merge_inputs)
     weights <- unlist(shards$once("weight", has_weight))
     alike_on_ranks(check_some_weight(any(weights), "on every rank"))
   }
@@ -115,8 +114,10 @@ new_reader <- function(input, ref, shards) {
 }
 
 check_same_parts <- function(has, had, place) {
-  for (part in ticked(names(has))[has != had]) {
-    abort_input("Every batch or none must have ", part, ", but that changes", in_batch(place), ".")
+  for (part in names(has)[has != had]) {
+    abort_input(
+      "Every batch or none must have ", ticked(part), ", but that changes", in_batch(place), "."
+    )
   }
 }
 
@@ -129,7 +130,7 @@ check_some_weight <- function(has_weight, where) {
 agree_on_inputs <- function(table, terms, place, shards) {
   has_inputs <- !is.null(table) && length(terms$inputs$name) > 0L
   own <- if (has_inputs) input_types(pick_inputs(table, terms, place), place)
-  fold_ranks(shards$once("first inputs", own), fill_empty_types)
+  merge_ranks(shards$once("first inputs", own), fill_empty_types)
 }
 
 # A source of text has guessed its columns' types from this rank's files alone.

@@ -9,13 +9,13 @@ survey_stream <- function(stream, max_bin, storage, run) {
   survey <- own
   if (shards$are_several) {
     stream$agree()
-    schema <- fold_ranks(shards$gather("schemas", without_far(own$schema)), merge_schemas)
+    schema <- merge_ranks(shards$gather("schemas", without_far(own$schema)), merge_schemas)
     if (!is_sketched_as(own$schema, schema)) {
       engine_free(own$sketch)
       own <- survey_rows(stream, max_bin, storage, run, schema)
     }
     shared <- if (own$rows > 0) own[!names(own) %in% c("sketch", "schema")]
-    survey <- fold_ranks(shards$gather("surveys", shared), merge_surveys)
+    survey <- merge_ranks(shards$gather("surveys", shared), merge_surveys)
     survey$schema <- schema
     check_far_values(schema, shards$gather("far values", own$schema[["far"]]))
   }

@@ -148,15 +148,11 @@ check_known_function <- function(expr, name, scope) {
       "Compute the column first, in the data."
     )
   }
-  head <- expr[[1L]]
-  found <- if (is.symbol(head)) get0(name, scope$values, mode = "function") else eval(head)
-  # bit64 masks several functions, only to extend them to its own type.
-  is_standard <- is.null(found) || identical(found, standard_function(name)) ||
-    identical(environmentName(environment(found)), "bit64")
-  if (!is_standard) {
+  found <- called_function(expr, scope$values)
+  if (!is.null(found) && !is_standard_function(found, name)) {
     abort_input(
-      ticked(term_label(head)), " is not R's own function here. Write `", home_package(name), "::",
-      name, "`, or compute the column first."
+      ticked(term_label(expr[[1L]])), " is not R's own function here. Write `", home_package(name),
+      "::", name, "`, or compute the column first."
     )
   }
 }

@@ -70,6 +70,18 @@ home_package <- function(name) {
 
 standard_function <- function(name) getExportedValue(home_package(name), name)
 
+# NULL if there is none of that name.
+called_function <- function(call, env) {
+  head <- call[[1L]]
+  if (is.symbol(head)) get0(as.character(head), env, mode = "function") else eval(head)
+}
+
+# bit64 masks several functions, only to extend them to its own type.
+is_standard_function <- function(found, name) {
+  identical(found, standard_function(name)) ||
+    is.function(found) && identical(environmentName(environment(found)), "bit64")
+}
+
 # `columns` is an environment. Only listed functions run, whatever a model file may ask for.
 evaluate_term <- function(expr, columns, rows, is_exact = TRUE) {
   if (is.symbol(expr)) {
@@ -125,10 +137,8 @@ guard_integer64 <- function(expr, env) {
   if (!name %in% c(elementwise_functions, parameterised_functions)) {
     return(expr)
   }
-  own <- if (is.symbol(expr[[1L]])) get0(name, env, mode = "function") else eval(expr[[1L]])
-  is_standard <- identical(own, standard_function(name)) ||
-    is.function(own) && identical(environmentName(environment(own)), "bit64")
-  if (is_standard) expr[[1L]] <- guarded_function(own, name)
+  own <- called_function(expr, env)
+  if (is_standard_function(own, name)) expr[[1L]] <- guarded_function(own, name)
   expr
 }
 

@@ -60,11 +60,7 @@ is_label_type <- function(type) type == "factor" | type == "ordered"
 is_integer64 <- function(x) inherits(x, "integer64")
 
 # Without its methods, R would take the bits of an integer64 for a double.
-load_bit64 <- function() {
-  if (!requireNamespace("bit64", quietly = TRUE)) {
-    abort_input("The package bit64 is needed to read integer64 columns.")
-  }
-}
+load_bit64 <- function() require_package("bit64", "An integer64 column")
 
 as_plain_double <- function(x) {
   if (!is_integer64(x)) {

@@ -38,7 +38,7 @@ update.ellboost <- function(object, data, rounds, ..., learning_rate = NULL, val
     family <- family_to_resume(start, check_family(family))
     settings <- extend_settings(start$settings, rounds, learning_rate)
     watch <- check_watch(
-      valid, metric, early_stop, ell_control(), settings, caller, has_formula(start)
+      valid, metric, early_stop, usual_control, settings, caller, has_formula(start)
     )
     hardware <- check_hardware(device, threads, comm)
     check_same_plan(comm, settings, family, watch)
@@ -83,6 +83,6 @@ extend_settings <- function(settings, rounds, learning_rate) {
   settings$rounds <- before + rounds
   settings$max_bin <- NULL
   # A model from before a setting existed was trained as its default is.
-  usual <- c(list(max_leaves = Inf, subsample = 1, colsample = 1), settings_in(ell_control()))
+  usual <- c(list(max_leaves = Inf, subsample = 1, colsample = 1), settings_in(usual_control))
   c(settings, usual[!names(usual) %in% names(settings)])
 }

@@ -25,11 +25,6 @@ has_formula <- function(x) {
   inherits(x, "ell_input") || (inherits(x, c("ell_data", "ellboost")) && !is.null(x$terms$response))
 }
 
-has_own_names <- function(x) {
-  names <- names(x)
-  length(names) > 0L && all(!is.na(names) & nzchar(names) & !duplicated(names))
-}
-
 check_shares <- function(shares) {
   if (length(shares) > 1L) abort_input("Only one set in `valid` can be a share of the rows.")
   for (share in shares) {
@@ -126,7 +121,7 @@ new_log <- function(figures, validation, rounds) {
   if (length(validation$sets) == 0L) {
     return(NULL)
   }
-  metrics <- vapply(validation$metrics, `[[`, "", "name", USE.NAMES = FALSE)
+  metrics <- metric_names(validation$metrics)
   sets <- rep(names(validation$sets), each = length(metrics))
   plain_data_table(list(
     round = rep(rounds, each = length(sets)), set = rep_len(sets, length(figures)),

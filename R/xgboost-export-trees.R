@@ -4,7 +4,7 @@ xgboost_trees <- function(forest, model) {
   forest$categories <- listed_levels(forest, model$schema)
   forest <- swap_children(forest, attr(forest$categories, "is_swapped"))
   sizes <- diff(forest$tree_start)
-  tree <- rep(seq_along(sizes), sizes)
+  tree <- tree_of_nodes(forest)
   is_leaf <- forest$feature < 0L
   outputs <- if (has_vector_leaves(forest)) nrow(forest$value) else 1L
   if (max(abs(forest$value)) > most_float) {

@@ -40,7 +40,7 @@
 #' unlink(path)
 #' @export
 ell_to_xgboost <- function(fit, path) {
-  require_package("jsonlite", "ell_to_xgboost")
+  require_package("jsonlite", "`ell_to_xgboost()`")
   model <- validate_model(check_made_by(fit, "fit", "ellboost"))
   path <- check_path(path)
   if (endsWith(path, ".ubj")) {

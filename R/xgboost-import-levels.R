@@ -41,7 +41,7 @@ code_categories <- function(nodes, names, learner, booster, given) {
 }
 
 check_given_levels <- function(given, categorical) {
-  is_labels <- function(x) is.character(x) && is_names(x)
+  is_labels <- function(x) is.character(x) && are_distinct_labels(x)
   if (!is_list_of(given, is_labels) || length(unique(names(given))) != length(given)) {
     abort_argument("levels", "a list of distinct labels for each feature, by name", given)
   }
@@ -78,7 +78,7 @@ find_labels <- function(labels, lists, name) {
   }
   levels <- if (is.character(labels)) as_utf8(unname(labels)) else whole(labels)
   # Our own files list the code after the last, where a list would be empty.
-  if (!is_names(levels) || !all(validUTF8(levels)) || any(codes > length(levels))) {
+  if (!are_distinct_labels(levels) || !all(validUTF8(levels)) || any(codes > length(levels))) {
     ell_abort("model", paste0(
       "The labels of ", ticked(name), " are too few, repeated or not UTF-8. Give them in `levels`."
     ))

@@ -42,7 +42,7 @@
 #' @export
 ell_from_xgboost <- function(path, ..., levels = NULL) {
   check_no_dots(...length(), ...names())
-  require_package("jsonlite", "ell_from_xgboost")
+  require_package("jsonlite", "`ell_from_xgboost()`")
   path <- check_path(path)
   json <- read_json(path)
   learner <- json_at(json, "learner") %||% json_at(json, "Model", "learner")

@@ -25,6 +25,10 @@ Reads a batch at a time through the arrow package, and only the columns that the
 model needs. Files are read in order, so predictions line up with their rows.
 }
 \details{
+Columns are matched between files by name, and \code{.} in a formula stands for those of the first. A
+local file that lacks a needed column is an error. In a \code{Dataset} that you have opened yourself,
+or a remote one, Arrow fills such a column with missing values.
+
 Training reads a dataset twice. A \code{RecordBatchReader} can be read only once, so its columns are
 copied to a temporary file (see \code{dir} in \code{\link[=ell_storage]{ell_storage()}}) and the source serves for one call.
 To filter or join first, pass a dplyr query on a dataset through

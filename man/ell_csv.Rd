@@ -79,7 +79,9 @@ When a late value changes a column's type, training reads on to learn all the ty
 again once. \code{types} saves that time. A column that looks like numbers or dates but has to be read
 as text gives a warning, or an error if the cause is the decimal mark.
 
-In prediction and with \code{ref}, each column is read as the type that it had in training.
+In prediction and with \code{ref}, each column is read as the type that it had in training. Writers
+such as \code{\link[=write.csv]{write.csv()}} leave out the time at midnight, so in a column of date-times a plain date
+stands for midnight in UTC. A time in a column of dates is an error.
 }
 
 \examples{

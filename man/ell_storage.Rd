@@ -28,9 +28,8 @@ limits and really free. A container's memory limit counts.
 free.}
 
 \item{dir}{An existing folder for mapped files, and for the copy of a source that is read once.
-The default is
-\code{\link[=tempdir]{tempdir()}}; where that is in memory, as \verb{/tmp} can be, name a folder on a disk. The files are
-private and leave nothing behind, however the process ends.}
+The default is \code{\link[=tempdir]{tempdir()}}; where that is in memory, as \verb{/tmp} can be, name a folder on a disk.
+The files are private and leave nothing behind, however the process ends.}
 
 \item{page_rows}{The most rows in a page. By default the engine chooses.}
 

@@ -6,16 +6,13 @@ input_for_family <- function(input, family) {
   if (!identical(family$name, "binomial")) {
     return(input)
   }
-  make_plan <- input$plan
-  input$plan <- function(batch, ref, place) {
-    plan <- make_plan(batch, ref, place)
+  amending_plan(input, function(plan, batch, place) {
     y <- plan$parts(batch, place)$y
     if (has_several_columns(y) && ncol(y) == 2L) {
       plan$terms$trials <- read_outcome(y, plan$terms$outcome, nrow(y), place)$columns
     }
     plan
-  }
-  input
+  })
 }
 
 # The parts of one batch, with any trials turned into an outcome and weights.
