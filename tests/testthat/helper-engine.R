@@ -85,3 +85,6 @@ exact_ranks <- function(x, weights, values) {
     total = running[length(running)]
   )
 }
+
+# All but the best, which every other test uses.
+other_instruction_sets <- function() engine_host()$instruction_sets[-1L]

@@ -100,7 +100,7 @@ failure_jobs <- function(device, folder, env = parent.frame()) {
   model <- run(ellboost, binned, rounds = 2)
   predicted <- function(newdata, type) do.call(predict, c(list(model, newdata, type), hardware))
   path <- file.path(folder, "saved")
-  lifetimes <- structure(cbind(exp(table$y), table$count > 1), type = "right", class = "Surv")
+  lifetimes <- right_censored(exp(table$y), table$count > 1)
 
   list(
     table = function() fit(y ~ ., table, valid = table, metric = "mae"),

@@ -13,6 +13,12 @@ local_csv <- function(table, ..., ending = ".csv", env = parent.frame()) {
   path
 }
 
+local_parquet <- function(table, env = parent.frame(), ...) {
+  path <- withr::local_tempfile(fileext = ".parquet", .local_envir = env)
+  arrow::write_parquet(table, path, ...)
+  path
+}
+
 # Every value survives a trip through text.
 file_table <- function(rows = 120) {
   table <- mixed_table(rows)

@@ -8,8 +8,8 @@ expect_symbols <- function(binned, x, info = NULL) {
     ifelse(is.na(x[, j]), 0L, 1L + findInterval(x[, j], binned$cuts[[j]]))
   }, integer(nrow(x)))
   dim(expected) <- dim(x)
-  testthat::expect_identical(symbols_of(binned), expected, info = info)
-  testthat::expect_identical(symbols_of(binned, by_row = FALSE), expected, info = info)
+  expect_identical(symbols_of(binned), expected, info = info)
+  expect_identical(symbols_of(binned, by_row = FALSE), expected, info = info)
 }
 
 with_format <- function(format, code) withr::with_options(list(ellboost.page_format = format), code)

@@ -32,11 +32,7 @@ survives_database <- function(x) {
   (is_like_text(x) || is_numbers(x) && !has_nan(x)) && is_installed("RSQLite")
 }
 
-parquet_form <- function(table, env) {
-  path <- withr::local_tempfile(fileext = ".parquet", .local_envir = env)
-  arrow::write_parquet(table, path)
-  ell_arrow(path, batch_size(table))
-}
+parquet_form <- function(table, env) ell_arrow(local_parquet(table, env), batch_size(table))
 
 database_form <- function(table, env) {
   connection <- DBI::dbConnect(RSQLite::SQLite())
@@ -84,4 +80,15 @@ routes_for <- function(table) {
       by_formula(ellboost, form$make(table, environment()), "w" %in% names(table), ...)
     }
   }))
+}
+
+# Sources whose batches or files are the `pieces`, in every form that holds them.
+local_sources <- function(pieces, env = parent.frame()) {
+  forms <- forms_holding(pieces[[1L]])
+  sources <- lapply(forms[names(forms) %in% c("matrix", "sparse")], function(form) {
+    source_of(lapply(pieces, form$make))
+  })
+  if (!is.null(forms$csv)) sources$csv <- ell_csv(vapply(pieces, local_csv, "", env = env))
+  if (!is.null(forms$parquet)) sources$parquet <- ell_arrow(vapply(pieces, local_parquet, "", env))
+  c(list(batches = source_of(pieces)), sources)
 }

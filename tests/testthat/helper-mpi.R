@@ -68,15 +68,10 @@ shard_rows <- function(rows, comm, shares = seq_len(comm$size)^2) {
   ends[1L] + seq_len(ends[2L] - ends[1L])
 }
 
-# For a rank to hand back: the error that `code` raises, or NULL.
+# For a rank to hand back: `error_in()`, without what the error refers to.
 error_of <- function(code) {
-  tryCatch(
-    {
-      code
-      NULL
-    },
-    error = function(e) errorCondition(conditionMessage(e), class = class(e))
-  )
+  error <- error_in(code)
+  if (!is.null(error)) errorCondition(conditionMessage(error), class = class(error))
 }
 
 # `values` are from `on_ranks()`, and each has the result of `error_of()` under `name`.

@@ -11,39 +11,44 @@ naive_clamp <- function(x, bounds) pmin.int(pmax.int(x, bounds[1]), bounds[2])
 # `sets` is a logical matrix with a column for each set of rows. The results have a row for each:
 # its cover, its step within the node's `settings$bounds`, and twice what that takes off the loss.
 naive_leaves_of <- function(g, h, sets, settings) {
-  sums <- function(x) matrix(apply(x, 2, function(column) colSums(sets * column)), ncol(sets))
-  slope <- sums(g)
-  weight <- sums(h)
+  slope <- unname(crossprod(sets, g))
+  weight <- unname(crossprod(sets, h))
   curvature <- weight + settings$lambda
   step <- slope
   step[] <- naive_clamp(-naive_shrunk(slope, settings) / curvature, settings$bounds)
-  score <- -rowSums(2 * slope * step + curvature * step^2 + 2 * settings$alpha * abs(step))
-  list(cover = rowMeans(weight), step = step, score = score)
+  change <- 2 * slope * step + curvature * step^2 + 2 * settings$alpha * abs(step)
+  by_set <- function(x) .rowSums(x, ncol(sets), ncol(g))
+  list(cover = by_set(weight) / ncol(g), step = step, score = -by_set(change))
 }
 
 # The best of `candidates`, a logical matrix with a column of the rows that go left for each. The
 # first wins a tie. From left to right, its steps must not go against its entry in `directions`.
 naive_best <- function(candidates, g, h, settings, directions = double(ncol(candidates))) {
-  parent <- naive_leaves_of(g, h, matrix(TRUE, nrow(g)), settings)
-  left <- naive_leaves_of(g, h, candidates, settings)
-  right <- naive_leaves_of(g, h, !candidates, settings)
-  gains <- left$score + right$score - parent$score
-  lighter <- pmin(left$cover, right$cover)
-  is_ordered <- directions * (right$step[, 1] - left$step[, 1]) >= 0
+  leaves <- naive_leaves_of(g, h, cbind(TRUE, candidates, !candidates), settings)
+  left <- 1 + seq_len(ncol(candidates))
+  right <- left + ncol(candidates)
+  gains <- leaves$score[left] + leaves$score[right] - leaves$score[1]
+  lighter <- pmin.int(leaves$cover[left], leaves$cover[right])
+  steps <- leaves$step[, 1]
+  is_ordered <- directions * (steps[right] - steps[left]) >= 0
   best <- list(gain = settings$min_gain)
   for (i in which(lighter > 0 & lighter >= settings$min_child_weight & is_ordered)) {
     if (gains[i] <= best$gain * (1 + 1e-9)) next
     best <- list(
       gain = gains[i], left = candidates[, i], index = i, direction = directions[i],
-      mid = mean(c(left$step[i, 1], right$step[i, 1]))
+      mid = (steps[left[i]] + steps[right[i]]) / 2
     )
   }
   if (!is.null(best$left)) best
 }
 
-naive_numeric_split <- function(x, all_values, g, h, settings, direction) {
-  values <- sort(unique(all_values))
-  thresholds <- rep(c(-Inf, (values[-1] + values[-length(values)]) / 2), each = 2)
+# Each comes twice: missing values go left, and then right.
+naive_thresholds <- function(column) {
+  values <- sort(unique(column))
+  rep(c(-Inf, (values[-1] + values[-length(values)]) / 2), each = 2)
+}
+
+naive_numeric_split <- function(x, thresholds, g, h, settings, direction) {
   candidates <- outer(x, thresholds, "<")
   candidates[is.na(x), c(TRUE, FALSE)] <- TRUE
   candidates[is.na(x), c(FALSE, TRUE)] <- FALSE
@@ -51,14 +56,17 @@ naive_numeric_split <- function(x, all_values, g, h, settings, direction) {
   if (!is.null(best)) c(best, merit = best$gain, threshold = thresholds[best$index])
 }
 
-naive_categorical_split <- function(x, g, h, settings) {
-  level <- factor(x, c(NA, levels(x)), exclude = NULL)[, drop = TRUE]
-  level_h <- rowsum(h, level)
-  expected <- sweep(level_h, 2, colSums(g) / colSums(h), "*")
-  keys <- (rowsum(g, level) - expected) / (level_h + settings$level_smoothing)
+naive_categorical_split <- function(codes, g, h, settings) {
+  # Those that occur are numbered in their order, after "missing".
+  code <- replace(codes + 1L, is.na(codes), 1L)
+  level <- cumsum(tabulate(code) > 0)[code]
+  levels <- max(level)
+  members <- diag(levels)[level, , drop = FALSE]
+  level_h <- crossprod(members, h)
+  expected <- level_h * rep(colSums(g) / colSums(h), each = levels)
+  keys <- (crossprod(members, g) - expected) / (level_h + settings$level_smoothing)
   leader <- which.max(colSums(keys^2 * level_h))
-  place <- order(order(keys[, leader]))[level]
-  levels <- nlevels(level)
+  place <- match(level, order(keys[, leader]))
   best <- if (levels > 1) naive_best(outer(place, seq_len(levels - 1), "<="), g, h, settings)
   if (is.null(best)) {
     return(NULL)
@@ -72,13 +80,13 @@ naive_split <- function(x, rows, g, h, settings) {
   for (name in names(x)) {
     column <- x[[name]]
     split <- if (is.factor(column)) {
-      naive_categorical_split(column[rows], g, h, settings)
+      naive_categorical_split(as.integer(column)[rows], g, h, settings)
     } else {
       direction <- sum(settings$monotone[names(settings$monotone) == name])
-      naive_numeric_split(column[rows], column, g, h, settings, direction)
+      naive_numeric_split(column[rows], settings$thresholds[[name]], g, h, settings, direction)
     }
     if (!is.null(split) && split$merit > best$merit * (1 + 1e-9)) {
-      missing <- is.na(column[rows])
+      missing <- is.na(column)[rows]
       heavier_left <- sum(h[split$left, ]) >= sum(h[!split$left, ])
       goes_left <- if (any(missing)) split$left[missing][1] else heavier_left
       best <- c(split, feature = name, missing = if (goes_left) "left" else "right")
@@ -89,11 +97,11 @@ naive_split <- function(x, rows, g, h, settings) {
 
 # The columns that may come after those of `path`.
 naive_allowed <- function(names, path, sets) {
-  Filter(function(name) {
+  is_allowed <- function(name) {
     together <- union(path, name)
-    is_within <- vapply(sets, function(set) all(together %in% set), TRUE)
-    is.null(sets) || length(together) == 1 || any(is_within)
-  }, names)
+    length(together) == 1 || any(vapply(sets, function(set) all(together %in% set), TRUE))
+  }
+  if (is.null(sets)) names else Filter(is_allowed, names)
 }
 
 # Side 1 is the left.
@@ -135,7 +143,8 @@ naive_grow <- function(x, g, h, settings) {
 naive_tree <- function(x, g, h, settings) {
   binade <- function(v) 2^floor(log2(abs(v)))
   settings$dispersion <- 2 * colSums(binade(g)^2) / colSums(binade(h))
-  grown <- naive_grow(x, g, h, settings)
+  settings$thresholds <- lapply(Filter(Negate(is.factor), x), naive_thresholds)
+  grown <- naive_grow(as.list(x), g, h, settings)
   queue <- 1
   nodes <- NULL
   step <- 0 * g
@@ -240,12 +249,12 @@ expect_naive_trees <- function(problem, settings, control = list(), drawn = NULL
   trees <- as.data.frame(ell_trees(fit))[names(naive$nodes)]
   if (is.list(trees$value)) trees$value <- lapply(trees$value, unname)
   exact <- c("feature", "threshold", "missing")
-  testthat::expect_identical(trees[exact], naive$nodes[exact], info = info)
+  expect_identical(trees[exact], naive$nodes[exact], info = info)
   # As one vector, because a node's value may be a rounding error about zero.
-  testthat::expect_equal(unlist(trees$value), unlist(naive$nodes$value), tolerance = 1e-5)
+  expect_equal(unlist(trees$value), unlist(naive$nodes$value), tolerance = 1e-5)
   sums <- c("gain", "cover")
-  testthat::expect_equal(trees[sums], naive$nodes[sums], tolerance = 1e-5, info = info)
+  expect_equal(trees[sums], naive$nodes[sums], tolerance = 1e-5, info = info)
   margins <- predict(fit, problem$x, type = "link", offset = problem$offset)
-  testthat::expect_equal(unname(margins), naive$margins, tolerance = 1e-5, info = info)
+  expect_equal(unname(margins), naive$margins, tolerance = 1e-5, info = info)
   invisible(fit)
 }

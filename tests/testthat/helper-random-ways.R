@@ -41,14 +41,18 @@ random_source <- function(parts) {
   source_of(batches, rewinds = one_of(TRUE, FALSE))
 }
 
-# A formula's arguments, on a file or a database if one can hold the table.
-random_formula_input <- function(parts, env) {
+# `table` in one of the `table_forms` that holds it, if there is any. `form` names the one to take.
+in_random_form <- function(table, env, form = NULL) {
+  forms <- forms_holding(table)
+  if (!is.null(form)) forms <- forms[names(forms) == form]
+  if (length(forms) > 0) do.call(one_of, unname(forms))$make(table, env) else table
+}
+
+random_formula_input <- function(parts, env, form) {
   table <- parts$x
   extras <- setdiff(names(parts), c("x", "y"))
   for (name in c("y", extras)) table[[name]] <- parts[[name]]
-  forms <- forms_holding(table)
-  data <- if (length(forms) > 0) do.call(one_of, unname(forms))$make(table, env) else table
-  c(list(y ~ ., data), sapply(extras, as.name, simplify = FALSE))
+  c(list(y ~ ., in_random_form(table, env, form)), sapply(extras, as.name, simplify = FALSE))
 }
 
 random_storage <- function(rows, device) {
@@ -76,7 +80,7 @@ training_ways <- list(
 )
 
 # The plainest way of all, unless there is a `device` to try another on.
-fit_case <- function(case, device = NULL) {
+fit_case <- function(case, device = NULL, form = NULL) {
   if (is.null(device)) {
     withr::local_options(ellboost.instruction_set = "portable")
     plain <- c(case$parts, case$arguments, device = "cpu", threads = 1)
@@ -101,15 +105,16 @@ fit_case <- function(case, device = NULL) {
     if (!inherits(input[[1]], "ell_data")) arguments <- c(arguments, binning)
     withr::with_seed(1, do.call(ellboost, c(input, arguments, hardware)))
   }
-  input <- switch(sample(c("table", "source", if (!is.list(case$arguments$valid)) "formula"), 1),
+  routes <- c("table", "source", if (!is.list(case$arguments$valid)) "formula")
+  input <- switch(if (is.null(form)) sample(routes, 1) else routes[length(routes)],
     table = replace(case$parts, "x", list(random_table_form(case$parts$x))),
     source = list(random_source(case$parts)),
-    formula = random_formula_input(case$parts, env)
+    formula = random_formula_input(case$parts, env, form)
   )
   do.call(one_of, unname(training_ways))(input, fit, bin, env)
 }
 
-predict_case <- function(fit, case, type, device = NULL) {
+predict_case <- function(fit, case, type, device = NULL, form = NULL) {
   parts <- some_rows(case$parts, seq_len(min(nrow(case$parts$x), 600)))
   offset <- parts$offset
   if (length(fit$terms$offsets) > 0) {
@@ -117,6 +122,47 @@ predict_case <- function(fit, case, type, device = NULL) {
     offset <- NULL
   }
   newdata <- parts$x
-  if (!is.null(device)) newdata <- one_of(random_table_form(newdata), random_source(parts["x"]))
+  if (!is.null(device)) {
+    newdata <- switch(if (is.null(form)) sample(3, 1) else 3,
+      random_table_form(newdata), random_source(parts["x"]),
+      in_random_form(newdata, environment(), form)
+    )
+  }
   predict(fit, newdata, type, offset = offset, device = device %||% "cpu", threads = one_of(1, 2))
+}
+
+# ELLBOOST_SEEDS names other seeds, as in "1:500".
+seeds_or <- function(usual) {
+  named <- Sys.getenv("ELLBOOST_SEEDS")
+  if (nzchar(named)) eval(str2lang(named), baseenv()) else usual
+}
+
+# A case may be refused, as when its only event is held out, but then in every way.
+case_results <- function(case, device = NULL, form = NULL) {
+  refused <- function(error) structure(list(), refusal = conditionMessage(error))
+  tryCatch(ellboost_error_input = refused, with_warnings({
+    fit <- fit_case(case, device, form)
+    predicted <- function(type) predict_case(fit, case, type, device, form)
+    c(
+      fit[c("cuts", "intercept", "forest")], fit[intersect(c("log", "baseline"), names(fit))],
+      sapply(c("link", "response", "leaf", "shap"), predicted, simplify = FALSE)
+    )
+  })$value)
+}
+
+expect_one_result <- function(seeds, device, form = NULL) {
+  has_splits <- vapply(seeds, function(seed) {
+    # Now and then, more than one block of the sketch.
+    case <- random_case(seed, if (seed %% 25 == 0) c(17000, 34000) else c(3, 17, 100, 333, 700))
+    withr::local_seed(seed)
+    expected <- case_results(case)
+    found <- case_results(case, device, form)
+    differing <- names(expected)[!mapply(identical, expected, found[names(expected)])]
+    testthat::expect(
+      length(found) == length(expected) && length(differing) == 0,
+      paste("Seed", seed, "differs in", toString(differing), attributes(found)$refusal)
+    )
+    any(expected$leaf > 1)
+  }, NA)
+  testthat::expect_gt(mean(has_splits), 0.5)
 }

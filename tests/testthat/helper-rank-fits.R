@@ -16,8 +16,7 @@ shard_table <- function(rows = 1500, seed = 3) {
   )
 }
 
-# The arguments of `ellboost()`, with those of `ell_control()` as a list. Only those `wanted` are
-# made, which spares most ranks the second that survival takes to load.
+# The arguments of `ellboost()`, with those of `ell_control()` as a list.
 shard_cases <- function(wanted = TRUE) {
   table <- shard_table()
   other <- shard_table(400, 4)
@@ -29,10 +28,10 @@ shard_cases <- function(wanted = TRUE) {
   sparse <- as.matrix(x[13:35])
   sparse[sparse < 0.9] <- 0
   two <- cbind(a = y, b = 100 * table$noise + x$V14 * 50, c = x$V30 - y)
-  lifetime <- function() survival::Surv(round(exp(y), 1) + 0.1, table$noise < 0.1)
+  lifetime <- right_censored(round(exp(y), 1) + 0.1, table$noise < 0.1)
   grade <- findInterval(y, 0:2)
   log_cosh <- ell_loss(function(y, link) list(gradient = tanh(link - y), hessian = 1))
-  cases <- alist(
+  cases <- list(
     gaussian = plain(weights = table$weights, offset = table$noise),
     deep = plain(max_depth = 12, lambda = 0, rounds = 2),
     sampled = plain(subsample = 0.6, colsample = 0.5),
@@ -66,9 +65,9 @@ shard_cases <- function(wanted = TRUE) {
     quantiles = plain(
       family = ell_quantile(c(0.2, 0.5)), weights = table$weights, max_depth = 3, rounds = 2
     ),
-    aft = plain(y = lifetime(), family = ell_aft(), max_depth = 3, valid = 0.2),
+    aft = plain(y = lifetime, family = ell_aft(), max_depth = 3, valid = 0.2),
     cox = plain(
-      y = lifetime(), family = "cox", max_depth = 3, valid = 0.2,
+      y = lifetime, family = "cox", max_depth = 3, valid = 0.2,
       metric = c("neg_partial_loglik", "concordance")
     ),
     ranking = plain(
@@ -80,7 +79,7 @@ shard_cases <- function(wanted = TRUE) {
       metric = ell_metric("middle", function(y, prediction, weights) median(abs(y - prediction)))
     )
   )
-  lapply(cases[wanted], eval, environment())
+  cases[wanted]
 }
 
 # This rank's rows of the arguments. Shards end at multiples of ten, as the queries do.
@@ -90,10 +89,8 @@ shard_of <- function(parts, comm, shares) {
   }
   tens <- ceiling(seq_len(nrow(parts$x)) / 10)
   rows <- which(tens %in% shard_rows(max(tens), comm, shares))
-  for (name in intersect(names(parts), c("x", "y", "weights", "offset", "group"))) {
-    values <- parts[[name]]
-    parts[[name]] <- if (is.null(dim(values))) values[rows] else values[rows, , drop = FALSE]
-  }
+  by_row <- intersect(names(parts), c("x", "y", "weights", "offset", "group"))
+  parts[by_row] <- some_rows(parts[by_row], rows)
   if (is.list(parts$valid)) parts$valid$other <- shard_of(parts$valid$other, comm, rev(shares))
   parts
 }
@@ -116,7 +113,7 @@ expect_fits_of_one_process <- function(ranks, expected) {
     testthat::expect_gt(length(ranks[[rank]]), 0L)
     for (name in names(ranks[[rank]])) {
       info <- paste(name, "on rank", rank - 1L, "of", length(ranks))
-      testthat::expect_identical(ranks[[rank]][[name]], expected[[name]], info = info)
+      expect_identical(ranks[[rank]][[name]], expected[[name]], info = info)
     }
   }
 }

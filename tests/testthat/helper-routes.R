@@ -23,6 +23,11 @@ mixed_table <- function(rows = 120) {
   table
 }
 
+# As `survival::Surv()` makes it. That package takes seconds to load, and a machine may lack it.
+right_censored <- function(time, event) {
+  structure(cbind(time, event), type = "right", class = "Surv")
+}
+
 source_of <- function(batches, rewinds = TRUE) {
   done <- 0
   ell_batches(
@@ -64,11 +69,6 @@ training_routes <- list(
 # One unshrunk, unpenalised tree, whose leaves are the means of their rows.
 fit_means <- function(fun, ...) fun(..., rounds = 1, learning_rate = 1, lambda = 0)
 
-# Gradients are rounded to about 16 bits.
-expect_close <- function(object, expected, ...) {
-  testthat::expect_equal(object, expected, tolerance = 1e-4, ...)
-}
-
 # Trains by every route, then predicts and validates on every form of `newdata`.
 expect_means <- function(table, expected = table$y, newdata = table) {
   expect_each <- function(found) expect_close(found, lapply(found, function(values) expected))
@@ -80,27 +80,6 @@ expect_means <- function(table, expected = table$y, newdata = table) {
   expect_each(lapply(forms, predict, object = fit))
 }
 
-expect_refusal <- function(code, text, kind = "input") {
-  error <- testthat::expect_error(code, class = paste0("ellboost_error_", kind))
-  testthat::expect_match(conditionMessage(error), text, fixed = TRUE)
-  invisible(error)
-}
-
 expect_refusal_on_routes <- function(table, text, ...) {
   for (route in training_routes) expect_refusal(route(table, ...), text)
-}
-
-expect_same_fit <- function(object, expected) {
-  parts <- c("family", "schema", "cuts", "classes", "intercept", "forest")
-  testthat::expect_identical(object[parts], expected[parts])
-}
-
-# The value of `code`, and the messages of all the package's warnings that it gave.
-with_warnings <- function(code) {
-  messages <- character()
-  value <- withCallingHandlers(code, ellboost_warning = function(w) {
-    messages <<- c(messages, conditionMessage(w))
-    invokeRestart("muffleWarning")
-  })
-  list(value = value, warnings = messages)
 }

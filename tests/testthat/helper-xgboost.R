@@ -10,7 +10,7 @@ local_json <- function(env = parent.frame()) {
 }
 
 expect_float_equal <- function(object, expected) {
-  testthat::expect_identical(length(object), length(expected))
+  expect_identical(length(object), length(expected))
   testthat::expect_lt(max(abs(c(object) - c(expected)) / pmax(abs(c(expected)), 1)), 2e-5)
 }
 

@@ -1,17 +1,11 @@
 skip_if_not_installed("arrow")
 skip_if_not(arrow::arrow_with_dataset() && arrow::arrow_with_parquet())
 
-local_parquet <- function(table, env = parent.frame()) {
-  path <- withr::local_tempfile(fileext = ".parquet", .local_envir = env)
-  arrow::write_parquet(table, path, chunk_size = 16)
-  path
-}
-
 test_that("Parquet files, datasets and tables give the model of the data frame", {
   table <- mixed_table()
   table$time <- as.POSIXct("2024-01-01", tz = "UTC") + 30 * table$count
   expected <- fit_small(table)
-  files <- c(local_parquet(table[1:50, ]), local_parquet(rev(table[51:120, ])))
+  files <- c(local_parquet(table[1:50, ], chunk_size = 16), local_parquet(rev(table[51:120, ])))
   inputs <- list(
     files, arrow::open_dataset(files), arrow::arrow_table(table), arrow::record_batch(table)
   )
@@ -45,7 +39,7 @@ test_that("the subfolders of a dataset become a column", {
 
 test_that("only the needed columns are read, in batches of the size asked for", {
   table <- mixed_table()
-  watched <- watch_source(ell_arrow(local_parquet(table), 8))
+  watched <- watch_source(ell_arrow(local_parquet(table, chunk_size = 16), 8))
   fit <- expect_silent(fit_small(watched$source, y ~ text + log1p(count)))
   expect_identical(watched$seen(), rep(list(c("count", "text", "y")), 2 * 15))
   predict(fit, watched$source)
@@ -79,4 +73,9 @@ test_that("what is not Arrow data is refused", {
   expect_refusal(fit_small(source, y ~ z), "`z` is absent")
   unlink(file)
   expect_refusal(fit_small(source), "Reading Arrow data failed")
+})
+
+test_that("a random case gives one model and one prediction through Parquet", {
+  skip_if_not_installed("Matrix")
+  expect_one_result(seeds_or(1:6), "cpu", "parquet")
 })

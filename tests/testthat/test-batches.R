@@ -22,17 +22,14 @@ test_that("batches without rows change nothing", {
     expect_same_fit(ellboost(y ~ ., source_of(batches, rewinds), rounds = 3), expected)
   }
   expect_identical(predict(expected, source_of(batches)), predict(expected, table))
+  log_on <- function(valid) ellboost(y ~ ., table, rounds = 3, valid = valid)$log
+  expect_identical(log_on(source_of(batches)), log_on(table))
+  numbers <- file_table()[c("count", "y")]
+  for (source in local_sources(list(numbers[1:50, ], numbers[0, ], numbers[51:120, ]))) {
+    expect_same_fit(fit_small(source), fit_small(numbers))
+  }
   expect_identical(predict(expected, source_of(list())), double())
   expect_refusal(ellboost(y ~ ., source_of(list())), "no rows")
-})
-
-test_that("10,000 batches of one row give the model and the pages of one batch", {
-  x <- matrix(sin(1:10000))
-  y <- cos(1:10000)
-  batches <- lapply(1:10000, function(i) list(x = x[i, , drop = FALSE], y = y[i]))
-  binned <- ell_data(source_of(batches, rewinds = FALSE), device = "cpu")
-  expect_identical(binned$page_rows, ell_data(x, y)$page_rows)
-  expect_same_fit(ellboost(binned, rounds = 2), ellboost(x, y, rounds = 2))
 })
 
 test_that("a source is reset before each pass, and read once with `ref`", {

@@ -1,5 +1,3 @@
-symbols_of <- function(binned) engine_data_symbols(binned$pointer)
-
 test_that("binned data serves many fits", {
   table <- mixed_table()
   binned <- ell_data(y ~ ., table)

@@ -73,15 +73,32 @@ test_that("a column of another type is an error that names it", {
       "Column `x` is a factor or text, but was numeric"
     )
   }
-  fit <- ellboost(y ~ x, two_groups(), rounds = 1)
-  for (form in local_forms(two_groups(c("a", "b")))) {
-    expect_refusal(predict(fit, form), "Column `x`")
-    expect_refusal(ellboost(y ~ x, two_groups(), rounds = 1, valid = form), "Column `x`")
-  }
   changing <- list(two_groups(), two_groups(c("1", "2")))
   expect_refusal(ellboost(y ~ x, source_of(changing)), "`x` is a factor or text in batch 2")
-  binned <- ell_data(y ~ x, times)
-  expect_refusal(ell_data(y ~ x, two_groups(), ref = binned), "Column `x` is numeric")
+})
+
+test_that("a column of another type is an error in every form, and for every use", {
+  days <- as.Date("2024-05-01") + 0:1
+  times <- as.POSIXct("2024-05-01 09:30:00", tz = "UTC") + c(0, 86400)
+  changes <- list(
+    list(1:2, c("a", "b")), list(days, times), list(times, days), list(times, c(1, 2)),
+    list(c(1, 2), days), list(as.difftime(1:2, units = "mins"), 1:2)
+  )
+  for (change in changes) {
+    trained <- two_groups(change[[1]])
+    given <- two_groups(change[[2]])
+    fit <- ellboost(y ~ x, trained, rounds = 1)
+    forms <- local_forms(given)
+    # There a plain date is a time too: see test-csv-types.R.
+    if (identical(change, list(times, days))) forms$csv <- NULL
+    for (form in forms) {
+      expect_refusal(predict(fit, form), "Column `x`")
+      expect_refusal(ellboost(y ~ x, trained, rounds = 1, valid = form), "Column `x`")
+      expect_refusal(update(fit, form, rounds = 1), "Column `x`")
+    }
+    expect_refusal(ell_data(y ~ x, given, ref = fit), "Column `x`")
+    expect_refusal(ellboost(y ~ x, source_of(list(trained, given))), "Column `x`")
+  }
 })
 
 test_that("a logical column of nothing but NA fits any type", {
@@ -192,6 +209,24 @@ test_that("columns are matched by name in every form", {
     data <- form$make(twice, environment())
     expect_refusal(predict(fit, data), "`x`")
     expect_refusal(ellboost(y ~ ., data, rounds = 1), "`x`")
+    expect_refusal(ellboost(y ~ ., table, rounds = 1, valid = data), "`x`")
+  }
+  expect_refusal(ellboost(y ~ ., source_of(list(table, twice))), "`x` is duplicated")
+})
+
+test_that("columns are matched by name between batches of every form, and between files", {
+  table <- cbind(other = 1:2, two_groups(c(0, 1)))
+  expected <- ellboost(y ~ ., table, rounds = 2)
+  pieces <- list(table[1:60, ], cbind(extra = 1, rev(table))[61:100, ])
+  for (source in local_sources(pieces)) {
+    fit <- ellboost(y ~ ., source, rounds = 2, valid = list(a = source, b = table))
+    expect_same_fit(fit, expected)
+    expect_identical(fit$log$value[c(1, 3)], fit$log$value[c(2, 4)])
+    expect_identical(predict(fit, source), predict(fit, table))
+  }
+  for (source in local_sources(list(table, table[-1]))) {
+    expect_refusal(ellboost(y ~ ., source, rounds = 1), "`other`")
+    expect_refusal(predict(expected, source), "`other`")
   }
 })
 

@@ -47,7 +47,7 @@ expect_constrained <- function(...) {
 
 test_that("a constrained model does not depend on threads, instruction sets or pages", {
   expect_constrained(threads = 5, margins = TRUE)
-  for (set in engine_host()$instruction_sets) {
+  for (set in other_instruction_sets()) {
     withr::with_options(list(ellboost.instruction_set = set), expect_constrained())
   }
   expect_constrained(storage = ell_storage("mmap", page_rows = 777, host_bytes = 5e7))

@@ -9,7 +9,7 @@ expect_column <- function(fields, values, formula = y ~ x) {
   for (size in list(1, 2, NULL)) {
     fit <- fit_small(ell_csv(file, size), formula)
     expect_same_fit(fit, expected)
-    testthat::expect_identical(predict(fit, ell_csv(file, size)), predict(expected, table))
+    expect_identical(predict(fit, ell_csv(file, size)), predict(expected, table))
   }
 }
 
@@ -65,14 +65,38 @@ test_that("a model's types decide how new files are read", {
   expect_close(predict(fit, ell_csv(local_column(c("7", "007")))), c(10, 0))
   fit <- fit_means(ellboost, y ~ substr(x, 1, 1), three_levels(c("007", "7", "A1")))
   expect_close(predict(fit, ell_csv(local_column(c("7", "007")))), c(10, 0))
-  fit <- fit_means(ellboost, y ~ x, two_groups(as.POSIXct("2024-01-01", tz = "UTC") + c(0, 30)))
-  expect_close(predict(fit, ell_csv(local_column(c("2024-01-02", "2024-01-01")))), c(10, 0))
 
   error <- expect_refusal(
     predict(fit_small(two_groups()), ell_csv(local_column(c("1", "2", "", "n/a")), 2)),
     "Column `x` in record 4 of"
   )
   expect_match(conditionMessage(error), "must be a number, but is \"n/a\"", fixed = TRUE)
+})
+
+test_that("a plain date is midnight in a column of times, as write.csv() means it", {
+  withr::local_timezone("America/New_York")
+  table <- three_levels(as.POSIXct("2024-01-02", tz = "UTC") + c(-30, 0, 30))
+  midnights <- table[table$y == 10, ]
+  file <- withr::local_tempfile()
+  utils::write.csv(midnights, file, row.names = FALSE)
+  expect_match(readLines(file)[2], "^2024-01-02,")
+  fit <- fit_means(ellboost, y ~ x, table, valid = ell_csv(file), metric = "mae")
+  expect_close(predict(fit, ell_csv(file)), midnights$y)
+  expect_lt(fit$log$value, 1e-3)
+})
+
+test_that("text that an outcome or weights are computed from stays text in more data", {
+  table <- data.frame(x = 1:6, y = c("01", "02", "other"), unit = c("007", "7", "A1"))
+  some <- table[table$y != "other", ]
+  for (formula in c(as.double(y == "01") ~ x, factor(y) ~ x)) {
+    log_on <- function(valid) {
+      ellboost(
+        formula, table,
+        weights = 1 + (unit == "007"), rounds = 1, min_child_weight = 0, valid = valid
+      )$log
+    }
+    expect_identical(log_on(ell_csv(local_csv(some))), log_on(some))
+  }
 })
 
 test_that("`types` must name columns, and hold for their values", {

@@ -104,6 +104,7 @@ test_that("a faulty record is an error that names the file and the record", {
     message <- paste0("Record 201 of \"", file, "\" (line 202) ", faults[[record]])
     expect_refusal(fit_small(ell_csv(file, 150)), message)
     expect_refusal(predict(fit, ell_csv(file)), message)
+    expect_refusal(fit_small(two_groups(), valid = ell_csv(file)), message)
   }
   file <- normalizePath(local_text_file(replace(lines, 202, "1,")))
   expect_refusal(fit_small(ell_csv(file, 150)), paste0("(row 51 of batch 2, from \"", file, "\")"))

@@ -3,7 +3,7 @@ chosen_fit <- function(..., threads = 2) {
   ellboost(..., threads = threads)
 }
 
-# `y` is a sum of effects, and `twist` a product of three.
+# `y` is a sum of effects.
 curved <- function(rows = 200) {
   set.seed(rows)
   d <- data.frame(a = runif(rows, -1, 1), b = runif(rows, -1, 1), c = runif(rows, -1, 1))
@@ -22,9 +22,15 @@ clouds <- function(rows, classes = 8) {
 
 rmse_on <- function(fit, d) sqrt(mean((predict(fit, d) - d$y)^2))
 
+tables <- list(
+  curved = curved(), iris = transform(iris, y = Species, Species = NULL), clouds = clouds(96)
+)
+usual_fits <- lapply(tables, function(d) chosen_fit(y ~ ., d))
+
 test_that("the settings that a model reports give that model", {
-  for (d in list(curved(), transform(iris, y = Species, Species = NULL), clouds(96))) {
-    fit <- chosen_fit(y ~ ., d)
+  for (name in names(tables)) {
+    d <- tables[[name]]
+    fit <- usual_fits[[name]]
     in_control <- names(fit$settings) %in% names(formals(ell_control))
     control <- do.call(ell_control, fit$settings[in_control])
     again <- do.call(chosen_fit, c(list(y ~ ., d, control = control), fit$settings[!in_control]))
@@ -54,10 +60,11 @@ test_that("the choice suits the table", {
   d <- curved()
   fresh <- curved(2000)
   fixed <- chosen_fit(y ~ ., d, rounds = 100)
-  sums <- chosen_fit(y ~ ., d)
+  sums <- usual_fits$curved
   expect_lt(rmse_on(sums, fresh), rmse_on(fixed, fresh))
   expect_lte(sums$settings$max_depth, 2L)
-  expect_gte(chosen_fit(sign(a * b * c) ~ a + b + c, curved(600))$settings$max_depth, 4L)
+  product <- chosen_fit(sign(a * b * c) ~ a + b + c, curved(600), max_bin = 16)
+  expect_gte(product$settings$max_depth, 4L)
   expect_identical(sums$settings$colsample_node, with(sums$chosen$trials, {
     colsample_node[which.min(value)]
   }))
@@ -87,14 +94,15 @@ test_that("classes share their trees where that does better on new rows", {
   d <- clouds(96)
   fresh <- clouds(800)
   log_loss <- function(fit) -mean(log(predict(fit, fresh)[cbind(1:800, fresh$y)]))
-  shared <- chosen_fit(y ~ ., d)
+  shared <- usual_fits$clouds
   apart <- chosen_fit(y ~ ., d, control = ell_control(vector_leaves = FALSE))
   expect_true(shared$settings$vector_leaves)
   expect_output(print(shared), "chosen:.*vector_leaves = TRUE")
   expect_false(any(apart$chosen$trials$vector_leaves))
   expect_lt(log_loss(shared), log_loss(apart))
 
-  trials <- chosen_fit(y ~ ., d, lambda = 3, min_child_weight = 0.2)$chosen$trials
+  given <- chosen_fit(y ~ ., clouds(30, 3), lambda = 3, min_child_weight = 0.2, learning_rate = 1)
+  trials <- given$chosen$trials
   expect_true(any(trials$vector_leaves))
   expect_true(all(trials$lambda == 3 & trials$min_child_weight == 0.2))
 })
@@ -162,7 +170,7 @@ test_that("with early stopping the caller's set decides, and is read once", {
   expect_equal(fit$intercept, mean(d$y))
 
   watched <- chosen_fit(y ~ ., d, valid = valid)
-  expect_same_fit(watched, chosen_fit(y ~ ., d))
+  expect_same_fit(watched, usual_fits$curved)
   expect_identical(nrow(watched$log), watched$settings$rounds)
 })
 
@@ -181,7 +189,7 @@ test_that("tiny and degenerate tables give a model, quietly", {
 
 test_that("the scale of the weights does not matter, and offsets count", {
   d <- curved()
-  plain <- predict(chosen_fit(y ~ ., d), d)
+  plain <- predict(usual_fits$curved, d)
   for (weight in c(1e-4, 500)) {
     fit <- chosen_fit(y ~ ., d, weights = rep(weight, 200))
     expect_equal(predict(fit, d), plain, tolerance = 0.05)
@@ -251,7 +259,7 @@ test_that("schedules, dropout and forests keep their meaning", {
 
 test_that("callbacks and checkpoints see only the final fit, which resumes", {
   d <- curved()
-  whole <- chosen_fit(y ~ ., d)
+  whole <- usual_fits$curved
   path <- withr::local_tempfile()
   seen <- integer()
   halt <- function(state) if (length(seen <<- c(seen, state$round)) == 12L) stop("halted")

@@ -1,35 +1,25 @@
-# A source of `rows` rows that holds one batch, and the same rows in memory.
-shifting_rows <- function(batches, batch_rows = 20000, width = 16) {
+shifting_batches <- function(count, rows = 20000, width = 16) {
   withr::local_seed(1)
-  first <- matrix(runif(batch_rows * width), batch_rows)
-  noise <- rnorm(batch_rows)
-  batch <- function(i) {
+  first <- matrix(runif(rows * width), rows)
+  noise <- rnorm(rows)
+  lapply(seq_len(count), function(i) {
     x <- first + i / pi
     x <- x - floor(x)
     list(x = x, y = sin(6 * x[, 1]) * x[, 2] + x[, width] + noise, weights = 1 + x[, 3])
-  }
-  done <- 0
-  list(
-    source = ell_batches(
-      function() if (done < batches) batch(done <<- done + 1), function() done <<- 0
-    ),
-    whole = function() {
-      parts <- lapply(seq_len(batches), batch)
-      part <- function(name) lapply(parts, `[[`, name)
-      list(x = do.call(rbind, part("x")), y = unlist(part("y")), weights = unlist(part("weights")))
-    }
-  )
+  })
 }
 
-data <- shifting_rows(50)
-whole <- data$whole()
+batches <- shifting_batches(50)
+streamed <- source_of(batches)
+joined <- function(name, join) do.call(join, lapply(batches, `[[`, name))
+whole <- list(x = joined("x", rbind), y = joined("y", c), weights = joined("weights", c))
 expected <- do.call(ellboost, c(whole, rounds = 2, device = "cpu"))
 
 test_that("pages and state several times `host_bytes` give the model that memory gives", {
   limit <- 12e6
   storage <- ell_storage(host_bytes = limit)
   settings <- list(rounds = 2, device = "cpu", threads = 16, storage = storage)
-  for (input in list(list(data$source), whole)) {
+  for (input in list(list(streamed), whole)) {
     fit <- do.call(ellboost, c(input, settings))
     expect_same_fit(fit, expected)
     expect_gt(fit$usage$pages[["mmap"]], 3 * limit)
@@ -68,7 +58,7 @@ test_that("the process's own memory grows by no more than `host_bytes` in traini
 
 test_that("a limit that is too low is an error that says what is needed", {
   fit_within <- function(...) {
-    ellboost(data$source, rounds = 2, device = "cpu", storage = ell_storage(...))
+    ellboost(streamed, rounds = 2, device = "cpu", storage = ell_storage(...))
   }
   for (where in c("auto", "host")) {
     error <- expect_refusal(fit_within(where, host_bytes = 2e4), "`host_bytes` is 20000", "memory")
@@ -79,22 +69,33 @@ test_that("a limit that is too low is an error that says what is needed", {
     expect_lt(needed, 1e8)
     expect_same_fit(fit_within(where, host_bytes = needed), expected)
   }
-  binned <- ell_data(data$source, device = "cpu", storage = ell_storage("mmap"))
+  binned <- ell_data(streamed, ref = expected, device = "cpu", storage = ell_storage("mmap"))
   tight <- ell_storage(host_bytes = 1e5)
   expect_refusal(ellboost(binned, device = "cpu", storage = tight), "`host_bytes`", "memory")
   expect_same_fit(ellboost(binned, rounds = 2, device = "cpu"), expected)
 })
 
-test_that("10,000 batches of one row stay within the limit", {
-  rows <- shifting_rows(10000, batch_rows = 1, width = 3)
+# A source that cannot rewind is copied, which takes longer.
+test_that("10,000 batches of one row give the pages and the model of one batch, within a limit", {
   storage <- ell_storage(host_bytes = 4e6)
-  fit <- ellboost(rows$source, rounds = 2, device = "cpu", threads = 1, storage = storage)
-  expect_same_fit(fit, do.call(ellboost, c(rows$whole(), rounds = 2)))
+  bin <- function(...) ell_data(..., device = "cpu", threads = 1, storage = storage)
+  for (rewinds in c(TRUE, FALSE)) {
+    rows <- if (rewinds) 10000 else 300
+    x <- matrix(sin(seq_len(3 * rows)), rows)
+    y <- cos(seq_len(rows))
+    weights <- 2 + x[, 1]
+    batch <- function(i) list(x = x[i, , drop = FALSE], y = y[i], weights = weights[i])
+    binned <- bin(source_of(lapply(seq_len(rows), batch), rewinds))
+    expect_identical(binned$page_rows, bin(x, y, weights = weights)$page_rows)
+    fit <- ellboost(binned, rounds = 2, device = "cpu", threads = 1)
+    expect_same_fit(fit, ellboost(x, y, weights = weights, rounds = 2))
+    expect_lte(fit$usage$peak_host_bytes, 4e6)
+  }
 })
 
 test_that("a source that is binned with `ref` takes no more room than its rows need", {
-  rows <- shifting_rows(2, batch_rows = 50)
-  binned <- ell_data(rows$source, ref = expected, device = "cpu", storage = ell_storage("mmap"))
+  few <- source_of(shifting_batches(2, rows = 50))
+  binned <- ell_data(few, ref = expected, device = "cpu", storage = ell_storage("mmap"))
   expect_lt(sum(binned$page_bytes), 1e6)
 })
 
@@ -132,7 +133,7 @@ test_that("a GPU gives the same model within any limits, wherever they send the 
   )
   for (case in cases) {
     storage <- ell_storage("auto", case$limits[1], case$limits[2])
-    fit <- ellboost(data$source, rounds = 2, device = "cuda", storage = storage)
+    fit <- ellboost(streamed, rounds = 2, device = "cuda", storage = storage)
     expect_same_fit(fit, expected)
     expect_identical(fit$usage$row_state, case$state)
     expect_true(all(fit$usage$pages[case$places] > 0), label = toString(case$limits))
@@ -156,7 +157,7 @@ test_that("a level of a tree fetches only the smaller children's rows", {
   skip_without_gpu()
   for (where in c("host", "mmap")) {
     storage <- ell_storage(where, device_bytes = 12e6)
-    fit <- ellboost(data$source, rounds = 2, device = "cuda", storage = storage)
+    fit <- ellboost(streamed, rounds = 2, device = "cuda", storage = storage)
     expect_same_fit(fit, expected)
     expect_identical(fit$usage$hold_rows, 0)
     # Of each row, for a tree: 16 bytes of labels and 16 of symbols, at most half the rows at five
@@ -212,7 +213,7 @@ test_that("a tree whose nodes outgrow `device_bytes` is still grown within it", 
 
 test_that("rows binned with `ref` share its cuts, and go to the GPU while it has room", {
   skip_without_gpu()
-  bin <- function(...) ell_data(data$source, ref = expected, device = "cuda", ...)
+  bin <- function(...) ell_data(streamed, ref = expected, device = "cuda", ...)
   roomy <- bin()
   expect_identical(roomy$cuts, expected$cuts)
   expect_identical(unique(roomy$page_where), "device")

@@ -14,7 +14,7 @@ test_that("no shape depends on the threads, and its margins are its predictions"
 })
 
 test_that("no shape depends on the instruction set", {
-  for (set in engine_host()$instruction_sets) {
+  for (set in other_instruction_sets()) {
     withr::with_options(list(ellboost.instruction_set = set), expect_shapes())
   }
 })

@@ -37,11 +37,11 @@ test_that("the problems are as deep as they are meant to be", {
 })
 
 test_that("the model does not depend on the threads", {
-  for (threads in c(2, 7)) expect_one_model(threads = threads)
+  expect_one_model(threads = 7) # the other tests take two, and `expected` one
 })
 
 test_that("the model does not depend on the instruction set", {
-  for (set in engine_host()$instruction_sets) {
+  for (set in other_instruction_sets()) {
     withr::with_options(list(ellboost.instruction_set = set), expect_one_model())
   }
 })

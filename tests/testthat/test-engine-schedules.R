@@ -7,12 +7,13 @@ outcomes <- cbind(a = varied$score, b = 1e3 * varied$score^2, c = varied$x$few %
 
 seeded_fit <- function(x, case, ...) {
   withr::local_seed(1)
-  do.call(ellboost, c(list(x), case, list(rounds = 2, device = "cpu", ...)))
+  case$rounds <- case$rounds %||% 2
+  do.call(ellboost, c(list(x, device = "cpu", ...), case))
 }
 
 growth_cases <- list(
   plain = list(max_depth = 5),
-  deep = list(max_depth = 14),
+  deep = list(max_depth = 14, rounds = 1),
   best_first = list(max_leaves = 40, max_depth = Inf),
   rows = list(subsample = 0.2, control = ell_control(sampling = "gradient")),
   columns = list(colsample = 0.7, control = ell_control(colsample_node = 0.5)),

@@ -90,7 +90,15 @@ test_that("Poisson counts follow their exposure", {
   for (form in local_forms(data.frame(x = 1:2, exposure = 1))) {
     expect_close(predict(fit, form), c(2, 4))
   }
-  for (form in local_forms(data.frame(x = 1:2))) expect_refusal(predict(fit, form), "exposure")
+  validated <- function(form) {
+    ellboost(y ~ x + offset(log(exposure)), table, family = "poisson", rounds = 1, valid = form)
+  }
+  for (form in local_forms(table[c("x", "y")])) {
+    expect_refusal(predict(fit, form), "exposure")
+    expect_refusal(validated(form), "exposure")
+  }
+  fit <- converge(ellboost, table["x"], table$y, offset = log(table$exposure), family = "poisson")
+  expect_close(predict(fit, data.frame(x = 1:2), offset = 0), c(2, 4))
 })
 
 test_that("the intercept is found beside a huge offset, and for no counts at all", {

@@ -12,7 +12,7 @@ family_problems <- function(rows) {
   # As `survival::Surv()` makes it.
   lifetimes <- cbind(amount, amount * (1 + x[, 6]), sample(0:3, rows, replace = TRUE))
   lifetimes <- structure(lifetimes, type = "interval", class = "Surv")
-  died <- structure(cbind(amount, x[, 6] > 0.3), type = "right", class = "Surv")
+  died <- right_censored(amount, x[, 6] > 0.3)
   shared <- ell_control(vector_leaves = TRUE)
   list(
     poisson = full("poisson", rpois(rows, mean)),
@@ -45,7 +45,7 @@ expect_one_model <- function(...) {
 
 test_that("no family's model depends on the threads, the instructions or the pages", {
   expect_one_model(threads = 3, storage = ell_storage("mmap", page_rows = 777))
-  for (set in engine_host()$instruction_sets) {
+  for (set in other_instruction_sets()) {
     withr::with_options(list(ellboost.instruction_set = set), expect_one_model())
   }
 })

@@ -3,14 +3,6 @@ visits <- function(rows = 120) {
   data.frame(x = runif(rows), id = sample(30, rows, TRUE) * 7, y = rnorm(rows))
 }
 
-in_pieces <- function(pieces, rewinds = TRUE) {
-  done <- 0
-  ell_batches(
-    function() if (done < length(pieces)) pieces[[done <<- done + 1]],
-    if (rewinds) function() done <<- 0
-  )
-}
-
 test_that("groups are numbered by first appearance, whatever their type and batches", {
   d <- visits()
   wanted <- match(d$id, unique(d$id)) - 1L
@@ -28,10 +20,10 @@ test_that("groups are numbered by first appearance, whatever their type and batc
     expect_identical(ell_data(d["x"], d$y, group = d$id)$group, wanted)
     pieces <- split(d, seq_len(nrow(d)) %/% 17)
     for (rewinds in c(TRUE, FALSE)) {
-      expect_identical(ell_data(y ~ ., in_pieces(pieces, rewinds), group = id)$group, wanted)
+      expect_identical(ell_data(y ~ ., source_of(pieces, rewinds), group = id)$group, wanted)
     }
     parts <- lapply(pieces, function(p) list(x = p["x"], y = p$y, group = p$id))
-    expect_identical(ell_data(in_pieces(parts))$group, wanted)
+    expect_identical(ell_data(source_of(parts))$group, wanted)
   }
   expect_null(ell_data(y ~ ., d)$group)
 })
@@ -79,9 +71,9 @@ test_that("a bad or unused group is refused", {
   refused(ellboost(binned, group = d$id), "binned already")
   expect_s3_class(ellboost(binned, rounds = 1), "ellboost")
   part <- function(...) list(x = d["x"], y = d$y, ...)
-  refused(ell_data(in_pieces(list(part(group = d$id), part()))), "none must have `group`")
+  refused(ell_data(source_of(list(part(group = d$id), part()))), "none must have `group`")
   refused(
-    ell_data(in_pieces(list(part(group = d$id), part(group = paste(d$id))))),
+    ell_data(source_of(list(part(group = d$id), part(group = paste(d$id))))),
     "`group` is text in batch 2"
   )
 })

@@ -32,9 +32,12 @@ test_that("batches can each have some of the levels", {
   table <- three_levels()
   batches <- lapply(cut_rows(table, 45), droplevels)
   expect_identical(levels(batches[[2]]$x), c("b", "c"))
-  fit <- fit_means(ellboost, y ~ x, source_of(batches))
-  expect_close(predict(fit, table), table$y)
-  expect_same_fit(fit, fit_means(ellboost, y ~ x, table))
+  for (source in local_sources(batches)) {
+    fit <- fit_means(ellboost, y ~ x, source, valid = source, metric = "mae")
+    expect_close(predict(fit, source), table$y)
+    expect_lt(fit$log$value, 1e-3)
+    expect_same_fit(fit, fit_means(ellboost, y ~ x, table))
+  }
 })
 
 test_that("codes follow UTF-8 bytes, for factors and text in any encoding", {

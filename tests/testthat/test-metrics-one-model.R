@@ -6,9 +6,7 @@ judged_problems <- function(rows) {
   signal <- x[, 1] + rnorm(rows)
   group <- sample(rows / 12, rows, TRUE)
   weights <- rexp(rows)[group] * (runif(rows) > 0.1)
-  # As `survival::Surv()` makes it, which a machine with a GPU may lack.
-  lives <- cbind(ceiling(20 * exp(signal)), runif(rows) < 0.7)
-  lives <- structure(lives, type = "right", class = "Surv")
+  lives <- right_censored(ceiling(20 * exp(signal)), runif(rows) < 0.7)
   classes <- cut(signal, c(-Inf, -1, 1, Inf))
   relevance <- pmax(round(signal * 2) / 2, 0)
   problem <- function(y, family, metric, ...) {

@@ -44,6 +44,15 @@ test_that("an outcome or weights that depend on the other rows are not read from
   )
 })
 
+test_that("binned data finds its formula's functions where the caller does", {
+  d <- more_rows()
+  whole <- function(x) round(x) # the package has a function of this name too
+  expect_identical(
+    ellboost(ell_data(whole(y) ~ a, d), rounds = 2, valid = d)$log,
+    ellboost(round(y) ~ a, d, rounds = 2, valid = d)$log
+  )
+})
+
 test_that("a status of 1 and 2 keeps its coding in rows that have no 2", {
   skip_if_not_installed("survival")
   d <- more_rows()

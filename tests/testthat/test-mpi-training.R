@@ -1,5 +1,4 @@
 skip_without_mpi()
-skip_if_not_installed("survival")
 
 expected <- lapply(shard_cases(), fit_shard)
 some <- c("gaussian", "sampled", "sparse", "best_first", "multinomial")

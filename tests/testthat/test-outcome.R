@@ -148,7 +148,9 @@ test_that("a bad outcome or weight is named by its row in every form, and in val
     validating <- function(form) complaint(table, family = fault[[3]], valid = form)
     expect_match(vapply(forms, validating, ""), "^In `valid`.*in row 45")
   }
-  expect_match(vapply(local_forms(transform(table, w = 0)), complaint, ""), "all zero")
+  weightless <- local_forms(transform(table, w = 0))
+  expect_match(vapply(weightless, complaint, ""), "all zero")
+  expect_match(vapply(weightless, function(form) complaint(table, valid = form), ""), "all zero")
 })
 
 test_that("weights too small to split give a warning", {
@@ -156,4 +158,5 @@ test_that("weights too small to split give a warning", {
   for (route in routes_for(table)) {
     expect_warning(route(table, rounds = 2), "min_child_weight", class = "ellboost_warning")
   }
+  expect_warning(ell_cv(y ~ x, table, weights = w, rounds = 2), "min_child_weight")
 })

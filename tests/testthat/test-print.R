@@ -1,6 +1,6 @@
 printed <- function(x) {
   lines <- utils::capture.output(result <- withVisible(print(x)))
-  testthat::expect_identical(result, list(value = x, visible = FALSE))
+  expect_identical(result, list(value = x, visible = FALSE))
   lines
 }
 

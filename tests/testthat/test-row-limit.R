@@ -19,4 +19,6 @@ test_that("work that numbers its rows refuses a source at the batch that has too
   }
   expect_identical(predict(model, source, each = identity), 100)
   expect_refusal(ellboost(ell_data(y ~ x, table), rounds = 1, valid = 0.5), "at most 50 rows")
+  expect_refusal(update(model, table, rounds = 1, valid = 0.5), "Holding rows out takes at most")
+  expect_refusal(ellboost(table["x"], right_censored(table$x, 1), rounds = 1), "The cox family")
 })

@@ -19,8 +19,8 @@ expect_like_column <- function(term, value = term, on_source = TRUE) {
   column$x <- eval(value, table, parent.frame())
   expected <- ellboost(y ~ x, column, rounds = 2)
   fit <- ellboost(formula, table, rounds = 2)
-  testthat::expect_equal(fit$forest, expected$forest, info = deparse1(term))
-  testthat::expect_identical(predict(fit, droplevels(table[7, ])), predict(fit, table)[7])
+  expect_equal(fit$forest, expected$forest, info = deparse1(term))
+  expect_identical(predict(fit, droplevels(table[7, ])), predict(fit, table)[7])
   source <- source_of(lapply(cut_rows(table, 3), droplevels))
   if (on_source) {
     expect_same_fit(ellboost(formula, source, rounds = 2), fit)
