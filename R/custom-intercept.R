@@ -4,18 +4,12 @@
 
 balance_tolerance <- 1e-10
 
-# As `glm()` does, start near the link of the mean. The identity is also the link of those who state
-# none, so it says nothing of the scale.
-first_guess <- function(link, mean_outcome, mean_offset) {
-  guess <- suppressWarnings(
-    switch(link, log = log(mean_outcome), logit = stats::qlogis(mean_outcome), NA)
-  )
-  if (is.finite(guess)) guess - mean_offset else 0
-}
-
-# NULL if none is found. A loss that ignores far outliers has no gradient at all far from the
-# outcomes, so there the search is led toward their `centre`.
-balancing_constant <- function(sums_at, guess, centre) {
+# NULL if none is found. As in `glm()`, the search starts at the link of the mean: the `centre`. The
+# identity is also the link of those who state none, so with that it starts at zero. A loss that
+# ignores far outliers has no gradient far from the outcomes, and there it is led toward the centre.
+balancing_constant <- function(sums_at, link, mean_outcome, mean_offset) {
+  delayedAssign("centre", link_of_mean(link, mean_outcome) - mean_offset)
+  start <- if (link == "identity") 0 else centre
   slope <- function(constant) {
     sums <- sums_at(constant)
     if (sums[2L] == 0) {
@@ -24,12 +18,17 @@ balancing_constant <- function(sums_at, guess, centre) {
     if (isTRUE(abs(sums[1L]) <= balance_tolerance * sums[2L])) 0 else sums[1L]
   }
   attempt <- function(search) unless_refused(suppressWarnings(search))
-  attempt(newton_root(sums_at, guess)) %||% attempt(root_of(slope))
+  attempt(newton_root(sums_at, start)) %||% attempt(root_of(slope, start))
 }
 
-root_of <- function(rising) {
+link_of_mean <- function(link, mean) {
+  value <- suppressWarnings(switch(link, log = log(mean), logit = stats::qlogis(mean), mean))
+  if (is.finite(value)) value else 0
+}
+
+root_of <- function(rising, start) {
   tryCatch(
-    stats::uniroot(rising, c(-1, 1), extendInt = "upX", tol = 1e-300)$root,
+    stats::uniroot(rising, start + c(-1, 1), extendInt = "upX", tol = 1e-300)$root,
     error = function(e) if (!identical(conditionCall(e)[[1L]], quote(stats::uniroot))) stop(e)
   )
 }

@@ -119,8 +119,7 @@ written_loss <- function(family, binned, held_out, threads) {
     if (outputs > 1L) {
       return(double(outputs))
     }
-    guess <- first_guess(family$link, mean_of(labels$y), mean_offset())
-    balancing_constant(sums_at, guess, centre = mean_of(labels$y) - mean_offset()) %||% 0
+    balancing_constant(sums_at, family$link, mean_of(labels$y), mean_offset()) %||% 0
   }
   list(derivatives = derivatives, weights = weights, intercept = intercept)
 }

@@ -56,6 +56,9 @@ choose_and_fit <- function(binned, family, settings, open, hardware, watch) {
 
   facts <- facts_of(binned, family)
   if (!suits_vector_leaves(binned, family)) open <- setdiff(open, "vector_leaves")
+  if ("min_child_weight" %in% open && !family$loss %in% losses_of_unit_hessian) {
+    facts$hessian <- first_hessian(binned, family, settings, facts, seed, run)
+  }
   settings <- fill_open(settings, usual_penalties(facts, family), open)
   referee <- if (is.null(watch$early_stop)) {
     fold_referee(binned, family, facts, seed, run, validation$held_out)
@@ -85,11 +88,11 @@ seed_for <- function(checkpoint, comm) {
 most_rows_to_split <- 2e7
 
 # The `rows` that count, their typical `weight`, how many are in the `rarest` class (or how many
-# events there are), and the `pace` of learning rates. Unless there are too many rows, also each
-# one's `weights` and `class`, where there are any.
+# events there are), the `pace` of learning rates, and a row's `hessian`. Unless there are too many
+# rows, also each one's `weights` and `class`, where there are any.
 facts_of <- function(binned, family) {
   rows <- count_all_rows(binned)
-  facts <- list(rows = rows, weight = 1, rarest = rows, pace = 1)
+  facts <- list(rows = rows, weight = 1, rarest = rows, pace = 1, hessian = 1)
   # The softmax's Hessian is doubled, which halves its steps.
   if (family$name == "multinomial") facts$pace <- 2
   if (rows > most_rows_to_split) {
@@ -114,12 +117,28 @@ facts_of <- function(binned, family) {
 # Penalties are on the scale of the Hessians, which for these losses is about a row's weight.
 losses_of_unit_hessian <- c("gaussian", "huber", "expectile", "absolute", "quantile")
 
+most_rows_a_leaf <- 10
+
 usual_penalties <- function(facts, family) {
   rows <- if (family$loss %in% losses_of_unit_hessian) 4 else 1
-  list(
-    lambda = 2 * rows * facts$weight,
-    min_child_weight = signif(min(rows / 2, facts$rarest / 20) * facts$weight, 2L)
+  least <- min(rows / 2, facts$rarest / 20, most_rows_a_leaf * facts$hessian)
+  list(lambda = 2 * rows * facts$weight, min_child_weight = signif(least * facts$weight, 2L))
+}
+
+# A row's mean Hessian at the intercept, for a weight of one. With rare events it is about their
+# rate. Of several outputs it is the least, but for those that lack even two events.
+first_hessian <- function(binned, family, settings, facts, seed, run) {
+  stump <- list(
+    rounds = 1L, learning_rate = 0.1, max_depth = 1L, max_leaves = Inf, subsample = 1,
+    dropout = 0, parallel_trees = 1L, vector_leaves = FALSE
   )
+  trainer <- new_trainer(binned, family, replace(settings, names(stump), stump), seed, run)
+  on.exit(trainer$close())
+  trainer$grow(stump$learning_rate, more = FALSE)
+  forest <- trainer$result()$forest
+  weight <- if (is.null(facts[["weights"]])) facts$rows else sum(facts$weights)
+  hessians <- forest$cover[utils::head(forest$tree_start, -1L) + 1L] / weight
+  min(hessians[hessians * facts$rows > 1.5], max(hessians))
 }
 
 # The `settings` with their depth, rate and rounds, what they were chosen `by`, and the `trials`.

@@ -77,7 +77,9 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #'   the family's metric on held-out rows stops improving, and neighbouring depths among 1, 2, 4, 6,
 #'   8 and 10 are tried while that helps. The model is then trained on every row, at the best depth
 #'   and a lower rate. If the trials show nothing to learn, it gets one round.
-#' * `lambda` and `min_child_weight`, from the family, the median weight and the rarest class.
+#' * `lambda` and `min_child_weight`, from the family, the median weight and the rarest class. A
+#'   leaf never needs more than the Hessian that ten rows have at the start, so rare events are
+#'   learned too.
 #' * `subsample`, as 0.75.
 #' * `vector_leaves`, for a multinomial model. After the depths, one more trial has the classes
 #'   share their trees, at depth 4 (6 from 10,000 rows), with a tenth of the `lambda` and a fiftieth
@@ -218,8 +220,8 @@ bin_and_fit <- function(x, y = NULL, ..., family = NULL, weights = NULL, offset 
 #' @param max_bin The most bins for a numeric or ordered column, from 2 to 65,536, counting the
 #'   one for missing values. Above 256 a value takes two bytes, and training is slower.
 #' @param device `"cpu"`, `"cuda"`, or a GPU by number, as in `"cuda:1"`. A GPU that is not usable
-#'   is an error. `"auto"` takes a usable GPU for a source, for two million cells or more, and for
-#'   storage on the GPU; otherwise the CPU.
+#'   is an error. `"auto"` takes a usable GPU for storage on the GPU and, if 256 MB of it are free,
+#'   for a source or for two million cells or more; otherwise the CPU.
 #' @param threads The number of CPU threads. The default is the environment variable
 #'   `ELLBOOST_THREADS`, then the option `ellboost.threads`, then every usable core.
 #' @param storage Where the binned data is kept, and the limits on memory: see [ell_storage()]. With

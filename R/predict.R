@@ -37,8 +37,8 @@
 #'   Nothing is then accumulated, so `newdata` can be of any size. A table in memory is one batch.
 #' @param device As for [ellboost()]. `"auto"` takes a GPU where it should be faster for this model,
 #'   these rows and the `threads`, counting the time to start one if none has been used yet. Both
-#'   devices give identical results. Up to 32 MB of a GPU's memory, for all models together, is
-#'   kept for the next call until R has collected garbage twice.
+#'   devices give identical results. Up to 32 MB of a GPU's memory and 24 MB of the host's, for all
+#'   models together, are kept for the next call until R has collected garbage twice.
 #' @inheritParams ellboost
 #' @return For `"class"`, a factor. Otherwise a numeric vector or a matrix with a named column for
 #'   each class of a multinomial model, or for each of several outcomes. A binomial response is the
@@ -153,7 +153,10 @@ predict_batches <- function(model, newdata, offset, type, keep, hardware, take) 
 }
 
 compute_batch <- function(type, columns, offset, hardware, progress, rows_before) {
-  run <- new_run(hardware, repays_gpu(type$cost, columns$rows, rows_before, hardware$threads))
+  run <- new_run(hardware, repays_gpu(
+    type$cost, columns$rows, rows_before, hardware$threads,
+    cells = sum(as.double(lengths(columns$vectors, use.names = FALSE)))
+  ))
   or_on_cpu(run, is.na(hardware$device), function(run) {
     type$compute(columns, offset, reporting(run, progress, rows_before))
   })

@@ -71,8 +71,8 @@ The layout is that of binned data, or for a model what suits the first batch.}
 one for missing values. Above 256 a value takes two bytes, and training is slower.}
 
 \item{device}{\code{"cpu"}, \code{"cuda"}, or a GPU by number, as in \code{"cuda:1"}. A GPU that is not usable
-is an error. \code{"auto"} takes a usable GPU for a source, for two million cells or more, and for
-storage on the GPU; otherwise the CPU.}
+is an error. \code{"auto"} takes a usable GPU for storage on the GPU and, if 256 MB of it are free,
+for a source or for two million cells or more; otherwise the CPU.}
 
 \item{threads}{The number of CPU threads. The default is the environment variable
 \code{ELLBOOST_THREADS}, then the option \code{ellboost.threads}, then every usable core.}

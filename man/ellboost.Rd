@@ -125,8 +125,8 @@ the first set of \code{valid} or on the one named, as in \code{c(test = 20)}.}
 one for missing values. Above 256 a value takes two bytes, and training is slower.}
 
 \item{device}{\code{"cpu"}, \code{"cuda"}, or a GPU by number, as in \code{"cuda:1"}. A GPU that is not usable
-is an error. \code{"auto"} takes a usable GPU for a source, for two million cells or more, and for
-storage on the GPU; otherwise the CPU.}
+is an error. \code{"auto"} takes a usable GPU for storage on the GPU and, if 256 MB of it are free,
+for a source or for two million cells or more; otherwise the CPU.}
 
 \item{threads}{The number of CPU threads. The default is the environment variable
 \code{ELLBOOST_THREADS}, then the option \code{ellboost.threads}, then every usable core.}
@@ -159,7 +159,9 @@ With \code{rounds = NULL}, the package chooses those of these that are not given
 the family's metric on held-out rows stops improving, and neighbouring depths among 1, 2, 4, 6,
 8 and 10 are tried while that helps. The model is then trained on every row, at the best depth
 and a lower rate. If the trials show nothing to learn, it gets one round.
-\item \code{lambda} and \code{min_child_weight}, from the family, the median weight and the rarest class.
+\item \code{lambda} and \code{min_child_weight}, from the family, the median weight and the rarest class. A
+leaf never needs more than the Hessian that ten rows have at the start, so rare events are
+learned too.
 \item \code{subsample}, as 0.75.
 \item \code{vector_leaves}, for a multinomial model. After the depths, one more trial has the classes
 share their trees, at depth 4 (6 from 10,000 rows), with a tenth of the \code{lambda} and a fiftieth

@@ -70,7 +70,8 @@ for all. The batches of a source can bring their own instead.}
 
 \item{device}{As for \code{\link[=ellboost]{ellboost()}}. \code{"auto"} takes a GPU where it should be faster for this model,
 these rows and the \code{threads}, counting the time to start one if none has been used yet. Both
-devices give identical results.}
+devices give identical results. Up to 32 MB of a GPU's memory and 24 MB of the host's, for all
+models together, are kept for the next call until R has collected garbage twice.}
 
 \item{threads}{The number of CPU threads. The default is the environment variable
 \code{ELLBOOST_THREADS}, then the option \code{ellboost.threads}, then every usable core.}

@@ -45,8 +45,8 @@ the first set of \code{valid} or on the one named, as in \code{c(test = 20)}.}
 \item{family}{Only for a model of \code{\link[=ell_loss]{ell_loss()}}, which does not keep its function: that again.}
 
 \item{device}{\code{"cpu"}, \code{"cuda"}, or a GPU by number, as in \code{"cuda:1"}. A GPU that is not usable
-is an error. \code{"auto"} takes a usable GPU for a source, for two million cells or more, and for
-storage on the GPU; otherwise the CPU.}
+is an error. \code{"auto"} takes a usable GPU for storage on the GPU and, if 256 MB of it are free,
+for a source or for two million cells or more; otherwise the CPU.}
 
 \item{threads}{The number of CPU threads. The default is the environment variable
 \code{ELLBOOST_THREADS}, then the option \code{ellboost.threads}, then every usable core.}

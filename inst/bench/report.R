@@ -66,7 +66,7 @@ report_summary <- function(cases, results) {
   best_peer_over_ours <- function(figure) {
     vapply(results, function(case) {
       ours <- case$engine == "ellboost"
-      min(case[!ours, figure]) / case[ours, figure]
+      min(case[!ours, figure], na.rm = TRUE) / case[ours, figure]
     }, 0)
   }
   cat(sprintf("\nAgainst the faster peer of each case, over %d case(s)\n", length(results)))

@@ -39,10 +39,8 @@ boost <- function(job, y, rounds) {
 version <- load_xgboost(job)
 x <- shared$read_table(job)
 y <- shared$read_outcome(job)
-start <- now()
 invisible(.Call("set_table", x, y))
-invisible(boost(job, y, rounds = 1)) # which bins the table
-bin_s <- now() - start
+invisible(boost(job, y, rounds = 1)) # which bins the table, and is not timed
 
 deadline <- now() + job$repeat_seconds
 runs <- list()
@@ -51,5 +49,5 @@ while (length(runs) < 2 || (length(runs) < 7 && now() < deadline)) {
 }
 writeBin(runs[[1]]$margins, paste(job$path, job$name, "margins", sep = "."))
 tree_ms <- 1e3 * min(vapply(runs, `[[`, 0, "seconds")) / job$rounds
-figures <- c(version = version, bin_s = bin_s, tree_ms = tree_ms)
+figures <- c(version = version, tree_ms = tree_ms)
 cat(sprintf("%s %s: %s\n", job$name, names(figures), figures), sep = "")

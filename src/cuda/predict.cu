@@ -11,6 +11,7 @@ namespace {
 constexpr int kTileRows = 128;
 constexpr int kCrews = 4;
 constexpr int kWordRows = sizeof(unsigned);
+// Beside its symbols, a row has its sum in shared memory.
 constexpr int kMostSharedColumns = (48 << 10) / kTileRows - sizeof(double);
 constexpr Index kFewRows = Index{1} << 14;
 constexpr Index kMostChunkRows = Index{1} << 18;

@@ -291,3 +291,17 @@ test_that("the trials count against `host_bytes`, which does not change the choi
   tight <- ell_storage(host_bytes = 1.9e6)
   expect_refusal(ellboost(binned, storage = tight), "needs about 2000000", "memory")
 })
+
+test_that("a rare event is learned, whatever the family", {
+  set.seed(1)
+  rare <- data.frame(flag = rep(0:1, c(4975, 25)), noise = runif(5000))
+  flagged <- rare[rare$flag == 1, ]
+  logistic <- function(y, link) list(gradient = plogis(link) - y, hessian = dlogis(link))
+  for (family in list("binomial", "poisson", ell_loss(logistic, "logit"))) {
+    expect_gt(min(predict(chosen_fit(rare, rare$flag, family = family), flagged)), 0.8)
+  }
+  labels <- cbind(rare = rare$flag == 1, common = rare$noise > 0.5, never = FALSE)
+  fit <- chosen_fit(rare, labels)
+  expect_gt(min(predict(fit, flagged)[, "rare"]), 0.8)
+  expect_equal(fit$settings$min_child_weight, 10 * 0.005)
+})

@@ -79,3 +79,13 @@ test_that("a GPU that is mostly taken leads to paging, or to the CPU if nobody a
   ))
   expect_identical(output, rep("TRUE TRUE TRUE", 2))
 })
+
+test_that("a standard container that cannot grow is a lack of memory", {
+  storage <- storage_for_engine(ell_storage())
+  blanks <- list(zero = 0, missing = 0)
+  run <- run_on("cpu")
+  expect_refusal(
+    engine_data_new(list(1), FALSE, blanks, "auto", 1, -1L, 1L, FALSE, FALSE, storage, run),
+    "longer array", "memory"
+  )
+})

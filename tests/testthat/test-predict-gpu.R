@@ -92,6 +92,9 @@ test_that("a GPU is chosen for much work, and sooner for a source that has laste
   repays <- function(rows, rows_before = 0, is_started = FALSE, cost = walking_cost(forest)) {
     repays_gpu(cost, rows, rows_before, threads = 2, is_started)
   }
+  on_many_threads <- function(cells) repays_gpu(walking_cost(forest), 1e5, 0, 16, TRUE, cells)
+  expect_true(on_many_threads(cells = 1e6))
+  expect_false(on_many_threads(cells = 1e8))
   expect_false(repays(1, rows_before = 1e12, is_started = TRUE))
   expect_false(repays(1e5))
   expect_true(repays(1e5, is_started = TRUE))

@@ -96,3 +96,13 @@ test_that("a model whose parts disagree is refused before anything reads it", {
   damaged(fit$log <- "a")
   damaged(fit$terms$variables <- rev(fit$terms$variables))
 })
+
+test_that("a draft that a killed process has left does not stop a save", {
+  folder <- withr::local_tempdir()
+  left <- paste0(".ellboost-", Sys.getpid(), "-0")
+  file.create(file.path(folder, left))
+  model <- ellboost(mpg ~ ., mtcars, rounds = 2)
+  ell_save(model, file.path(folder, "model"))
+  expect_true(identical(ell_load(file.path(folder, "model")), model))
+  expect_setequal(list.files(folder, all.files = TRUE, no.. = TRUE), c(left, "model"))
+})

@@ -127,6 +127,10 @@ test_that("the intercept of a loss in R is not sought where it is flat or overfl
   for (centre in c(-30, 4, 4.6, 5, 6, 200)) {
     expect_equal(intercept_of(centre + qnorm(ppoints(1000)), biweight), centre, tolerance = 1e-8)
   }
+  on_logs <- ell_loss(function(y, link) biweight(log(y), link), "log")
+  sizes <- exp(30 + 3 * qnorm(ppoints(1000)))
+  fit <- ellboost(quakes[1:2], sizes, family = on_logs, rounds = 1)
+  expect_equal(fit$intercept, 30, tolerance = 1e-8)
   counts <- function(y, link) {
     stopifnot(is.finite(exp(link)))
     list(gradient = exp(link) - y, hessian = exp(link))
