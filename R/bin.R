@@ -24,7 +24,7 @@ bin_input <- function(input, ref, max_bin, storage, hardware) {
 bin_stream <- function(input, ref, max_bin, storage, hardware, shards) {
   stream <- open_stream(input, ref, storage_for_engine(storage)$dir, shards)
   on.exit(stream$close())
-  run <- new_run(hardware, is_large = suits_gpu(stream$cells, hardware))
+  run <- new_run(hardware, wants_gpu = suits_gpu(stream$cells, hardware))
   layout <- if (is.null(ref)) {
     survey_stream(stream, max_bin, storage, run)
   } else {

@@ -92,9 +92,9 @@ choose_instruction_set <- function(available) {
 }
 
 # The engine's `run`. Small work never asks after a GPU, because asking starts the driver.
-new_run <- function(hardware, is_large) {
+new_run <- function(hardware, wants_gpu) {
   if (is.na(hardware$device)) {
-    hardware$device <- if (is_large && !nzchar(engine_gpus()$problem)) hardware$gpu else cpu_device
+    hardware$device <- if (wants_gpu && !nzchar(engine_gpus()$problem)) hardware$gpu else cpu_device
   }
   c(hardware, list(progress = NULL))
 }
@@ -118,5 +118,5 @@ run_for_training <- function(hardware, binned) {
   if (is.na(hardware$device) && binned$device != cpu_device) {
     hardware$device <- if (nzchar(engine_gpus()$problem)) cpu_device else binned$device
   }
-  new_run(hardware, is_large = suits_gpu(binned$rows * length(binned$cuts), hardware))
+  new_run(hardware, wants_gpu = suits_gpu(binned$rows * length(binned$cuts), hardware))
 }

@@ -7,9 +7,9 @@ plain_layout <- function(model) {
   terms <- model$terms
   schema <- model$schema
   is_label <- is_label_type(schema$type)
-  has_extras <- c(length(terms$inputs$name) > 0L, terms$needs_offset, !is.null(terms[["xgboost"]]))
-  if (any(has_extras, lengths(terms$calls) > 0L, length(terms$offsets) > 0L) ||
-        !identical(terms$labels, schema$name) || !all(is_label | schema$type == "number")) {
+  computes <- any(lengths(terms$calls) > 0L, has_offset(terms), !is.null(terms[["xgboost"]]))
+  is_usual <- identical(terms$labels, schema$name) && all(is_label | schema$type == "number")
+  if (computes || !is_usual) {
     return(NULL)
   }
   each <- seq_along(is_label)

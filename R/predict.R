@@ -81,7 +81,8 @@ predict.ellboost <- function(object, newdata, type = "response", ..., rounds = N
   }
   if (!is.null(keep)) check_keep(keep, type)
   hardware <- check_hardware(device, threads)
-  plain <- if (is.null(offset) && is.null(keep) && is.null(each)) plain_columns(newdata, ready$plain)
+  is_simple <- is.null(offset) && is.null(keep) && is.null(each)
+  plain <- if (is_simple) plain_columns(newdata, ready$plain)
   if (!is.null(plain)) {
     progress <- new_progress("Predicting", plain$rows)
     on.exit(progress$close())

@@ -116,4 +116,4 @@ check_path <- function(path, name = "path") {
   normalizePath(path, mustWork = FALSE)
 }
 
-file_run <- function(threads) new_run(check_hardware("cpu", threads), is_large = FALSE)
+file_run <- function(threads) new_run(check_hardware("cpu", threads), wants_gpu = FALSE)

@@ -18,8 +18,11 @@ class PairSorter {
   void sort(Index count, int bits = 64);
 
  private:
+  // Returns whether that was enough. If not, ties are still in their first order.
+  bool sorts_by_high_bits(Index count);
+
   // Without `space`, only gives the bytes that it needs.
-  Index call(void* space, size_t bytes, Index count, int bits);
+  Index call(void* space, size_t bytes, Index count, int first_bit, int end_bit);
 
   const gpu::Stream& stream_;
   Array<std::uint64_t> keys_;

@@ -63,7 +63,7 @@ double total_loss(Runner& runner, Loss loss, LabelColumns labels, const double* 
       });
 }
 
-// The commonest loss is a long chain of dependent steps, so rows take it side by side.
+// The commonest loss is a long chain of dependent steps, so a CPU takes rows side by side.
 template <class Runner>
 double total_log_loss(Runner& runner, LabelColumns labels, const double* margins, double* losses) {
   constexpr Index kLength = Runner::kLanes * Runner::kLanes;
@@ -102,7 +102,8 @@ class MeanMetric final : public Metric {
     if (kind_ == MetricKind::kMape && has_zero_outcome(runner, labels)) {
       settings.refuse(labels, "an outcome of zero");
     }
-    if (kind_ == MetricKind::kLoss && loss.family == Family::kBinomial && loss.outputs == 1) {
+    if (Runner::kLanes > 1 && kind_ == MetricKind::kLoss && loss.family == Family::kBinomial &&
+        loss.outputs == 1) {
       losses_ = runner.template array<double>(labels.rows);
     }
   }

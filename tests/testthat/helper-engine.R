@@ -14,7 +14,7 @@ local_internal <- function(name, value, env = parent.frame()) {
   utils::assignInNamespace(name, value, "ellboost")
 }
 
-run_on <- function(device) new_run(check_hardware(device, 2), is_large = FALSE)
+run_on <- function(device) new_run(check_hardware(device, 2), wants_gpu = FALSE)
 
 matrix_columns <- function(x) {
   width <- ncol(x)
