@@ -70,7 +70,7 @@ test_that("a GPU's sorts and scans of many blocks give the CPU's model and log",
 test_that("a GPU orders scores that differ in their last bits, in short runs and in long ones", {
   skip_without_gpu()
   problems <- judged_problems(84000)[c("plain", "cox", "lambdamart")]
-  for (distinct in c(2e5, 5000, 1000, 3)) {
+  for (distinct in c(2e5, 1000, 10, 1)) {
     offset <- sample(distinct, 84000, replace = TRUE) / distinct + 1e-12 * runif(84000)
     expect_one_log(lapply(problems, replace, "offset", list(offset)), list(device = "cuda"))
   }
