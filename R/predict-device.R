@@ -2,7 +2,7 @@
 # H200 beside Xeon cores.
 
 gpu_start_seconds <- 0.5
-gpu_call_seconds <- 2e-4
+gpu_call_seconds <- 1e-4
 cell_seconds <- c(to_read = 1.9e-9, to_send = 1.8e-10)
 
 # A `cost` is what a `row` takes one CPU thread, the least rows that a thread takes, and what sending
