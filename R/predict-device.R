@@ -5,8 +5,8 @@ gpu_start_seconds <- 0.5
 gpu_call_seconds <- 1e-4
 cell_seconds <- c(to_read = 1.9e-9, to_send = 1.8e-10)
 
-# A `cost` is what a `row` takes one CPU thread, the least rows that a thread takes, and what sending
-# the `forest` to a GPU takes.
+# A `cost` is what a `row` takes one CPU thread, the least rows that a thread takes, and what
+# sending the `forest` to a GPU takes.
 repays_gpu <- function(cost, rows, rows_before, threads, is_started = engine_gpu_is_started(),
                        cells = 0) {
   threads <- min(threads, ceiling(rows / cost$task_rows))

@@ -24,8 +24,8 @@ find_loss <- function(case, measured, path, scripts) {
 # Returns a row of figures for each case that the engine has. They are missing if it failed: the
 # other cases still run.
 measure <- function(engine, cases, path, settings) {
-  has <- function(case) case$lacking != engine && (engine != "xgboost-r" || case$family == "written")
-  cases <- Filter(has, cases)
+  cases <- Filter(function(case) case$lacking != engine, cases)
+  if (engine == "xgboost-r") cases <- Filter(function(case) case$family == "written", cases)
   if (length(cases) == 0) {
     return(NULL)
   }

@@ -5,7 +5,9 @@ ellboost_verbs <- function(threads) {
     with(..., rounds = rounds, learning_rate = 0.1, threads = threads, device = "cpu")
   }
   fit <- function(...) boost(ellboost::ellboost, ...)
-  use <- function(type) function(model, x) predict(model, x, type, device = "cpu", threads = threads)
+  use <- function(type) {
+    function(model, x) predict(model, x, type, device = "cpu", threads = threads)
+  }
   list(
     fit = fit,
     fit_formula = function(table, ...) fit(y ~ ., table, ...),
@@ -105,7 +107,9 @@ lightgbm_verbs <- function(threads) {
       label = as.double(y) - is.factor(y), categorical_feature = if (length(categories)) categories
     )
   }
-  fit <- function(x, y, rounds = 20, ...) lightgbm::lgb.train(settings(y), gather(x, y), rounds, ...)
+  fit <- function(x, y, rounds = 20, ...) {
+    lightgbm::lgb.train(settings(y), gather(x, y), rounds, ...)
+  }
   use <- function(type) {
     function(model, x) predict(model, coded(x), type, params = list(num_threads = threads))
   }
