@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 #include "cpu/backend.h"
 #include "cpu/kernels.h"
@@ -88,27 +89,44 @@ class LeafNumbers {
   int* out_;
 };
 
-// Each pass takes many rows one step down, so that no load waits for another. Those at a leaf are
-// dropped now and then.
+constexpr int kRowsAbreast = 8;
+
+// Rows go down side by side, so that no load waits for another: all of them for the first steps,
+// and then only those that were not at a leaf when last looked at.
 template <bool kHasSets>
 void walk_below_crown(const LowerStep* steps, int depth, const SymbolSet* sets, const Symbol* tile,
                       Index stride, int rows, int* places) {
   constexpr int kPasses = 4;
+  const auto next = [=](unsigned place, const Symbol* row) -> unsigned {
+    const LowerStep& step = steps[place];
+    const Symbol symbol = row[step.test.column * stride];
+    return step.left + (kHasSets ? step.test.passes(symbol, sets) : step.test.is_in_run(symbol));
+  };
+  const int first_passes = depth <= kPasses + 1 ? depth : kPasses;
+  for (int top = 0; top < rows; top += kRowsAbreast) {
+    std::array<unsigned, kRowsAbreast> at;
+#pragma GCC unroll 8
+    for (int i = 0; i < kRowsAbreast; ++i) at[i] = places[top + i];
+    for (int pass = 0; pass < first_passes; ++pass) {
+#pragma GCC unroll 8
+      for (int i = 0; i < kRowsAbreast; ++i) at[i] = next(at[i], tile + top + i);
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < kRowsAbreast; ++i) places[top + i] = static_cast<int>(at[i]);
+  }
+  if (first_passes == depth) return;
+
   std::array<int, kCrownRows> walking;
   std::ranges::iota(walking, 0);
-  for (int count = rows, pass = 1; pass <= depth && count > 0; ++pass) {
-    const Span<const int> active(walking.data(), count);
-    for (const int row : active) {
-      const LowerStep& step = steps[places[row]];
-      const Symbol symbol = tile[step.test.column * stride + row];
-      places[row] =
-          step.left + (kHasSets ? step.test.passes(symbol, sets) : step.test.is_in_run(symbol));
+  for (int count = rows, pass = kPasses; pass < depth && count > 0; ++pass) {
+    if (pass % kPasses == 0 && pass + 1 < depth) {
+      for (const int row : Span<const int>(walking.data(), std::exchange(count, 0))) {
+        walking[count] = row;
+        count += steps[places[row]].left != places[row] ? 1 : 0;
+      }
     }
-    if (pass % kPasses != 0 || pass + 1 >= depth) continue;
-    count = 0;
-    for (const int row : active) {
-      walking[count] = row;
-      count += steps[places[row]].left != places[row] ? 1 : 0;
+    for (const int row : Span<const int>(walking.data(), count)) {
+      places[row] = static_cast<int>(next(places[row], tile + row));
     }
   }
 }
@@ -126,7 +144,7 @@ void send_down(const SymbolForest& forest, int tree, int leaf_size, const Kernel
     return sink.take(Leaves<std::uint8_t>{tree, first, rows, exits.data(), values, nodes});
   }
   std::array<int, kCrownRows> places;
-  std::copy_n(exits.begin(), rows, places.begin());
+  std::copy_n(exits.begin(), round_up(rows, kRowsAbreast), places.begin());
   const auto walk = forest.level_sets.empty() ? walk_below_crown<false> : walk_below_crown<true>;
   walk(&forest.lower_steps[shape.first_place], shape.lower_depth, forest.level_sets.data(), tile,
        stride, rows, places.data());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 namespace ell {
 namespace {
@@ -11,6 +12,15 @@ constexpr int kMostCuts = kSymbols - 2;
 // Such a split parts missing values from all others, as the symbols do in any case.
 bool needs_no_cut(const Step& step) {
   return step.threshold == -kInfinity && step.missing_right == 0;
+}
+
+std::vector<double> search_tree_of(const std::vector<double>& cuts) {
+  const size_t size = std::bit_ceil(cuts.size() + 1);
+  std::vector<double> tree(size + SymbolColumn::kSearchPadding, kMissing);
+  for (size_t rank = 1; rank <= cuts.size(); ++rank) {
+    tree[(size + rank) >> (std::countr_zero(rank) + 1)] = cuts[rank - 1];
+  }
+  return tree;
 }
 
 // The symbol columns of one feature.
@@ -65,10 +75,10 @@ class Builder {
     for (Index first = 0; first < greater<Index>(count, ladder.has_numbers); first += kMostCuts) {
       const Index end = lesser(first + kMostCuts, count);
       const std::vector<double> part(cuts.begin() + first, cuts.begin() + end);
-      forest_.columns.push_back({feature, source, part, SymbolFinder(part)});
+      forest_.columns.push_back({feature, source, part, SymbolFinder(part), search_tree_of(part)});
     }
     ladder.level_column = static_cast<int>(forest_.columns.size());
-    if (ladder.has_levels) forest_.columns.push_back({feature, source, {}, std::nullopt});
+    if (ladder.has_levels) forest_.columns.push_back({feature, source, {}, std::nullopt, {}});
   }
 
   int left_of(int node) const { return predictor_.steps[root_ + node].left - root_; }

@@ -19,6 +19,11 @@ struct SymbolColumn {
   int source;  // its place among the features that the forest uses
   std::vector<double> cuts;
   std::optional<SymbolFinder> finder;  // of those; none for a feature's levels
+
+  // The cuts that step k of a binary search can meet lie from 2^k on. Gaps are NaN, and so is a
+  // padding of kSearchPadding.
+  static constexpr int kSearchPadding = 16;
+  std::vector<double> search_tree;
 };
 
 // Passes the symbols of a set of levels, or a run of symbols that may wrap past the last.

@@ -35,7 +35,7 @@ test_that("a feature may have few thresholds, or more than a byte tells apart", 
   fit <- random_model(table, c(255, 255, 1000), bushy = 1)
   expect_gt(length(unique(fit$forest$threshold[fit$forest$feature == 0L])), 2 * 254)
   expect_naive_walk(fit, table)
-  for (splits in c(1, 16, 17, 32, 33, 64, 65)) {
+  for (splits in c(1:4, 7, 8, 15:17, 31:33, 63:65, 127, 128)) {
     fit <- random_model(table["x"], splits)
     fit$forest$threshold[fit$forest$left >= 0L] <- sample(seq_len(splits)) / 50
     expect_naive_walk(fit, table["x"])
