@@ -24,7 +24,7 @@ plain_layout <- function(model) {
 
 # NULL unless the table is plain.
 plain_columns <- function(table, layout) {
-  is_matrix <- is.matrix(table) && !is.object(table) && is.numeric(table)
+  is_matrix <- is_plain_matrix(table)
   if (is.null(layout) || !(if (is_matrix) length(layout$levels) == 0L else is.data.frame(table))) {
     return(NULL)
   }
@@ -41,6 +41,8 @@ plain_columns <- function(table, layout) {
   }
   if (columns$rows > 0 && (is_matrix || are_as_trained(columns$vectors, layout))) columns
 }
+
+is_plain_matrix <- function(x) is.matrix(x) && !is.object(x) && is.numeric(x)
 
 are_as_trained <- function(vectors, layout) {
   identical(engine_usual_types(vectors), layout$types) &&
